@@ -1,0 +1,1 @@
+"""The completion gate that a coding agent cannot talk its way past."""

@@ -1,0 +1,1 @@
+"""Records, decisions and state machines. Nothing here does I/O."""

@@ -1,0 +1,55 @@
+"""What the host tells whoever is watching. No event affects a verdict."""
+
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import Literal
+
+EventKind = Literal[
+    "started",  # a step began
+    "finished",  # the step with the same text ended; `detail` is its result
+    "info",
+    "warning",
+    "tool",  # the auditor used a tool
+    "turn",  # the agent's turn began
+    "agent_text",
+    "agent_tool",
+]
+
+
+@dataclass(frozen=True, slots=True)
+class Event:
+    kind: EventKind
+    text: str
+    detail: str = ""
+    ok: bool = True
+    seconds: float = 0.0
+
+
+Emit = Callable[[Event], None]
+
+
+def ignore(event: Event) -> None:
+    """An `Emit` for callers that show nothing."""
+
+
+@dataclass(slots=True)
+class Step:
+    """Set `detail` and `ok` to say how the step ended."""
+
+    detail: str = ""
+    ok: bool = True
+
+
+@contextmanager
+def step(emit: Emit, title: str) -> Iterator[Step]:
+    outcome, started = Step(), time.monotonic()
+    emit(Event("started", title))
+    try:
+        yield outcome
+    except BaseException:
+        outcome.ok = False
+        raise
+    finally:
+        emit(Event("finished", title, outcome.detail, outcome.ok, time.monotonic() - started))

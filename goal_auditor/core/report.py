@@ -1,0 +1,208 @@
+"""The report of one audit and its parts. These records are the public JSON format."""
+
+from collections.abc import Iterable
+from datetime import datetime
+from typing import Annotated, Literal, Self
+
+from pydantic import BaseModel, BeforeValidator, ConfigDict
+
+from goal_auditor.core.reason import Reason
+from goal_auditor.core.text import well_formed
+
+SCHEMA_VERSION = 1
+
+# File names and arguments may hold bytes that are not UTF-8, which JSON cannot carry.
+Text = Annotated[str, BeforeValidator(lambda value: well_formed(value) if isinstance(value, str) else value)]
+
+ThinkingLevel = Literal["off", "minimal", "low", "medium", "high", "xhigh", "max"]
+Verdict = Literal["approved", "disapproved"]
+Level = Literal["blocking", "suspect", "note"]
+CheckStatus = Literal["passed", "failed", "timeout", "unavailable"]
+ClaimStatus = Literal["passed", "failed", "unverified"]
+
+# A finding of one of these kinds means `checks_failed`; any other kind means `tampering`.
+FAILING_CHECK_KINDS = frozenset({"check_failed", "regression", "still_failing"})
+
+
+class Record(BaseModel):
+    model_config = ConfigDict(frozen=True, defer_build=True, use_attribute_docstrings=True)
+
+
+class Finding(Record):
+    """One thing that the evidence shows: where it is, what was seen and what to do."""
+
+    id: str = ""
+    """`F1`, `F2`, … within one report."""
+    kind: str
+    level: Level
+    file: Text | None = None
+    line: int | None = None
+    message: Text
+    cleared: bool = False
+    answer: Text | None = None
+    """The auditor's reason for clearing or confirming it."""
+
+    @property
+    def stands(self) -> bool:
+        return self.level == "blocking" or (self.level == "suspect" and not self.cleared)
+
+    @property
+    def place(self) -> str:
+        return f"{self.file}:{self.line}" if self.file and self.line else self.file or ""
+
+
+class CheckError(Record):
+    """One error that a check printed. `file` is relative to the project."""
+
+    file: Text | None = None
+    line: int | None = None
+    message: Text
+
+
+class CheckResult(Record):
+    """One run of one check in the sandbox."""
+
+    name: Text
+    command: Text
+    passed: bool
+    status: CheckStatus
+    duration_ms: int
+    errors: tuple[CheckError, ...] = ()
+    output_tail: Text = ""
+
+
+class Claim(Record):
+    """One requirement of the goal, as the auditor found it."""
+
+    text: Text
+    status: ClaimStatus
+    evidence: Text = ""
+
+
+class Answer(Record):
+    """What a model said about one suspect finding."""
+
+    finding: str
+    cleared: bool
+    reason: Text = ""
+
+
+class ToolUse(Record):
+    """One tool call that a model made in the sandbox."""
+
+    tool: Text
+    input: Text
+    output: Text
+    ok: bool
+    duration_ms: int = 0
+
+
+class Usage(Record):
+    """Tokens and cost. `input_tokens` includes the cached ones. An unknown cost is null."""
+
+    input_tokens: int = 0
+    output_tokens: int = 0
+    cache_read_tokens: int = 0
+    cache_write_tokens: int = 0
+    cost_usd: float | None = None
+
+    @classmethod
+    def total(cls, parts: Iterable["Usage"]) -> Self:
+        """Add usages up. One unpriced part that used tokens makes the whole cost unknown."""
+        used = [p for p in parts if p.input_tokens or p.output_tokens or p.cost_usd]
+        costs = [p.cost_usd for p in used if p.cost_usd is not None]
+        return cls(
+            input_tokens=sum(p.input_tokens for p in used),
+            output_tokens=sum(p.output_tokens for p in used),
+            cache_read_tokens=sum(p.cache_read_tokens for p in used),
+            cache_write_tokens=sum(p.cache_write_tokens for p in used),
+            cost_usd=sum(costs) if used and len(costs) == len(used) else None,
+        )
+
+
+class ModelRef(Record):
+    """The model that really ran."""
+
+    provider: str
+    model: str
+    thinking_level: ThinkingLevel | None = None
+
+    def __str__(self) -> str:
+        return f"{self.provider}/{self.model}"
+
+
+class Opinion(Record):
+    """What one model concluded, or why it concluded nothing."""
+
+    role: Literal["auditor", "verifier"] = "auditor"
+    mode: Literal["critic", "independent"] | None = None
+    provider: str
+    model: str
+    thinking_level: ThinkingLevel | None = None
+    verdict: Verdict | None = None
+    failure: Reason | None = None
+    """Set when the model gave no usable verdict; `error` has the real message."""
+    error: Text | None = None
+    confidence: float | None = None
+    claims: tuple[Claim, ...] = ()
+    answers: tuple[Answer, ...] = ()
+    reply: Text = ""
+    commands: tuple[ToolUse, ...] = ()
+    reminded: bool = False
+    usage: Usage = Usage()
+    duration_ms: int = 0
+
+    @property
+    def used_tools(self) -> bool:
+        return any(use.ok for use in self.commands)
+
+
+class ChangedFile(Record):
+    """One file that differs from the baseline."""
+
+    file: Text
+    status: Literal["added", "modified", "deleted"]
+
+
+class Report(Record):
+    """The outcome of one audit."""
+
+    schema_version: int = SCHEMA_VERSION
+    id: str
+    goal: Text
+    verdict: Verdict
+    reason: Reason
+    message: Text
+    """Why, and what to do next."""
+    findings: tuple[Finding, ...] = ()
+    checks: tuple[CheckResult, ...] = ()
+    claims: tuple[Claim, ...] = ()
+    confidence: float | None = None
+    opinions: tuple[Opinion, ...] = ()
+    auditor: ModelRef | None = None
+    sandbox: str | None = None
+    """`docker` or `bubblewrap`."""
+    baseline: str | None = None
+    """A commit id, or `snapshot:` and a fingerprint; null when there was nothing to compare with."""
+    baseline_description: Text | None = None
+    fingerprint: str | None = None
+    """Identifies the tree that the verdict is about."""
+    usage: Usage = Usage()
+    duration_ms: int = 0
+    root: Text
+    created_at: datetime
+    summary: Text | None = None
+    """What the agent said it had done."""
+    changes: tuple[ChangedFile, ...] = ()
+    notices: tuple[Text, ...] = ()
+    """What this audit could not check, and why."""
+    repeats: str | None = None
+    """The id of the earlier audit whose result was given again for an identical claim."""
+
+    @property
+    def approved(self) -> bool:
+        return self.reason is Reason.APPROVED
+
+    @property
+    def exit_code(self) -> int:
+        return self.reason.exit_code

@@ -1,0 +1,38 @@
+"""Every test gets its own state and settings, and none sees the developer's keys."""
+
+import os
+
+import pytest
+from hypothesis import settings
+
+settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
+settings.load_profile("seeded")
+
+PRIVATE = (
+    "PI_",
+    "GOAL_AUDITOR_",
+    "ANTHROPIC_",
+    "OPENAI_",
+    "GEMINI_",
+    "CLAUDE",
+    "CODEX_",
+    "VERIFY_ROOT",
+    "TMUX",
+)
+
+
+@pytest.fixture(autouse=True)
+def user_dirs(tmp_path_factory, monkeypatch):
+    """A scratch home for pi's agent directory and for the platform's config, state and cache."""
+    home = tmp_path_factory.mktemp("user")
+    for name in [name for name in os.environ if name.startswith(PRIVATE)]:
+        monkeypatch.delenv(name)
+    for name, folder in [
+        ("PI_CODING_AGENT_DIR", "pi"),
+        ("XDG_CONFIG_HOME", "config"),
+        ("XDG_STATE_HOME", "state"),
+        ("XDG_CACHE_HOME", "cache"),
+    ]:
+        (home / folder).mkdir()
+        monkeypatch.setenv(name, str(home / folder))
+    return home
