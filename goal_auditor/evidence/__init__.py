@@ -1,0 +1,1 @@
+"""What the host can establish about a change without asking a model."""
