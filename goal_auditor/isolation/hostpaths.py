@@ -1,0 +1,107 @@
+"""Paths on the host: which programs may be run there, and which parts of a toolchain may be shown."""
+
+import os
+import shutil
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+
+SYSTEM_PATH = ("/usr/local/sbin", "/usr/local/bin", "/usr/sbin", "/usr/bin", "/sbin", "/bin")
+SYSTEM_ROOTS = tuple(Path("/", name) for name in ("bin", "sbin", "lib", "lib32", "lib64", "libx32"))
+
+# Of an installation prefix, what holds programs. `etc`, `var` and dot files may hold credentials.
+_PREFIX_PARTS = ("bin", "sbin", "lib", "lib32", "lib64", "libexec", "include", "share", "ssl", "pyvenv.cfg")
+_SYSTEM_CONFIG = (
+    "alternatives",
+    "fonts",
+    "group",
+    "java*",
+    "ld.so.*",
+    "localtime",
+    "mime.types",
+    "nsswitch.conf",
+    "passwd",
+    "protocols",
+    "services",
+    "ssl/certs",
+    "ssl/openssl.cnf",
+)
+_MAX_LINKS = 20
+
+
+def within(path: Path, root: Path) -> bool:
+    return path.is_relative_to(root) or real(path).is_relative_to(real(root))
+
+
+def real(path: Path) -> Path:
+    return Path(os.path.realpath(path))
+
+
+def search_path(root: Path | None) -> list[Path]:
+    """The user's PATH, less what the project could have put a program in."""
+    entries = dict.fromkeys(Path(entry) for entry in os.get_exec_path() if os.path.isabs(entry))
+    return [entry for entry in entries if os.path.isdir(entry) and not (root and within(entry, root))]
+
+
+def find_program(name: str, directories: Iterable[Path | str], root: Path | None) -> Path | None:
+    for directory in directories:
+        found = shutil.which(name, path=directory)
+        if found and not (root and any(within(hop, root) for hop in hops(Path(found)))):
+            return Path(found)
+    return None
+
+
+def hops(path: Path) -> Iterator[Path]:
+    """A path, each link that it leads through, and the file at the end."""
+    for _ in range(_MAX_LINKS):
+        yield path
+        if not os.path.islink(path):
+            break
+        path = Path(os.path.normpath(real(path.parent) / os.readlink(path)))
+    yield real(path)
+
+
+def prefix_parts(prefix: Path) -> list[Path]:
+    parts = [*(prefix / name for name in _PREFIX_PARTS), *prefix.glob("*-linux-*")]
+    return [part for part in parts if os.path.exists(part)]
+
+
+def system_mounts() -> list[Path]:
+    """The distribution's programs and libraries, and the configuration that they cannot do without."""
+    config = [path for pattern in _SYSTEM_CONFIG for path in Path("/etc").glob(pattern) if path.exists()]
+    return [*prefix_parts(Path("/usr")), *prefix_parts(Path("/usr/local")), *config]
+
+
+def is_system(path: Path) -> bool:
+    return path.is_relative_to("/usr") or any(path.is_relative_to(root) for root in SYSTEM_ROOTS)
+
+
+def outermost(paths: Iterable[Path]) -> list[Path]:
+    """The paths that lie inside none of the others, parents first."""
+    kept: list[Path] = []
+    for path in sorted(set(paths)):
+        if not (kept and path.is_relative_to(kept[-1])):
+            kept.append(path)
+    return kept
+
+
+def has_nested_mount(directory: Path) -> bool:
+    """An overlay shows an empty directory where another file system is mounted."""
+    try:
+        table = Path("/proc/self/mountinfo").read_bytes()
+    except OSError:
+        return False
+    prefix = os.fsencode(real(directory)) + b"/"
+    for plain in b"\\ \t\n":
+        prefix = prefix.replace(bytes([plain]), b"\\%03o" % plain)
+    return any(line.split(b" ")[4].startswith(prefix) for line in table.split(b"\n") if line)
+
+
+def read_small(path: Path) -> str:
+    """The start of a regular file, or nothing. A FIFO in its place must not block the host."""
+    try:
+        if not path.is_file():
+            return ""
+        with open(os.open(path, os.O_RDONLY | os.O_NONBLOCK), "rb") as file:
+            return (file.read(64 * 1024) or b"").decode("utf-8", "replace")
+    except OSError:
+        return ""

@@ -1,0 +1,202 @@
+"""The host's end of `sandbox/runner.sh`. Both backends hand it a pair of streams."""
+
+import asyncio
+import re
+import secrets
+import time
+from collections.abc import AsyncIterator, Mapping
+from contextlib import asynccontextmanager, suppress
+
+from goal_auditor.core.errors import SandboxError
+from goal_auditor.core.text import one_line, well_formed
+from goal_auditor.core.tree import Content, Edits
+from goal_auditor.isolation.assets import script
+from goal_auditor.isolation.edits import quote, scripts
+from goal_auditor.isolation.protocol import DEFAULT_OUTPUT_BYTES, CommandResult, Project
+from goal_auditor.isolation.replies import Reply
+
+TIMED_OUT = 124
+_CHUNK_BYTES = 256 * 1024
+_MESSAGE_BYTES = 2048
+# Linux refuses a single argument of more than 128 KiB.
+_ARGUMENT_BYTES = 100_000
+_POLL_S = 0.1
+_PATIENCE_S = 300
+_VARIABLE = re.compile(r"[A-Za-z_][A-Za-z0-9_]*")
+
+
+class LayerError(SandboxError):
+    """The project could not be shown this way. A copy may still work."""
+
+
+class Runner:
+    """A `Box`."""
+
+    def __init__(
+        self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter, env: Mapping[str, str]
+    ) -> None:
+        self._reader, self._writer, self._env = reader, writer, env
+        self._turn = asyncio.Lock()
+        self._usable = True
+
+    async def start(self, directory: str) -> None:
+        """Load the runner, and make `directory` the base of relative paths."""
+        self._send(b"eval", quote(script("runner.sh")))
+        reply = await self._ask(b"enter", quote(directory))
+        if reply.status:
+            raise SandboxError(f"The sandbox cannot enter {directory}: {one_line(reply.text())}")
+
+    async def hide(self, project: Project) -> None:
+        """Apply the masks. No command may run in a box where this failed."""
+        try:
+            await self._edit(project.masks, ".")
+            if project.git_dir:
+                await self._edit(project.git_masks, str(project.git_dir))
+        except SandboxError as error:
+            raise LayerError(str(error)) from error
+
+    async def run(
+        self,
+        command: str,
+        *,
+        timeout_s: float | None,
+        cwd: str = ".",
+        env: Mapping[str, str] | None = None,
+        max_output: int = DEFAULT_OUTPUT_BYTES,
+    ) -> CommandResult:
+        variables = {**self._env, **(env or {})}
+        if "\0" in "".join([command, cwd, *variables.values()]):
+            return CommandResult(2, "A command cannot hold a NUL character.\n", 0)
+        if bad := [name for name in variables if not _VARIABLE.fullmatch(name)]:
+            return CommandResult(2, f"{bad[0]!r} is not the name of a variable.\n", 0)
+        reply = Reply(max_output)
+        if len(source := _encode(command)) > _ARGUMENT_BYTES:
+            path = f"/tmp/.command-{secrets.token_hex(8)}"
+            await self.apply({path: Content(source)})
+            command = f". {path}"
+        words = [_relative(cwd), command, *(f"{name}={value}" for name, value in variables.items())]
+
+        async with self._exchange():
+            started = time.monotonic()
+            self._send(b"run", reply.token.encode(), *map(_word, words))
+            timed_out = not await self._wait(reply, timeout_s)
+        status = TIMED_OUT if timed_out or reply.status is None else reply.status
+        output = reply.text()
+        return CommandResult(
+            status, output, round((time.monotonic() - started) * 1000), timed_out, reply.dropped > 0
+        )
+
+    async def apply(self, edits: Edits) -> None:
+        await self._edit(edits, ".")
+
+    async def read(self, path: str, *, max_bytes: int) -> bytes | None:
+        if "\0" in path:
+            return None
+        reply = await self._ask(b"fetch", _word(_relative(path)), b"%d" % max_bytes, limit=max_bytes)
+        return None if reply.status else reply.take()
+
+    async def _edit(self, edits: Edits, base: str) -> None:
+        for text in scripts(edits, base):
+            reply = await self._ask(b"edit", b"%d" % len(text), payload=text)
+            if reply.status:
+                raise SandboxError(
+                    f"Could not write in the sandbox's throwaway layer: {one_line(reply.text())}. "
+                    "If it is full, raise the disk limit."
+                )
+
+    async def _ask(
+        self, verb: bytes, *words: bytes, payload: bytes = b"", limit: int = _MESSAGE_BYTES
+    ) -> Reply:
+        reply = Reply(limit)
+        async with self._exchange():
+            self._send(verb, reply.token.encode(), *words)
+            self._writer.write(payload)
+            async with _patience():
+                await self._receive(reply)
+        return reply
+
+    @asynccontextmanager
+    async def _exchange(self) -> AsyncIterator[None]:
+        """One request and its reply. A box that stops between the two is out of step for good."""
+        async with self._turn:
+            if not self._usable:
+                raise SandboxError("The sandbox has stopped. Run the audit again.")
+            self._usable = False
+            yield
+
+    async def _wait(self, reply: Reply, timeout_s: float | None) -> bool:
+        """Wait for a command, and stop it if it runs out of time or the wait is cancelled."""
+        polling = asyncio.create_task(self._poll())
+        try:
+            async with asyncio.timeout(timeout_s):
+                await self._receive(reply)
+        except TimeoutError:
+            await self._stop(reply)
+            return False
+        except asyncio.CancelledError:
+            with suppress(SandboxError):
+                await self._stop(reply)
+            raise
+        finally:
+            polling.cancel()
+        return True
+
+    async def _poll(self) -> None:
+        while True:
+            await asyncio.sleep(_POLL_S)
+            self._send(b"poll")
+
+    async def _stop(self, running: Reply) -> None:
+        stopped = Reply(4 * _CHUNK_BYTES)
+        self._send(b"stop", stopped.token.encode())
+        async with _patience():
+            while stopped.status is None:
+                stopped.feed(await self._chunk(stopped))
+                running.feed(stopped.take())
+        self._usable = True
+
+    async def _receive(self, reply: Reply) -> None:
+        while reply.status is None:
+            reply.feed(await self._chunk(reply))
+        self._usable = True
+
+    async def _chunk(self, reply: Reply) -> bytes:
+        with suppress(OSError):
+            if chunk := await self._reader.read(_CHUNK_BYTES):
+                return chunk
+        last_words = one_line(reply.text()[-400:], 400)
+        raise SandboxError(
+            f"The sandbox stopped unexpectedly{f': {last_words}' if last_words else ''}. "
+            "If it ran out of memory, raise the limit; otherwise run `goal-auditor doctor`."
+        )
+
+    def _send(self, *words: bytes) -> None:
+        if not self._writer.is_closing():
+            self._writer.write(b" ".join(words) + b"\n")
+
+
+@asynccontextmanager
+async def _patience() -> AsyncIterator[None]:
+    try:
+        async with asyncio.timeout(_PATIENCE_S):
+            yield
+    except TimeoutError:
+        raise SandboxError(
+            f"The sandbox did not answer for {_PATIENCE_S} s. Run `goal-auditor doctor`."
+        ) from None
+
+
+def _relative(path: str) -> str:
+    return path if path.startswith("/") else f"./{path}"
+
+
+def _encode(text: str) -> bytes:
+    """File names keep their bytes; any other lone surrogate, as a model may send, is spelled out."""
+    try:
+        return text.encode("utf-8", "surrogateescape")
+    except UnicodeEncodeError:
+        return well_formed(text).encode()
+
+
+def _word(text: str) -> bytes:
+    return quote(_encode(text).decode("utf-8", "surrogateescape"))

@@ -1,0 +1,97 @@
+# What the host can ask of a box. POSIX shell and core utilities only, so that any image serves.
+#
+# Each request carries a fresh random token, and its reply ends with "TOKEN STATUS". A token is
+# written only once every process of the project is dead, so none of them can learn or forge it.
+
+exec 2>/dev/null
+shell=$(command -v bash || command -v sh)
+detach=$(command -v setsid)
+# A background job inherits ignored SIGINT and SIGQUIT, which tests of signal handling notice.
+defaults=
+env --default-signal true && defaults=--default-signal
+waiter=
+
+reply() {
+    printf '%s %s\n' "$1" "$2"
+}
+
+# Kill everything but this shell, and collect the remains so that they free their process ids.
+settle() {
+    waiter= tries=0
+    while kill -9 -1 && [ $((tries += 1)) -lt 50000 ]; do jobs >/dev/null; done
+}
+
+# enter TOKEN DIRECTORY
+enter() {
+    cd "$2" 2>&1
+    reply "$1" $?
+}
+
+# run TOKEN DIRECTORY COMMAND NAME=VALUE...
+# The command runs in the background, so that this shell still hears `stop` and the end of input.
+run() {
+    settle
+    token=$1 directory=$2 command=$3
+    shift 3
+    (
+        trap : HUP INT QUIT TERM USR1 USR2
+        # Opening the output afresh keeps a command's O_NONBLOCK from outliving it.
+        (cd -P "$directory" && exec $detach env $defaults -i "$@" "$shell" -c "$command") \
+            </dev/null >>/proc/self/fd/1 2>&1
+        status=$?
+        kill -9 -1
+        reply "$token" $status
+    ) &
+    waiter=$!
+}
+
+# Collect orphans, as an init must, and answer for a waiter that the command has killed.
+poll() {
+    jobs >/dev/null
+    if [ -n "$waiter" ] && ! kill -0 "$waiter"; then
+        wait "$waiter" || { settle; reply "$token" 137; }
+        waiter=
+    fi
+}
+
+# stop TOKEN
+stop() {
+    settle
+    reply "$1" 0
+}
+
+# fetch TOKEN PATH BYTES
+fetch() {
+    settle
+    [ -f "$2" ] && head -c "$3" "$2" </dev/null
+    reply "$1" $?
+}
+
+# edit TOKEN BYTES: the host's script follows the request.
+edit() {
+    settle
+    script=$(head -c "$2") || exit
+    (set -e; eval "$script") </dev/null 2>&1
+    reply "$1" $?
+    script=
+}
+
+# The rest serves edit scripts.
+
+# Clear the way for a directory. A link is removed, never followed.
+way() {
+    if [ -L "$1" ] || { [ -e "$1" ] && [ ! -d "$1" ]; }; then rm -f "$1"; fi
+}
+
+# Open a directory that its owner has made read-only.
+unlock() {
+    if [ -d "$1" ] && ! { [ -w "$1" ] && [ -x "$1" ]; }; then chmod u+rwx "$1" 2>/dev/null || :; fi
+}
+
+remove() {
+    rm -rf "$@" 2>/dev/null && return
+    for path; do
+        if [ -d "$path" ] && [ ! -L "$path" ]; then chmod -R u+rwx "$path"; fi
+    done
+    rm -rf "$@"
+}
