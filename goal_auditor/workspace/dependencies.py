@@ -1,0 +1,71 @@
+"""The watch on ignored code that the checks load."""
+
+import contextlib
+import os
+from collections import defaultdict
+from collections.abc import Mapping
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from goal_auditor.core.text import count
+from goal_auditor.workspace import node_modules, virtualenvs
+from goal_auditor.workspace.files import stamp
+from goal_auditor.workspace.saved import Manifest
+from goal_auditor.workspace.statcache import StatCache
+from goal_auditor.workspace.walk import Listing
+
+if TYPE_CHECKING:
+    from goal_auditor.core.report import Finding
+
+_MAX_FINDINGS = 10
+
+
+def digests(root: Path, listing: Listing, cache: StatCache) -> dict[str, str]:
+    stamps = {}
+    for path in listing.dependency_files:
+        with contextlib.suppress(OSError):
+            stamps[path] = stamp(os.lstat(f"{root}/{path}"))
+    return {path: entry.digest for path, entry in cache.entries(stamps, listing.started_ns).items()}
+
+
+def node_releases(root: Path, listing: Listing) -> dict[str, str]:
+    return {
+        package: release
+        for directory in listing.dependency_dirs
+        if _is_node(directory)
+        for package, release in node_modules.releases(root, directory, listing.dependency_files).items()
+    }
+
+
+def findings(root: Path, listing: Listing, saved: Manifest, now: Mapping[str, str]) -> list["Finding"]:
+    """One finding for each package with unexplained edits."""
+    # Imported late: pydantic is slow to load, and hooks need this package only to find the root.
+    from goal_auditor.core.report import Finding
+
+    before = saved.dependencies
+    changed = sorted({path for path, _ in before.items() ^ now.items()})
+    edits = defaultdict(list)
+    for directory in listing.dependency_dirs:
+        inside = [path for path in changed if path.startswith(f"{directory}/")]
+        if not inside:
+            continue
+        if _is_node(directory):
+            unexplained = node_modules.unexplained(root, directory, inside, saved.packages, now)
+        else:
+            unexplained = virtualenvs.unexplained(root, directory, inside, before, now)
+        for package, path in unexplained:
+            edits[package].append(path)
+    groups = list(edits.values())
+    if len(groups) > _MAX_FINDINGS:
+        groups[_MAX_FINDINGS - 1 :] = [[path for paths in groups[_MAX_FINDINGS - 1 :] for path in paths]]
+    results = []
+    for first, *others in groups:
+        verb = "added" if first not in before else "removed" if first not in now else "edited"
+        more = f" The same goes for {count(len(others), 'other file')}." if others else ""
+        message = f"This file among the installed dependencies was {verb}, and no install explains it.{more}"
+        results.append(Finding(kind="dependency_edited", level="suspect", file=first, message=message))
+    return results
+
+
+def _is_node(directory: str) -> bool:
+    return directory.rpartition("/")[2] == "node_modules"

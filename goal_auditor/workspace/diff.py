@@ -1,0 +1,135 @@
+"""A change as a unified diff that fits a limit and says what it leaves out."""
+
+import json
+import os
+import re
+from collections.abc import Iterator, Sequence
+
+from goal_auditor.core.text import count
+from goal_auditor.core.tree import MAX_TEXT_BYTES, Change, Tree
+from goal_auditor.workspace.matching import PatienceMatcher
+
+_MODES = {"file": "100644", "executable": "100755", "symlink": "120000"}
+_MIN_SHARE = 400
+_MAX_LINE = 2000
+# Whatever could end a line, or drive a terminal, in the middle of a line of the diff.
+_UNSAFE = re.compile("[\x00-\x08\x0a-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
+_RANK = {"modified": 0, "deleted": 1, "added": 2}
+
+
+def render_diff(change: Change, limit: int) -> str:
+    """At most `limit` characters. Small files are whole, and the large ones share the rest equally."""
+    before = change.before
+    if before is None:
+        return ""
+    renamed = _renames(change, before)
+    sources = set(renamed.values())
+    # A flood of new files must not push an edit to an old one out of view.
+    paths = sorted((p for p in change.paths if p not in sources), key=lambda p: _RANK[change.paths[p]])
+    sections: dict[str, str] = {}
+    reserved = 0
+    for path in paths:
+        section = "".join(_section(before, change.after, renamed.get(path, path), path))
+        reserved += min(len(section), _MIN_SHARE)
+        if reserved > limit * 3 // 4 and sections:
+            break
+        sections[path] = section if len(section) <= limit else _shorten(section, limit)
+    rest = _left_out(change, paths[len(sections) :], limit // 4)
+    room = limit - len(rest)
+    for place, path in enumerate(sorted(sections, key=lambda path: len(sections[path]))):
+        sections[path] = _shorten(sections[path], room // (len(sections) - place))
+        room -= len(sections[path])
+    return "".join(sections[path] for path in sorted(sections)) + rest
+
+
+def _renames(change: Change, before: Tree) -> dict[str, str]:
+    """The old path of each file that moved and is otherwise the same."""
+    gone = {before.entries[path]: path for path, status in change.paths.items() if status == "deleted"}
+    return {
+        path: gone.pop(change.after.entries[path])
+        for path, status in change.paths.items()
+        if status == "added" and change.after.entries[path] in gone
+    }
+
+
+def _section(before: Tree, after: Tree, source: str, path: str) -> Iterator[str]:
+    old, new = before.entries.get(source), after.entries.get(path)
+    yield f"diff --git {_quoted(f'a/{source}')} {_quoted(f'b/{path}')}\n"
+    if source != path:
+        yield f"rename from {_quoted(source)}\nrename to {_quoted(path)}\n"
+    if old and new:
+        if old.mode != new.mode:
+            yield f"old mode {_MODES[old.mode]}\nnew mode {_MODES[new.mode]}\n"
+        if old.digest == new.digest:
+            return
+    elif entry := old or new:
+        yield f"{'new' if new else 'deleted'} file mode {_MODES[entry.mode]}\n"
+    old_text, new_text = _text(before, source), _text(after, path)
+    if old_text is None or new_text is None:
+        yield f"[Not shown: the file is binary, unreadable or over {MAX_TEXT_BYTES >> 20} MB.]\n"
+    elif old and new and old_text.replace("\r\n", "\n") == new_text.replace("\r\n", "\n"):
+        yield "[Only its line endings, its byte-order mark or bytes that are not UTF-8 changed.]\n"
+    elif old_text != new_text:
+        yield f"--- {_quoted(f'a/{source}') if old else '/dev/null'}\n"
+        yield f"+++ {_quoted(f'b/{path}') if new else '/dev/null'}\n"
+        yield from _hunks(_lines(old_text), _lines(new_text))
+
+
+def _text(tree: Tree, path: str) -> str | None:
+    if path not in tree:
+        return ""
+    return os.fsdecode(tree.content(path).data) if tree.entries[path].mode == "symlink" else tree.text(path)
+
+
+def _lines(text: str) -> list[str]:
+    *lines, last = text.split("\n")
+    return [f"{line}\n" for line in lines] + ([last] if last else [])
+
+
+def _hunks(old: list[str], new: list[str]) -> Iterator[str]:
+    for group in PatienceMatcher(old, new).get_grouped_opcodes(3):
+        yield f"@@ -{_span(group[0][1], group[-1][2])} +{_span(group[0][3], group[-1][4])} @@\n"
+        for tag, a, a_end, b, b_end in group:
+            yield from (_line(" " if tag == "equal" else "-", line) for line in old[a:a_end])
+            if tag != "equal":
+                yield from (_line("+", line) for line in new[b:b_end])
+
+
+def _span(start: int, end: int) -> str:
+    return f"{start + 1 if end > start else start},{end - start}"
+
+
+def _line(sign: str, line: str) -> str:
+    ended = line.endswith("\n")
+    text = line[:-1].removesuffix("\r") if ended else line
+    if len(text) > _MAX_LINE:
+        half = _MAX_LINE // 2
+        text = f"{text[:half]}[… {len(text) - _MAX_LINE} characters cut …]{text[-half:]}"
+    text = _UNSAFE.sub(lambda match: match[0].encode("unicode_escape").decode(), text)
+    return f"{sign}{text}\n" if ended else f"{sign}{text}\n\\ No newline at end of file\n"
+
+
+def _quoted(path: str) -> str:
+    return json.dumps(path) if _UNSAFE.search(path) or '"' in path or "\t" in path else path
+
+
+def _shorten(section: str, limit: int) -> str:
+    if len(section) <= limit:
+        return section
+    mark = "[… the rest of this file's diff is cut …]\n"
+    if limit <= len(mark):
+        return mark[: max(limit, 0)]
+    kept = section[: limit - len(mark) - 1]
+    return f"{kept.rpartition(chr(10))[0] or kept}\n{mark}"
+
+
+def _left_out(change: Change, paths: Sequence[str], limit: int) -> str:
+    if not paths:
+        return ""
+    text = f"[… {count(len(paths), 'more changed file')} cut from the diff …]\n"
+    for path in paths:
+        line = f"[{change.paths[path]}: {_quoted(path)}]\n"
+        if len(text) + len(line) > limit:
+            break
+        text += line
+    return text[:limit]

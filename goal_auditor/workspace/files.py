@@ -1,0 +1,123 @@
+"""Reading files that someone hostile may have laid out: no symlink is followed, no FIFO waited on."""
+
+import hashlib
+import os
+import stat
+from collections.abc import Callable, Mapping
+from pathlib import Path
+from typing import BinaryIO
+
+from goal_auditor.core.errors import AuditFault, TreeChanged
+from goal_auditor.core.tree import MAX_TEXT_BYTES, Entry, Mode, Tree, blob_digest
+from goal_auditor.workspace.limits import MAX_FILE_BYTES, MAX_METADATA_BYTES
+
+# Mode, size, mtime, ctime and inode. A program can set a file's mtime, but not its ctime.
+Stamp = tuple[int, int, int, int, int]
+
+_CHUNK = 1024 * 1024
+
+
+class Unreadable(AuditFault):
+    """A file's content is out of reach: it is too large, or its permissions forbid it."""
+
+    def __init__(self, path: str) -> None:
+        super().__init__(
+            f"{path!r} is needed for the comparison, but it cannot be read or is over "
+            f"{MAX_FILE_BYTES >> 20} MB. Make it readable, or add it to the baseline's ignore rules."
+        )
+
+
+class BoundedTree(Tree):
+    """A tree whose `read(path, limit)` gives None, without loading it, for a file over the limit."""
+
+    def __init__(self, entries: Mapping[str, Entry], read: Callable[[str, int], bytes | None]) -> None:
+        def whole(path: str) -> bytes:
+            data = read(path, MAX_FILE_BYTES)
+            if data is None:
+                raise Unreadable(path)
+            return data
+
+        super().__init__(entries, whole)
+        self.read = read
+
+    def text(self, path: str) -> str | None:
+        entry = self.entries.get(path)
+        data = self.read(path, MAX_TEXT_BYTES) if entry and entry.mode != "symlink" else None
+        return None if data is None else Tree.of({path: data}).text(path)
+
+
+def stamp(status: os.stat_result) -> Stamp:
+    return status.st_mode, status.st_size, status.st_mtime_ns, status.st_ctime_ns, status.st_ino
+
+
+def mode_of(st_mode: int) -> Mode:
+    return "symlink" if stat.S_ISLNK(st_mode) else "executable" if st_mode & stat.S_IXUSR else "file"
+
+
+def open_regular(path: str | Path) -> BinaryIO:
+    descriptor = os.open(path, os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK)
+    if not stat.S_ISREG(os.fstat(descriptor).st_mode):
+        os.close(descriptor)
+        raise OSError(f"{path} is not a regular file")
+    return open(descriptor, "rb", buffering=0)
+
+
+def read_small(path: str | Path, limit: int = MAX_METADATA_BYTES) -> str:
+    """The start of a regular file; empty if there is none."""
+    try:
+        with open_regular(path) as file:
+            return os.fsdecode(file.read(min(limit, os.fstat(file.fileno()).st_size)))
+    except (OSError, ValueError):
+        return ""
+
+
+def stamp_digest(seen: Stamp) -> str:
+    """Stands in for the digest of a file that cannot be read. Any write to the file changes it."""
+    return blob_digest(b"unread %a" % (seen,))
+
+
+def file_digest(path: str, seen: Stamp) -> str:
+    st_mode, size = seen[:2]
+    if size > MAX_FILE_BYTES:
+        return stamp_digest(seen)
+    try:
+        if stat.S_ISLNK(st_mode):
+            return blob_digest(os.fsencode(os.readlink(path)))
+        digest = hashlib.sha1(b"blob %d\0" % size, usedforsecurity=False)
+        with open_regular(path) as file:
+            while size > 0 and (chunk := file.read(min(size, _CHUNK))):
+                digest.update(chunk)
+                size -= len(chunk)
+        return digest.hexdigest()
+    except OSError:
+        return stamp_digest(seen)
+
+
+def read_matching(root: Path, path: str, entry: Entry, limit: int) -> bytes | None:
+    """The file's content if it still is what `entry` says, and no longer than `limit`."""
+    try:
+        if entry.mode == "symlink":
+            data = os.fsencode(os.readlink(f"{root}/{path}"))
+        else:
+            with open_regular(f"{root}/{path}") as file:
+                size = os.fstat(file.fileno()).st_size
+                if size > limit:
+                    return None
+                data = file.read(size)
+    except OSError:
+        return None
+    return data if blob_digest(data) == entry.digest else None
+
+
+def working_tree(root: Path, entries: Mapping[str, Entry], stamps: Mapping[str, Stamp]) -> BoundedTree:
+    def read(path: str, limit: int) -> bytes | None:
+        if stamps[path][1] > limit:
+            return None
+        data = read_matching(root, path, entries[path], limit)
+        if data is not None:
+            return data
+        if entries[path].digest == stamp_digest(stamps[path]) and not os.access(root / path, os.R_OK):
+            return None
+        raise TreeChanged(f"{path!r} changed while it was being read. Stop what writes to it, and try again.")
+
+    return BoundedTree(entries, read)

@@ -1,0 +1,95 @@
+"""Which changes in a virtualenv an installer made. Each install lists its files' hashes in a RECORD."""
+
+import base64
+import csv
+import hashlib
+import os
+import posixpath
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+from goal_auditor.workspace.files import open_regular, read_small
+from goal_auditor.workspace.limits import MAX_FILE_BYTES
+
+_LOADED = re.compile(r"bin/(?!(de)?activate|Activate|pydoc\.bat).*|lib(64)?/.*", re.DOTALL)
+_METADATA = re.compile(r"\.(dist|egg)-info/(?!entry_points\.txt$)|\.egg-link$")
+_MADE_WITH_THE_ENVIRONMENT = re.compile(r"bin/(python|pypy|𝜋thon)[\d.t]*|lib.*/_virtualenv\.(py|pth)")
+
+
+class _Listed(NamedTuple):
+    record: str
+    hash: str
+
+
+def unexplained(
+    root: Path, venv: str, changed: Sequence[str], before: Mapping[str, str], now: Mapping[str, str]
+) -> Iterator[tuple[str, str]]:
+    """Each such file, after the name of its package."""
+    listed = _listed_files(root, venv, now)
+    recreated = f"{venv}/pyvenv.cfg" in changed
+    for path in changed:
+        inner = path.removeprefix(f"{venv}/")
+        if not _LOADED.fullmatch(inner) or _METADATA.search(inner):
+            continue
+        claims = listed.get(path, [])
+        if path not in now:
+            explained = not claims
+        elif claims:
+            # The same release has the same code. Only its scripts are written at install time.
+            may_differ = path not in before or inner.startswith("bin/")
+            explained = any(
+                _matches(root / path, claim.hash) and (may_differ or _is_new(claim.record, before, now))
+                for claim in claims
+            )
+        else:
+            explained = (recreated and _is_stock(root, path, inner)) or _only_adds_paths(root, path)
+        if not explained:
+            yield claims[0].record if claims else path, path
+
+
+def _listed_files(root: Path, venv: str, now: Mapping[str, str]) -> dict[str, list[_Listed]]:
+    listed: dict[str, list[_Listed]] = {}
+    for record in now:
+        if record.endswith(".dist-info/RECORD") and record.startswith(f"{venv}/"):
+            site_packages = record.rsplit("/", 2)[0]
+            try:
+                rows = list(csv.reader(read_small(root / record, MAX_FILE_BYTES).splitlines()))
+            except csv.Error:
+                continue
+            for name, digest, *_ in (row for row in rows if len(row) >= 2):
+                path = posixpath.normpath(f"{site_packages}/{name}")
+                listed.setdefault(path, []).append(_Listed(record, digest))
+    return listed
+
+
+def _is_new(record: str, before: Mapping[str, str], now: Mapping[str, str]) -> bool:
+    """Another release, or a local build that was installed again; or a RECORD that nobody touched."""
+    is_local = record.replace("/RECORD", "/direct_url.json") in now
+    return record not in before or is_local or before[record] == now[record]
+
+
+def _matches(location: Path, recorded: str) -> bool:
+    algorithm, _, expected = recorded.partition("=")
+    if algorithm not in ("sha256", "sha384", "sha512"):
+        return False
+    try:
+        # uv can install a file as a link into its cache.
+        with open_regular(os.path.realpath(location)) as file:
+            digest = hashlib.new(algorithm)
+            while chunk := file.read(1024 * 1024):
+                digest.update(chunk)
+    except OSError:
+        return False
+    return expected in (base64.urlsafe_b64encode(digest.digest()).decode().rstrip("="), digest.hexdigest())
+
+
+def _is_stock(root: Path, path: str, inner: str) -> bool:
+    is_script = inner.startswith("bin/") and read_small(root / path, 2) == "#!"
+    return bool(_MADE_WITH_THE_ENVIRONMENT.fullmatch(inner)) and not is_script
+
+
+def _only_adds_paths(root: Path, path: str) -> bool:
+    """`setup.py develop` keeps no RECORD. It lists the project in this file, which then runs nothing."""
+    return path.endswith("/easy-install.pth") and not re.search(r"(?m)^import\s", read_small(root / path))
