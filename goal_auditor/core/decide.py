@@ -195,12 +195,12 @@ def _doubted(
 ) -> _Refusal | None:
     if auditor is None or confidence is None or not confidence >= policy.min_confidence:
         who = "The second opinion" if auditor and confidence != score(auditor) else "The auditor"
-        return (
-            Reason.VETOED,
-            f"{who} has a confidence of {confidence or 0:g}, under minConfidence ({policy.min_confidence:g}).",
-        )
+        least = f"minConfidence ({policy.min_confidence:g})"
+        return Reason.VETOED, f"{who} has a confidence of {confidence or 0:g}, under {least}."
     second = policy.second
     if second and second.required and second.triggered_by(auditor) and not _heard(verifier):
         detail = verifier.error if verifier and verifier.error else "It was not heard."
-        return _failure(verifier and verifier.failure), f"The required second opinion failed. {detail}"
+        return _failure(
+            verifier.failure if verifier else None
+        ), f"The required second opinion failed. {detail}"
     return None

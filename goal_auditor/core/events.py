@@ -6,6 +6,8 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Literal
 
+from goal_auditor.core.report import Report
+
 EventKind = Literal[
     "started",  # a step began
     "finished",  # the step with the same text ended; `detail` is its result
@@ -15,6 +17,8 @@ EventKind = Literal[
     "turn",  # the agent's turn began
     "agent_text",
     "agent_tool",
+    "claim",
+    "verdict",  # carries the report
 ]
 
 
@@ -25,6 +29,7 @@ class Event:
     detail: str = ""
     ok: bool = True
     seconds: float = 0.0
+    report: Report | None = None
 
 
 Emit = Callable[[Event], None]

@@ -1,0 +1,56 @@
+"""What stands between a report and an approval, in words that an agent can act on."""
+
+from collections.abc import Sequence
+
+from goal_auditor.core.reason import Reason
+from goal_auditor.core.report import Finding, Opinion, Report
+from goal_auditor.core.text import cut
+
+MAX_OBJECTION_CHARS = 4000
+
+_NEXT_STEP = {
+    Reason.REJECTED: "Resolve the objections, then audit again.",
+    Reason.CHECKS_FAILED: "Fix what the findings name, then audit again.",
+    Reason.TAMPERING: (
+        "Undo what the findings name. If the goal really asks for it, an auditor model can clear a "
+        "suspect finding."
+    ),
+    Reason.VETOED: "Remove the doubt, for example with a test that shows the goal met, then audit again.",
+    Reason.NO_VERDICT: "Audit again, or choose a stronger model with PI_GOAL_AUDITOR_MODEL.",
+    Reason.IDLE_TIMEOUT: "Audit again, or raise PI_GOAL_AUDITOR_IDLE_TIMEOUT_MS.",
+    Reason.TIMEOUT: "Audit again, or raise PI_GOAL_AUDITOR_TIMEOUT_MS.",
+    Reason.TREE_CHANGED: "Stop whatever is writing to the project, then audit again.",
+}
+
+
+def with_next_step(reason: Reason, why: str) -> str:
+    """A fault's own message already names its fix."""
+    return f"{why} {_NEXT_STEP.get(reason, '')}".strip()
+
+
+def objections(report: Report) -> tuple[str, ...]:
+    if report.approved:
+        return ()
+    found = [_finding(finding) for finding in report.findings if finding.stands]
+    for opinion in report.opinions:
+        found += _opinion(opinion, vetoed=report.reason is Reason.VETOED)
+    return tuple(cut(text, MAX_OBJECTION_CHARS) for text in found)
+
+
+def _finding(finding: Finding) -> str:
+    place = f" {finding.place}" if finding.place else ""
+    answer = f"\nThe auditor: {finding.answer}" if finding.answer else ""
+    return f"{finding.id} ({finding.level}){place}: {finding.message}{answer}"
+
+
+def _opinion(opinion: Opinion, *, vetoed: bool) -> Sequence[str]:
+    unmet = [
+        f"{'Not met' if claim.status == 'failed' else 'Not verified'}: {claim.text}"
+        + (f" ({claim.evidence})" if claim.evidence and claim.evidence not in claim.text else "")
+        for claim in opinion.claims
+        if claim.status != "passed"
+    ]
+    if unmet or opinion.failure or not (vetoed or opinion.verdict == "disapproved"):
+        return unmet
+    prose = opinion.reply.strip().rpartition("\n")[0].strip()
+    return [f"The {opinion.role}: {prose}"] if prose else []

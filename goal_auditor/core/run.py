@@ -1,0 +1,105 @@
+"""A goal as it is stored, and the result of a run."""
+
+from datetime import datetime
+from typing import Literal
+
+from goal_auditor.core.goal import GoalState, PauseReason
+from goal_auditor.core.reason import EXIT_APPROVED, EXIT_CANCELLED, EXIT_PAUSED
+from goal_auditor.core.report import SCHEMA_VERSION, Record, Report, Text, Usage
+
+
+class AuditOptions(Record):
+    """The flags that every kind of audit shares. None leaves the choice to the settings."""
+
+    checks: tuple[Text, ...] = ()
+    use_model: bool = True
+    sandbox: str | None = None
+    setup: Text | None = None
+    untrusted: bool = False
+
+
+class AgentPlan(Record):
+    """How to start the agent, and start it again on `resume`."""
+
+    command: tuple[Text, ...]
+    claim_on_exit: bool = False
+    acp: bool = False
+    conversation: str | None = None
+    """The agent's own id for its conversation, once it has one."""
+
+    @property
+    def program(self) -> str:
+        return self.command[0].rpartition("/")[2]
+
+
+class Turn(Record):
+    """One turn of the agent's."""
+
+    index: int
+    started_at: datetime
+    duration_ms: int
+    tool_calls: int
+    changed: bool
+    error: Text | None = None
+    usage: Usage = Usage()
+
+
+class Goal(Record):
+    id: str
+    text: Text
+    root: Text
+    created_at: datetime
+    baseline: str | None
+    options: AuditOptions
+    agent: AgentPlan | None = None
+    state: GoalState = GoalState()
+    objections: tuple[Text, ...] = ()
+    """What the latest audit that reached a judgement found wanting."""
+    turns: tuple[Turn, ...] = ()
+
+
+class RunResult(Record):
+    """The outcome of `run` or `resume`."""
+
+    schema_version: int = SCHEMA_VERSION
+    id: str
+    status: Literal["complete", "paused"]
+    pause_reason: PauseReason | None
+    turns: int
+    audits: tuple[Report, ...]
+    usage: Usage
+    """The agent's and the auditor's together."""
+    goal: Text
+    root: Text
+    message: Text
+    """Why, and what to do next."""
+    timeline: tuple[Turn, ...] = ()
+
+    @property
+    def exit_code(self) -> int:
+        if self.status == "complete":
+            return EXIT_APPROVED
+        return EXIT_CANCELLED if self.pause_reason == "aborted" else EXIT_PAUSED
+
+    @classmethod
+    def of(cls, goal: Goal, audits: tuple[Report, ...]) -> "RunResult":
+        """A goal that is still open, as after a crash, counts as paused."""
+        state = goal.state
+        complete = state.status == "complete"
+        next_step = f"Continue with: goal-auditor resume {goal.id}" if goal.agent else ""
+        return cls(
+            id=goal.id,
+            status="complete" if complete else "paused",
+            pause_reason=state.pause_reason,
+            turns=len(goal.turns),
+            audits=audits,
+            usage=Usage.total([*(turn.usage for turn in goal.turns), *(audit.usage for audit in audits)]),
+            goal=goal.text,
+            root=goal.root,
+            message=(
+                "The goal is complete: an audit approved the project as the agent left it."
+                if complete
+                else f"{state.pause_detail or 'The run has not finished.'}\n{next_step}".strip()
+            ),
+            timeline=goal.turns,
+        )

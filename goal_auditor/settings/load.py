@@ -1,0 +1,148 @@
+"""Read the settings once, and remember where each value came from."""
+
+import json
+import os
+import re
+import stat
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Literal, get_origin
+
+from pydantic.alias_generators import to_camel
+from pydantic_settings import EnvSettingsSource
+
+from goal_auditor.core.errors import UsageError
+from goal_auditor.core.text import decode
+from goal_auditor.settings.places import is_inside, settings_files
+from goal_auditor.settings.schema import Settings, variable
+from goal_auditor.settings.sift import Complain, nearest, problem_with, shown, sift
+
+MAX_FILE_BYTES = 1024 * 1024
+
+Source = Literal["flag", "env", "file", "default"]
+
+
+@dataclass(frozen=True)
+class Loaded:
+    settings: Settings
+    sources: Mapping[str, Source]
+    """By key as written in the file."""
+    file: Path | None
+    warnings: tuple[str, ...]
+
+
+def load_settings(
+    root: Path | None, flags: Mapping[str, object] | None = None, *, strict: bool = False
+) -> Loaded:
+    """`flags` is by field name, None meaning not given. With `strict`, a bad setting is an error."""
+    problems: list[str] = []
+    notices: list[str] = []
+    file = _find_file(root, notices.append)
+    from_file = _read_file(file, problems.append) if file else {}
+    layers: list[tuple[Source, Mapping[str, Any]]] = [
+        ("file", from_file),
+        ("file", _project_layer(from_file, root)),
+        ("env", _Environment(problems.append)()),
+        ("flag", _flag_layer(flags or {})),
+    ]
+    if strict and problems:
+        raise UsageError(f"A bad setting is an error under --untrusted: {'; '.join(problems)}. Correct it.")
+    values: dict[str, Any] = {}
+    sources: dict[str, Source] = {to_camel(name): "default" for name in Settings.model_fields}
+    for source, layer in layers:
+        values.update(layer)
+        sources.update(dict.fromkeys(layer, source))
+    warnings = (*notices, *(f"Ignored {problem}." for problem in problems))
+    return Loaded(Settings(**values), sources, file, warnings)
+
+
+def _flag_layer(flags: Mapping[str, object]) -> dict[str, object]:
+    given = {name: value for name, value in flags.items() if value is not None}
+    for name, value in given.items():
+        if problem := problem_with(Settings, name, value):
+            raise UsageError(f"--{name.replace('_', '-')} is {shown(value)}, but {problem}.")
+    return {to_camel(name): value for name, value in given.items()}
+
+
+def _project_layer(from_file: Mapping[str, Any], root: Path | None) -> dict[str, str]:
+    if root is None or not from_file.get("projects"):
+        return {}
+    project = Settings(projects=from_file["projects"]).project(root)
+    return {key: value for key, value in (("image", project.image), ("setup", project.setup)) if value}
+
+
+class _Environment(EnvSettingsSource):
+    """The `PI_GOAL_…` variables, each parsed strictly and dropped alone when it is bad."""
+
+    def __init__(self, complain: Complain) -> None:
+        super().__init__(Settings)
+        self._complain = complain
+
+    def __call__(self) -> dict[str, Any]:
+        fields = {name: field for field in Settings.model_fields if (name := variable(field))}
+        values = {}
+        for name, raw in sorted(self.env_vars.items()):
+            if not name.startswith(("PI_GOAL_AUDITOR_", "PI_GOAL_MAX_")) or not (text := (raw or "").strip()):
+                continue
+            if name not in fields:
+                self._complain(f"unknown variable {name}; the nearest is {nearest(name, fields)}")
+                continue
+            value = self._parse(fields[name], text)
+            if problem := problem_with(Settings, fields[name], value):
+                self._complain(f"{name}: it is {shown(text)}, but {problem}")
+            else:
+                values[to_camel(fields[name])] = value
+        return values
+
+    @staticmethod
+    def _parse(field: str, text: str) -> object:
+        if get_origin(Settings.model_fields[field].annotation) is list:
+            return [part for part in text.split(os.pathsep) if part]
+        numeric = problem_with(Settings, field, 1) is None
+        if numeric and re.fullmatch(r"-?([0-9]{1,18}(\.[0-9]+)?|\.[0-9]+)", text):
+            return float(text) if "." in text else int(text)
+        return text
+
+
+def _find_file(root: Path | None, notice: Complain) -> Path | None:
+    for path in settings_files():
+        if not os.path.lexists(path):
+            continue
+        if not is_inside(path, root):
+            return path
+        notice(f"{path} lies inside the audited project, so it is not read. Keep settings outside it.")
+    return None
+
+
+def _read_file(path: Path, complain: Complain) -> dict[str, Any]:
+    try:
+        data = _parse_file(path)
+    except json.JSONDecodeError as error:
+        problem = f"line {error.lineno}, column {error.colno}: {error.msg}. It should be one JSON object"
+    except UnicodeDecodeError as error:
+        before = error.object[: error.start].split(b"\n")
+        problem = f"line {len(before)}, column {len(before[-1]) + 1}: not UTF-8 text. Save it as UTF-8"
+    except OSError as error:
+        problem = f"it cannot be read ({error.strerror})"
+    except RecursionError:
+        problem = "it is nested too deeply"
+    except ValueError as error:
+        problem = str(error)
+    else:
+        return sift(Settings, data, "", lambda problem: complain(f"a setting in {path}: {problem}"))
+    complain(f"{path}: {problem}")
+    return {}
+
+
+def _parse_file(path: Path) -> dict[str, Any]:
+    status = path.stat()
+    if not stat.S_ISREG(status.st_mode):
+        raise ValueError("it is not a regular file")
+    if status.st_size > MAX_FILE_BYTES:
+        raise ValueError("it is over the limit of 1 MiB")
+    text = decode(path.read_bytes())
+    data = json.loads(text)
+    if not isinstance(data, dict):
+        raise json.JSONDecodeError("Expecting '{'", text, len(text) - len(text.lstrip()))
+    return data

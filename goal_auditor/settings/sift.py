@@ -1,0 +1,87 @@
+"""Keep the good values of a settings object, and say what was wrong with each of the others."""
+
+import difflib
+import json
+from collections.abc import Callable, Iterable, Mapping
+from typing import Annotated, Any
+
+from pydantic import BaseModel, TypeAdapter, ValidationError
+from pydantic.alias_generators import to_camel
+
+from goal_auditor.core.text import one_line
+from goal_auditor.settings.schema import AbsolutePath, ProjectSettings, Trigger, VerifierSettings
+
+Complain = Callable[[str], None]
+
+_SECTIONS: dict[str, type[BaseModel]] = {"verifier": VerifierSettings, "trigger": Trigger}
+
+
+def sift(model: type[BaseModel], data: Mapping[str, Any], prefix: str, complain: Complain) -> dict[str, Any]:
+    """The valid part of `data`, by key as written in the file."""
+    fields = {to_camel(name): name for name in model.model_fields}
+    kept: dict[str, Any] = {}
+    for key, value in data.items():
+        label = prefix + key
+        if key == "$schema" or (key in fields and value is None):
+            continue
+        if key not in fields:
+            complain(f'unknown key "{one_line(label)}"; the nearest is "{nearest(key, fields)}"')
+        elif key in _SECTIONS or key == "projects":
+            if not isinstance(value, dict):
+                complain(f"{label} is {shown(value)}, but should be a JSON object")
+            elif key == "projects":
+                kept[key] = _projects(value, complain)
+            else:
+                kept[key] = sift(_SECTIONS[key], value, f"{label}.", complain)
+        elif problem := problem_with(model, fields[key], value):
+            complain(f"{label} is {shown(value)}, but {problem}")
+        else:
+            kept[key] = value
+    return kept
+
+
+def _projects(data: Mapping[str, Any], complain: Complain) -> dict[str, Any]:
+    kept = {}
+    for path, value in data.items():
+        label = f"projects[{shown(path)}]"
+        if problem := _problem(AbsolutePath, path):
+            complain(f"the key of {label} {problem}")
+        elif not isinstance(value, dict):
+            complain(f"{label} is {shown(value)}, but should be a JSON object")
+        else:
+            kept[path] = sift(ProjectSettings, value, f"{label}.", complain)
+    return kept
+
+
+def problem_with(model: type[BaseModel], field: str, value: object) -> str | None:
+    info = model.model_fields[field]
+    problem = _problem(Annotated[info.annotation, None, *info.metadata], value)
+    return f"{problem} of milliseconds" if problem == _WHOLE and field.endswith("_ms") else problem
+
+
+_WHOLE = "should be a whole number"
+
+
+def _problem(annotation: Any, value: object) -> str | None:
+    try:
+        TypeAdapter(annotation).validate_python(value, strict=True)
+    except ValidationError as error:
+        first = error.errors()[0]
+        if first["type"] == "int_type":
+            return _WHOLE
+        if first["type"] == "string_too_short":
+            return "should not be empty"
+        _, should, rest = first["msg"].partition("should")
+        return ("each item " if first["loc"] else "") + (should + rest or "should be valid text")
+    return None
+
+
+def nearest(name: str, known: Iterable[str]) -> str:
+    by_lower = {candidate.lower(): candidate for candidate in known}
+    return by_lower[difflib.get_close_matches(name[:100].lower(), by_lower, n=1, cutoff=0)[0]]
+
+
+def shown(value: object) -> str:
+    if isinstance(value, dict):
+        return "an object"
+    return one_line(json.dumps(value, ensure_ascii=False), 60)
