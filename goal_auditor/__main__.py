@@ -1,0 +1,3 @@
+from goal_auditor.cli import main
+
+main()

@@ -1,0 +1,1 @@
+"""One adapter per agent, and the relays through which an agent reaches the host."""

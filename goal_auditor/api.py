@@ -1,0 +1,86 @@
+"""The Python interface."""
+
+import asyncio
+import logging
+import os
+from collections.abc import Sequence
+from typing import Literal
+
+from goal_auditor.core.errors import UsageError
+from goal_auditor.core.events import Event
+from goal_auditor.core.report import Report
+from goal_auditor.core.run import AuditOptions
+from goal_auditor.pipeline import Submission, audit_project
+
+_log = logging.getLogger("goal_auditor")
+
+
+def audit(
+    goal: str,
+    *,
+    root: str | os.PathLike[str] | None = None,
+    claim: str | None = None,
+    base: str | None = None,
+    checks: Sequence[str] = (),
+    no_model: bool = False,
+    sandbox: Literal["auto", "docker", "bubblewrap"] | None = None,
+    setup: str | None = None,
+    untrusted: bool = False,
+) -> Report:
+    """Audit a project as it stands. The arguments are the flags of `goal-auditor audit`.
+
+    Wrong usage raises `UsageError`. Any other failure is a report that is not approved.
+    Progress and warnings go to the `goal_auditor` logger.
+    """
+    if _in_event_loop():
+        raise UsageError("audit() would block the running event loop. Use `await audit_async(…)`.")
+    return asyncio.run(
+        audit_async(
+            goal,
+            root=root,
+            claim=claim,
+            base=base,
+            checks=checks,
+            no_model=no_model,
+            sandbox=sandbox,
+            setup=setup,
+            untrusted=untrusted,
+        )
+    )
+
+
+async def audit_async(
+    goal: str,
+    *,
+    root: str | os.PathLike[str] | None = None,
+    claim: str | None = None,
+    base: str | None = None,
+    checks: Sequence[str] = (),
+    no_model: bool = False,
+    sandbox: Literal["auto", "docker", "bubblewrap"] | None = None,
+    setup: str | None = None,
+    untrusted: bool = False,
+) -> Report:
+    """As `audit`. Cancelling it stops the model and the sandbox."""
+    options = AuditOptions(
+        checks=(checks,) if isinstance(checks, str) else tuple(checks),
+        use_model=not no_model,
+        sandbox=sandbox,
+        setup=setup,
+        untrusted=untrusted,
+    )
+    location = None if root is None else os.fspath(root)
+    return await audit_project(location, Submission(goal, claim), base, options, _to_log)
+
+
+def _in_event_loop() -> bool:
+    try:
+        asyncio.get_running_loop()
+    except RuntimeError:
+        return False
+    return True
+
+
+def _to_log(event: Event) -> None:
+    level = logging.WARNING if event.kind == "warning" else logging.INFO
+    _log.log(level, "%s", f"{event.text}: {event.detail}" if event.detail else event.text)

@@ -1,0 +1,90 @@
+"""goal-auditor run, and resume"""
+
+import sys
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from goal_auditor.cli import options as opt
+from goal_auditor.core.errors import UsageError
+
+if TYPE_CHECKING:
+    from goal_auditor.core.run import RunResult
+
+
+def register(app: typer.Typer) -> None:
+    app.command()(run)
+    app.command()(resume)
+
+
+def run(
+    ctx: typer.Context,
+    goal: Annotated[
+        list[str] | None,
+        typer.Argument(
+            metavar="GOAL -- AGENT…", help="The goal in quotes, then the agent and its own flags."
+        ),
+    ] = None,
+    claim_on_exit: Annotated[
+        bool, typer.Option("--claim-on-exit", help="Take the agent's exit status 0 as a claim.")
+    ] = False,
+    acp: Annotated[bool, typer.Option("--acp", help="The agent speaks the Agent Client Protocol.")] = False,
+    root: opt.Root = None,
+    goal_file: opt.GoalFile = None,
+    check: opt.Checks = None,
+    no_model: opt.NoModel = False,
+    sandbox: opt.Sandbox = None,
+    setup: opt.Setup = None,
+    untrusted: opt.Untrusted = False,
+    as_json: opt.AsJson = False,
+) -> int:
+    """Drive an agent until the goal is approved or paused.
+
+    Example: goal-auditor run "Make the tests pass" -- pi
+    """
+    if not ctx.obj:
+        raise UsageError('There is no agent. Name it after `--`: goal-auditor run "GOAL" -- pi')
+    text = opt.read_goal(goal, goal_file)
+
+    from goal_auditor.agents.registry import located, make_agent
+    from goal_auditor.cli.running import run_with_progress
+    from goal_auditor.core.run import AgentPlan
+    from goal_auditor.goals import runs
+    from goal_auditor.workspace.location import project_root
+
+    project = project_root(root)
+    plan = AgentPlan(command=located(ctx.obj, project), claim_on_exit=claim_on_exit, acp=acp)
+    options = opt.audit_options(check, no_model, sandbox, setup, untrusted)
+    result = run_with_progress(lambda emit: runs.start(text, project, plan, options, make_agent, emit))
+    return _finish(result, as_json)
+
+
+def resume(
+    run_id: Annotated[
+        str | None, typer.Argument(metavar="[ID]", help="Default: this project's latest unfinished run.")
+    ] = None,
+    root: opt.Root = None,
+    as_json: opt.AsJson = False,
+) -> int:
+    """Continue a paused or killed run.
+
+    The settings are read afresh and the counts start again. The baseline and the conversation are kept.
+    """
+    from goal_auditor.agents.registry import make_agent
+    from goal_auditor.cli.running import run_with_progress
+    from goal_auditor.goals import runs
+    from goal_auditor.workspace.location import project_root
+
+    project = project_root(root)
+    return _finish(run_with_progress(lambda emit: runs.resume(run_id, project, make_agent, emit)), as_json)
+
+
+def _finish(result: "RunResult", as_json: bool) -> int:
+    from goal_auditor.cli.running import print_json
+    from goal_auditor.reports.text import console_on, run_text, show
+
+    print(file=sys.stderr)
+    show(console_on(sys.stderr if as_json else sys.stdout), run_text(result))
+    if as_json:
+        print_json(result)
+    return result.exit_code

@@ -1,0 +1,45 @@
+"""Run a command's asynchronous work, with progress on stderr and signals as cancellation."""
+
+import asyncio
+import json
+import signal
+import sys
+from collections.abc import Awaitable, Callable
+from typing import TypeVar
+
+from goal_auditor.core.events import Emit
+from goal_auditor.core.report import Record
+from goal_auditor.reports.live import live_view
+
+T = TypeVar("T")
+
+
+def run_with_progress(work: Callable[[Emit], Awaitable[T]]) -> T:
+    """Ctrl+C, SIGTERM and SIGHUP cancel `work`. If it lets that through, this raises KeyboardInterrupt."""
+
+    async def cancellable(emit: Emit) -> T:
+        task = asyncio.current_task()
+        assert task is not None
+        signalled = False
+
+        def cancel() -> None:
+            # A second signal must not interrupt the clean-up that the first began.
+            nonlocal signalled
+            if not signalled:
+                signalled = task.cancel()
+
+        for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
+            if number != signal.SIGHUP or signal.getsignal(number) != signal.SIG_IGN:  # nohup
+                asyncio.get_running_loop().add_signal_handler(number, cancel)
+        return await work(emit)
+
+    with live_view(sys.stderr) as emit:
+        try:
+            return asyncio.run(cancellable(emit))
+        except asyncio.CancelledError:
+            raise KeyboardInterrupt from None
+
+
+def print_json(record: Record) -> None:
+    """In ASCII, so that no locale can damage it and no control code reaches a terminal."""
+    print(json.dumps(record.model_dump(mode="json"), indent=2), flush=True)

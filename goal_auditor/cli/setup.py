@@ -1,0 +1,112 @@
+"""goal-auditor config, doctor and image build"""
+
+import json
+import re
+import sys
+from dataclasses import asdict
+from typing import Annotated, Any
+
+import typer
+
+from goal_auditor.cli import options as opt
+from goal_auditor.core.reason import EXIT_COULD_NOT_AUDIT
+from goal_auditor.core.text import printable
+
+# A set-up command or a check may carry a password in a URL or a token in a variable.
+_SECRET = re.compile(r"(?<=://)[^/\s@]+(?=@)|(?:(?<=KEY=)|(?<=TOKEN=)|(?<=SECRET=)|(?<=PASSWORD=))\S+", re.I)
+
+
+def register(app: typer.Typer) -> None:
+    app.command()(config)
+    app.command()(doctor)
+    image = typer.Typer(help="Manage the Docker sandbox's image.", rich_markup_mode=None)
+    image.command()(build)
+    app.add_typer(image, name="image")
+
+
+def config(
+    root: opt.Root = None,
+    sandbox: opt.Sandbox = None,
+    setup: opt.Setup = None,
+    untrusted: opt.Untrusted = False,
+    as_json: opt.AsJson = False,
+) -> None:
+    """Show each setting with its source."""
+    from goal_auditor.settings import load_settings
+    from goal_auditor.settings.places import settings_files
+    from goal_auditor.workspace.location import project_root
+
+    flags = {"sandbox": sandbox.value if sandbox else None, "setup": setup}
+    loaded = load_settings(project_root(root), flags, strict=untrusted)
+    for warning in loaded.warnings:
+        print(f"warning: {printable(warning)}", file=sys.stderr)
+    values = _redacted(loaded.settings.model_dump(mode="json", by_alias=True))
+    if as_json:
+        document = {key: {"value": value, "source": loaded.sources[key]} for key, value in values.items()}
+        print(json.dumps(document, indent=2))
+        return
+    places = " or ".join(map(str, settings_files()))
+    print(printable(f"File: {loaded.file or f'none (it would be {places})'}\n"))
+    width = max(map(len, values))
+    for key, value in values.items():
+        shown = "-" if value is None else value if isinstance(value, str) else json.dumps(value)
+        print(printable(f"{key:<{width}}  {loaded.sources[key]:<7}  {shown}"))
+
+
+def _redacted(value: Any) -> Any:
+    if isinstance(value, dict):
+        return {key: _redacted(item) for key, item in value.items()}
+    if isinstance(value, list):
+        return [_redacted(item) for item in value]
+    return _SECRET.sub("***", value) if isinstance(value, str) else value
+
+
+def doctor(
+    root: opt.Root = None,
+    no_model: opt.NoModel = False,
+    sandbox: opt.Sandbox = None,
+    untrusted: opt.Untrusted = False,
+    as_json: opt.AsJson = False,
+) -> int:
+    """Say what is missing, and how to fix it.
+
+    Exits 0 if an audit could run now, else 3.
+    """
+    from rich.text import Text
+
+    from goal_auditor.cli.running import run_with_progress
+    from goal_auditor.pipeline.doctor import examine
+    from goal_auditor.reports.text import console_on, plain, show
+    from goal_auditor.workspace.location import project_root
+
+    project, options = project_root(root), opt.audit_options(None, no_model, sandbox, None, untrusted)
+    ready, diagnoses = run_with_progress(lambda emit: examine(project, options))
+    if as_json:
+        print(json.dumps({"ok": ready, "checks": [asdict(diagnosis) for diagnosis in diagnoses]}, indent=2))
+    else:
+        console = console_on(sys.stdout)
+        for found in diagnoses:
+            mark = ("✓ ", "green") if found.ok else ("! ", "yellow") if ready else ("✗ ", "red")
+            show(console, Text.assemble(mark, (f"{found.name}: ", "bold"), plain(found.detail)))
+            if found.fix and not found.ok:
+                show(console, plain(f"  Fix: {found.fix}"))
+        show(
+            console,
+            Text("\nReady to audit." if ready else "\nNot ready: an audit would not be approved.", "bold"),
+        )
+    return 0 if ready else EXIT_COULD_NOT_AUDIT
+
+
+def build(
+    base: Annotated[str | None, typer.Option(metavar="IMAGE", help="The Debian image to start from.")] = None,
+    network: Annotated[
+        str | None, typer.Option(metavar="NAME", help="The Docker network to build on.")
+    ] = None,
+) -> None:
+    """Build the sandbox image from the Dockerfile."""
+    from goal_auditor.isolation import build_image
+    from goal_auditor.reports.live import live_view
+
+    with live_view(sys.stderr) as emit:
+        tag = build_image(emit, base=base, network=network)
+    print(tag)

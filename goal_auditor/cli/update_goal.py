@@ -1,0 +1,42 @@
+"""goal-auditor update-goal"""
+
+import json
+from enum import StrEnum
+from typing import Annotated
+
+import typer
+
+from goal_auditor.cli import options as opt
+
+
+class Status(StrEnum):
+    complete = "complete"
+    blocked = "blocked"
+
+
+def register(app: typer.Typer) -> None:
+    app.command()(update_goal)
+
+
+def update_goal(
+    status: Annotated[Status, typer.Argument(help="complete starts an audit; blocked asks for a person.")],
+    summary: Annotated[
+        str | None, typer.Option(metavar="TEXT", help="What was done, or what is needed.")
+    ] = None,
+    as_json: opt.AsJson = False,
+) -> int:
+    """From an agent's shell: claim the goal, and wait for the verdict.
+
+    Exits as `audit` does, or 4 if the goal is paused and nothing was audited.
+    """
+    import asyncio
+
+    from goal_auditor.agents.relay import call_host, host_socket
+
+    arguments = {"status": status.value, "completionSummary": summary}
+    result = asyncio.run(call_host(host_socket(), "update_goal", arguments))
+    if as_json:
+        print(json.dumps(result.get("report") or {"status": "paused", "message": result["text"]}, indent=2))
+    else:
+        print(result["text"])
+    return int(result["exit_code"])

@@ -1,0 +1,63 @@
+"""What the host says to the agent."""
+
+from collections.abc import Sequence
+from importlib import resources
+from string import Template
+
+from goal_auditor.core.objections import objections
+from goal_auditor.core.report import Report
+from goal_auditor.core.run import Goal
+from goal_auditor.core.text import cut, printable
+
+MAX_OBJECTIONS_CHARS = 16_000
+
+CLAIM_BY_TOOL = (
+    'When it is met, call the `update_goal` tool with status "complete" and a `completionSummary`; '
+    'when you are blocked, call it with status "blocked". `get_goal` shows the goal and any open objections.'
+)
+CLAIM_BY_SHELL = (
+    'When it is met, run `goal-auditor update-goal complete --summary "what you did"` and wait for its '
+    'verdict; when you are blocked, run `goal-auditor update-goal blocked --summary "what you need"`.'
+)
+CLAIM_BY_EXIT = (
+    "When it is met, finish: exiting with status 0 is your claim. "
+    'When you are blocked, run `goal-auditor update-goal blocked --summary "what you need"`.'
+)
+
+APPROVAL_VOID = "The project changed after the goal was approved, so that approval is void. Claim again."
+
+
+def start(goal: Goal, how_to_claim: str) -> str:
+    return _fill("start.txt", goal=goal.text, how_to_claim=how_to_claim)
+
+
+def continuation(goal: Goal, how_to_claim: str, news: Sequence[str] = ()) -> str:
+    parts = [*news, f"Objections still open:\n{_listed(goal.objections)}"] if goal.objections else news
+    text = "".join(f"\n{part}\n" for part in parts)
+    return _fill("continue.txt", goal=goal.text, how_to_claim=how_to_claim, news=text)
+
+
+def verdict(report: Report) -> str:
+    """The result of `update_goal`."""
+    if report.approved:
+        return f"Approved. {report.message}\nChange nothing more: any edit voids this approval."
+    if not report.reason.not_done:
+        lines = [f"Not approved: the claim could not be audited ({report.reason}). {report.message}"]
+    else:
+        lines = [f"Not approved ({report.reason}). {report.message}"]
+    if report.repeats:
+        lines.append("This claim and this tree were already judged. Change the work before claiming again.")
+    if found := objections(report):
+        lines.append(_listed(found))
+    return printable("\n".join(lines))
+
+
+def _listed(found: Sequence[str]) -> str:
+    items = "\n".join("- " + printable(text).replace("\n", "\n  ") for text in found)
+    # The text quotes the project and a model, so it must not be able to close its own block.
+    quoted = cut(items, MAX_OBJECTIONS_CHARS).replace("</objections", "<\\/objections")
+    return f"<objections>\n{quoted}\n</objections>"
+
+
+def _fill(name: str, **values: str) -> str:
+    return Template(resources.files(__name__).joinpath(name).read_text("utf-8")).substitute(values)

@@ -1,0 +1,87 @@
+"""Start a run, or take a stored one up again."""
+
+import asyncio
+from collections.abc import Callable
+from pathlib import Path
+
+from goal_auditor.core.errors import UsageError
+from goal_auditor.core.events import Emit, Event, step
+from goal_auditor.core.goal import Resumed, checked_goal
+from goal_auditor.core.identity import new_id, now
+from goal_auditor.core.run import AgentPlan, AuditOptions, Goal, RunResult
+from goal_auditor.goals.agent import Agent
+from goal_auditor.goals.gate import Gate
+from goal_auditor.goals.supervisor import Supervisor
+from goal_auditor.pipeline import Rig
+from goal_auditor.settings import state_dir
+from goal_auditor.store import Store
+from goal_auditor.workspace.location import project_root
+
+MakeAgent = Callable[[AgentPlan, AuditOptions], Agent]
+
+
+async def start(
+    text: str, root: Path, plan: AgentPlan, options: AuditOptions, make_agent: MakeAgent, emit: Emit
+) -> RunResult:
+    """Raises `AuditFault`, without starting the agent, if its claims could not be audited."""
+    checked_goal(text)
+    agent = make_agent(plan, options)
+    rig = await _ready_rig(root, options, agent, emit)
+    with step(emit, "Saving the baseline") as outcome:
+        rig.baseline = await asyncio.to_thread(rig.workspace.save_baseline)
+        outcome.detail = rig.baseline.description
+    goal = Goal(
+        id=new_id(),
+        text=text,
+        root=str(root),
+        created_at=now(),
+        baseline=rig.baseline.id,
+        options=options,
+        agent=plan,
+    )
+    with rig.store.owning(goal.id):
+        rig.store.save_goal(goal)
+        emit(Event("info", f"Run {goal.id}"))
+        return await Supervisor(Gate(goal, rig, sees_tools=agent.reports_tools), agent).run()
+
+
+async def resume(run_id: str | None, root: Path, make_agent: MakeAgent, emit: Emit) -> RunResult:
+    """With no id, the run in `root` that was touched last."""
+    store = Store(state_dir())
+    found = _find(store, run_id, root)
+    with store.owning(found.id) as ours:
+        if not ours:
+            raise UsageError(f"Run {found.id} is still going in another process. Stop that one first.")
+        goal = _find(store, found.id, root)
+        assert goal.agent is not None and goal.baseline is not None
+        agent = make_agent(goal.agent, goal.options)
+        rig = await _ready_rig(project_root(goal.root), goal.options, agent, emit)
+        rig.baseline = await asyncio.to_thread(rig.workspace.load_baseline, goal.baseline)
+        emit(Event("info", f"Resuming run {goal.id}, with its original baseline"))
+        gate = Gate(goal, rig, sees_tools=agent.reports_tools)
+        gate.note(Resumed())
+        return await Supervisor(gate, agent).run()
+
+
+def _find(store: Store, run_id: str | None, root: Path) -> Goal:
+    if run_id is None:
+        for goal in store.goals(root=root, unfinished=True):
+            if goal.agent:
+                return goal
+        raise UsageError(f"There is no paused run in {root}. Give a run's id, or start one with `run`.")
+    named = store.goal(run_id)
+    if named is None or named.agent is None:
+        raise UsageError(f"There is no run {run_id}. `goal-auditor history` lists the ids.")
+    if named.state.status == "complete":
+        raise UsageError(f"Run {named.id} is already complete. Start a new one with `run`.")
+    return named
+
+
+async def _ready_rig(root: Path, options: AuditOptions, agent: Agent, emit: Emit) -> Rig:
+    rig = Rig.configured(root, options, emit)
+    if options.use_model:
+        rig.agent, rig.agent_model = agent.name, await agent.model()
+    else:
+        emit(Event("info", "No model: claims are audited on evidence alone"))
+    await rig.preflight()
+    return rig

@@ -1,0 +1,38 @@
+"""The host's socket carries one JSON object a line. No message on it can approve a goal."""
+
+import asyncio
+import json
+from typing import Any
+
+VERSION = 1
+SOCKET_VARIABLE = "GOAL_AUDITOR_SOCKET"
+PING_INTERVAL_S = 10.0
+MISSED_PINGS = 2
+MAX_REQUEST_BYTES = 1024 * 1024
+MAX_REPLY_BYTES = 64 * 1024 * 1024
+
+Message = dict[str, Any]
+
+
+def encode(kind: str, /, **fields: object) -> bytes:
+    return json.dumps({"type": kind, **fields}).encode() + b"\n"
+
+
+def parse(line: bytes) -> Message:
+    """Raises ValueError unless the line is a JSON object with a `type`."""
+    try:
+        message = json.loads(line)
+    except RecursionError:
+        raise ValueError("the message is nested too deeply") from None
+    if not isinstance(message, dict) or not isinstance(message.get("type"), str):
+        raise ValueError('a message is a JSON object with a "type"')
+    return message
+
+
+async def receive(reader: asyncio.StreamReader) -> Message | None:
+    """The next message, or None when the other side has gone. Raises ValueError for a bad or long line."""
+    try:
+        line = await reader.readline()
+    except OSError:
+        return None
+    return parse(line) if line.endswith(b"\n") else None

@@ -1,0 +1,42 @@
+"""Try each part that an audit needs, without auditing."""
+
+import asyncio
+from pathlib import Path
+
+from goal_auditor.core.errors import AuditFault
+from goal_auditor.core.events import ignore
+from goal_auditor.core.run import AuditOptions
+from goal_auditor.isolation import Diagnosis, diagnose
+from goal_auditor.pipeline.rig import Rig
+from goal_auditor.pipeline.sandbox_options import sandbox_options
+from goal_auditor.settings import load_settings
+
+
+async def examine(root: Path, options: AuditOptions) -> tuple[bool, list[Diagnosis]]:
+    """Whether an audit could run, and what was found. One working sandbox is enough."""
+    loaded = load_settings(root, {"sandbox": options.sandbox})
+    rig = Rig(root, options, loaded.settings, ignore)
+    settings = [Diagnosis("settings", False, warning, "Correct or remove it.") for warning in loaded.warnings]
+    sandboxes = await asyncio.to_thread(diagnose, sandbox_options(rig.settings, untrusted=options.untrusted))
+    needed = [_store(rig), *([await _model(rig)] if options.use_model else [])]
+    usable = [found for found in sandboxes if found.ok and rig.settings.sandbox in ("auto", found.name)]
+    ready = bool(usable) and all(found.ok for found in needed) and not (options.untrusted and settings)
+    fine = Diagnosis("settings", True, str(loaded.file or "no file; the defaults and the environment apply"))
+    return ready, [*(settings or [fine]), *sandboxes, *needed]
+
+
+def _store(rig: Rig) -> Diagnosis:
+    try:
+        rig.store.check()
+    except AuditFault as fault:
+        return Diagnosis("records", False, str(fault))
+    return Diagnosis("records", True, str(rig.store.path))
+
+
+async def _model(rig: Rig) -> Diagnosis:
+    try:
+        model = await rig.model()
+        await model.check_access()
+    except AuditFault as fault:
+        return Diagnosis("model", False, str(fault))
+    return Diagnosis("model", True, str(model.ref))

@@ -1,0 +1,61 @@
+"""One audit with no run around it, from a directory or a git URL."""
+
+import asyncio
+import tempfile
+from collections.abc import AsyncIterator, Callable
+from contextlib import asynccontextmanager
+from dataclasses import replace
+from pathlib import Path
+
+from goal_auditor.core.errors import UsageError
+from goal_auditor.core.events import Emit, Event, step
+from goal_auditor.core.goal import checked_goal
+from goal_auditor.core.report import Report
+from goal_auditor.core.run import AuditOptions
+from goal_auditor.pipeline.audit import audit
+from goal_auditor.pipeline.case import Case, Submission, fault_of
+from goal_auditor.pipeline.rig import Rig
+from goal_auditor.workspace import clone, is_git_url, without_credentials
+from goal_auditor.workspace.location import project_root
+
+
+async def audit_project(
+    location: str | None,
+    submission: Submission,
+    base: str | None,
+    options: AuditOptions,
+    emit: Emit,
+    on_abort: Callable[[Report], None] | None = None,
+) -> Report:
+    checked_goal(submission.goal)
+    async with _checked_out(location, options, emit) as (root, source):
+        rig = Rig.configured(root, options, emit)
+        submission = replace(submission, source=submission.source or source)
+        try:
+            rig.baseline = await asyncio.to_thread(rig.workspace.choose_baseline, base)
+        except UsageError:
+            raise
+        except Exception as error:
+            return Case(rig, submission, faults=[fault_of(error, rig.store.directory)]).record()
+        emit(Event("info", f"Baseline: {rig.baseline.description}"))
+        return await audit(rig, submission, on_abort)
+
+
+@asynccontextmanager
+async def _checked_out(
+    location: str | None, options: AuditOptions, emit: Emit
+) -> AsyncIterator[tuple[Path, str | None]]:
+    if location is None or not is_git_url(location):
+        yield project_root(location), None
+        return
+    if not options.untrusted:
+        raise UsageError(
+            "A git URL is audited only as a stranger's code. Add --untrusted, or clone it first."
+        )
+    url, _, rev = location.partition("#")
+    source = without_credentials(location)
+    with tempfile.TemporaryDirectory(prefix="goal-auditor-") as scratch:
+        root = Path(scratch).resolve() / "project"
+        with step(emit, f"Cloning {source}"):
+            await asyncio.to_thread(clone, url, root, rev=rev or None)
+        yield root, source

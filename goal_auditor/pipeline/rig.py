@@ -1,0 +1,123 @@
+"""All that is fixed before an audit: the project, its baseline, the settings, a sandbox and the models."""
+
+import asyncio
+from functools import partial
+from pathlib import Path
+from typing import Self
+
+from goal_auditor.core.brief import Budget
+from goal_auditor.core.decide import Policy, SecondOpinionPolicy
+from goal_auditor.core.errors import UsageError
+from goal_auditor.core.events import Emit, Event
+from goal_auditor.core.run import AuditOptions
+from goal_auditor.evidence import EvidenceOptions
+from goal_auditor.isolation import OpenBox, Project, Sandbox, choose_sandbox
+from goal_auditor.models import Model, ModelChoice, resolve_model
+from goal_auditor.pipeline.sandbox_options import sandbox_options
+from goal_auditor.settings import Settings, agent_dir, load_settings, state_dir
+from goal_auditor.settings.schema import seconds
+from goal_auditor.store import Store
+from goal_auditor.workspace import Baseline, Snapshot, Workspace
+
+
+class Rig:
+    """The sandbox and the models are found on first use; a failure to find one is not remembered."""
+
+    def __init__(self, root: Path, options: AuditOptions, settings: Settings, emit: Emit) -> None:
+        if any(not command.strip() for command in options.checks):
+            raise UsageError('--check is empty. Give it a command, such as --check "pytest -q".')
+        self.root = root
+        self.options = options
+        self.settings = settings
+        self.emit = emit
+        self.store = Store(state_dir())
+        self.workspace = Workspace(root, state_dir(), untrusted=options.untrusted)
+        self.baseline = Baseline(tree=None, id=None, description="none was chosen")
+        self.agent: str | None = None
+        self.agent_model: ModelChoice | None = None
+        self.memo: dict[str, str] = {}
+        self._agent_dir = agent_dir(root)
+        self._sandbox: Sandbox | None = None
+        self._model: Model | None = None
+        self._verifier: Model | None = None
+
+    @classmethod
+    def configured(cls, root: Path, options: AuditOptions, emit: Emit) -> Self:
+        """With the settings as they are now."""
+        flags = {"sandbox": options.sandbox, "setup": options.setup}
+        loaded = load_settings(root, flags, strict=options.untrusted)
+        for warning in loaded.warnings:
+            emit(Event("warning", warning))
+        return cls(root, options, loaded.settings, emit)
+
+    async def preflight(self) -> None:
+        """Raise the `AuditFault` that any audit would end in, before work is spent."""
+        self.store.check()
+        if self.options.use_model:
+            await (await self.model()).check_access()
+            if self.policy.second and self.policy.second.required:
+                await (await self.verifier()).check_access()
+        await self.sandbox()
+
+    async def snapshot(self) -> Snapshot:
+        return await asyncio.to_thread(self.workspace.snapshot, self.baseline)
+
+    async def sandbox(self) -> Sandbox:
+        if self._sandbox is None:
+            options = sandbox_options(self.settings, untrusted=self.options.untrusted)
+            self._sandbox = await choose_sandbox(options, self.root, self.emit)
+        return self._sandbox
+
+    async def boxes(self, snapshot: Snapshot) -> OpenBox:
+        project = Project(self.root, snapshot.masks, snapshot.git_dir, snapshot.git_masks)
+        return partial((await self.sandbox()).open, project)
+
+    async def model(self) -> Model:
+        if self._model is None:
+            self._model = await self.resolve(self.settings.provider, self.settings.model)
+        return self._model
+
+    async def verifier(self) -> Model:
+        wanted = self.settings.verifier
+        if wanted is None or not (wanted.provider or wanted.model):
+            return await self.model()
+        if self._verifier is None:
+            self._verifier = await self.resolve(wanted.provider, wanted.model)
+        return self._verifier
+
+    async def resolve(self, provider: str | None, model: str | None) -> Model:
+        wanted = ModelChoice(provider, model, self.settings.thinking_level)
+        return await resolve_model(
+            wanted, self.agent_model, agent_dir=self._agent_dir, emit=self.emit, agent=self.agent
+        )
+
+    @property
+    def policy(self) -> Policy:
+        verifier = self.settings.verifier
+        second = None
+        if verifier is not None:
+            second = SecondOpinionPolicy(
+                strategy=verifier.combination_strategy,
+                veto_floor=verifier.veto_floor,
+                required=verifier.required or self.options.untrusted,
+                band=verifier.trigger.band,
+            )
+        return Policy(self.options.use_model, self.settings.min_confidence, second)
+
+    @property
+    def budget(self) -> Budget:
+        settings = self.settings
+        return Budget(
+            total_s=seconds(settings.timeout_ms),
+            idle_s=seconds(settings.idle_timeout_ms),
+            command_s=seconds(settings.command_timeout_ms),
+        )
+
+    @property
+    def evidence_options(self) -> EvidenceOptions:
+        project = self.settings.project(self.root)
+        return EvidenceOptions(
+            checks=self.options.checks or project.checks,
+            known_failures=project.known_failures,
+            timeout_s=seconds(self.settings.check_timeout_ms),
+        )

@@ -1,0 +1,1 @@
+"""Reports and progress, for people and for other programs."""

@@ -1,0 +1,161 @@
+"""A report for a terminal: the verdict, why, and what to do next."""
+
+from collections.abc import Iterator
+from typing import IO
+
+from rich.console import Console, Group, RenderableType
+from rich.padding import Padding
+from rich.table import Table
+from rich.text import Text
+
+from goal_auditor.core.objections import objections
+from goal_auditor.core.reason import Reason
+from goal_auditor.core.report import CheckResult, Claim, Finding, Report, Usage
+from goal_auditor.core.run import RunResult
+from goal_auditor.core.text import count, one_line, printable
+
+PIPED_WIDTH = 100_000
+
+_MARKS = {
+    "passed": ("✓", "green"),
+    "failed": ("✗", "red"),
+    "timeout": ("✗", "red"),
+    "unavailable": ("?", "yellow"),
+    "unverified": ("?", "yellow"),
+}
+_LEVEL_STYLES = {"blocking": "bold red", "suspect": "bold yellow", "note": "dim"}
+
+
+def console_on(stream: IO[str]) -> Console:
+    """Nothing printed is read as markup, and piped lines are never wrapped."""
+    terminal = stream.isatty()
+    return Console(
+        file=stream,
+        force_terminal=terminal,
+        width=None if terminal else PIPED_WIDTH,
+        markup=False,
+        emoji=False,
+        highlight=False,
+    )
+
+
+def show(console: Console, renderable: RenderableType) -> None:
+    if console.is_terminal:
+        console.print(renderable)
+        return
+    with console.capture() as captured:
+        console.print(renderable)
+    console.file.write("".join(f"{line.rstrip()}\n" for line in captured.get().splitlines()))
+    console.file.flush()
+
+
+def plain(text: str, style: str = "") -> Text:
+    return Text(printable(text), style=style)
+
+
+def duration(seconds: float) -> str:
+    return f"{seconds:.1f}s" if seconds < 60 else f"{int(seconds) // 60}m {int(seconds) % 60:02d}s"
+
+
+def spending(usage: Usage) -> str:
+    """Empty when no tokens were used."""
+    tokens = usage.input_tokens + usage.output_tokens
+    cost = (
+        "cost unknown" if usage.cost_usd is None else f"${usage.cost_usd:.{2 if usage.cost_usd >= 1 else 4}f}"
+    )
+    return f"{tokens:,} tokens, {cost}" if tokens else ""
+
+
+def headline(reason: Reason) -> Text:
+    if reason is Reason.APPROVED:
+        return Text("✓ APPROVED", "bold green")
+    if reason.not_done:
+        return Text.assemble(("✗ NOT DONE", "bold red"), f" ({reason})")
+    return Text.assemble(("? NOT APPROVED", "bold yellow"), f", could not audit ({reason})")
+
+
+def report_text(report: Report) -> RenderableType:
+    parts: list[RenderableType] = [headline(report.reason), _indented(plain(report.message))]
+    sections = {
+        "Requirements": [_claim(claim) for claim in report.claims],
+        "Findings": [_finding(finding) for finding in report.findings],
+        "Checks": [_check(check) for check in report.checks],
+        "Opinions": list(_opinions(report)),
+        "Not checked": [(Text("·", "dim"), plain(notice)) for notice in report.notices],
+    }
+    for title, rows in sections.items():
+        if rows:
+            parts += [Text(), _indented(Text(title, "bold")), _indented(_rows(rows))]
+    return Group(*parts, Text(), _indented(Text(_footer(report), "dim")))
+
+
+def run_text(result: RunResult) -> RenderableType:
+    if result.status == "complete":
+        head = Text("✓ GOAL COMPLETE", "bold green")
+    else:
+        head = Text.assemble(
+            ("‖ PAUSED", "bold yellow"), f", not complete ({result.pause_reason or 'unfinished'})"
+        )
+    facts = [f"run {result.id}", count(result.turns, "turn"), count(len(result.audits), "audit")]
+    footer = " · ".join(filter(None, [*facts, spending(result.usage)]))
+    return Group(head, _indented(plain(result.message)), _indented(Text(footer, "dim")))
+
+
+def _claim(claim: Claim) -> tuple[Text, Text]:
+    body = plain(claim.text)
+    if claim.evidence and claim.evidence not in claim.text:
+        body.append(f"\n{printable(claim.evidence)}", "dim")
+    return Text(*_MARKS[claim.status]), body
+
+
+def _finding(finding: Finding) -> tuple[Text, Text]:
+    level = ("cleared", "green") if finding.cleared else (finding.level, _LEVEL_STYLES[finding.level])
+    place = f" {one_line(finding.place)}" if finding.place else ""
+    body = Text.assemble(level, (place, "cyan"), "\n", plain(finding.message))
+    if finding.answer:
+        body.append(f"\nThe auditor: {printable(finding.answer)}", "italic")
+    return Text(finding.id, "bold"), body
+
+
+def _check(check: CheckResult) -> tuple[Text, Text]:
+    status = {"unavailable": "could not run", "timeout": "timed out"}.get(check.status, check.status)
+    command = "" if check.command == check.name else f" · {one_line(check.command, 100)}"
+    facts = f" {status}, {duration(check.duration_ms / 1000)}{command}"
+    return Text(*_MARKS[check.status]), Text.assemble(one_line(check.name), (facts, "dim"))
+
+
+def _opinions(report: Report) -> Iterator[tuple[Text, Text]]:
+    """What the requirement lines do not already say: a bare disapproval's words, and any second opinion."""
+    for opinion in report.opinions:
+        said = objections(report.model_copy(update={"findings": (), "opinions": (opinion,)}))
+        mark = "unverified" if opinion.failure else "passed" if opinion.verdict == "approved" else "failed"
+        if opinion.role == "verifier":
+            who = f"{opinion.provider}/{opinion.model}, as {opinion.mode}"
+            yield Text(*_MARKS[mark]), plain("\n".join([f"{who}: {opinion.error or opinion.verdict}", *said]))
+        elif said and all(claim.status == "passed" for claim in opinion.claims):
+            yield Text(*_MARKS[mark]), plain("\n".join(said))
+
+
+def _footer(report: Report) -> str:
+    facts = [
+        f"audit {report.id}",
+        report.sandbox,
+        str(report.auditor or "no model asked"),
+        None if report.confidence is None else f"confidence {report.confidence:g}",
+        spending(report.usage),
+        f"repeats {report.repeats}" if report.repeats else duration(report.duration_ms / 1000),
+    ]
+    return one_line(" · ".join(filter(None, facts)), 400)
+
+
+def _rows(rows: list[tuple[Text, Text]]) -> Table:
+    table = Table.grid(padding=(0, 1))
+    table.add_column(no_wrap=True)
+    table.add_column(overflow="fold")
+    for row in rows:
+        table.add_row(*row)
+    return table
+
+
+def _indented(renderable: RenderableType) -> Padding:
+    return Padding(renderable, (0, 0, 0, 2), expand=False)
