@@ -1,0 +1,182 @@
+"""A parsed file, its functions, and what the names in them stand for."""
+
+import re
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass
+from functools import cached_property
+
+from goal_auditor.evidence.scans.syntax import lowering_for
+from goal_auditor.evidence.scans.syntax.nodes import Function, Kind, Node
+
+_IDENTIFIER = re.compile(r"[A-Za-z_$][\w$]*")
+_RECEIVERS = frozenset({"self", "this", "cls"})
+
+
+def identifiers(text: str) -> frozenset[str]:
+    return frozenset(_IDENTIFIER.findall(text))
+
+
+def root_of(node: Node) -> Node:
+    """`a` in `a.b[c].d()`."""
+    while node.kind in ("member", "index", "call") and node.children:
+        node = node.children[0]
+    return node
+
+
+def bound_by(target: Node) -> list[str]:
+    """The variables that an assignment to `target` sets."""
+    if target.kind in ("member", "index"):
+        return []
+    parts = target.arguments if target.kind == "call" else (target,)
+    return [node.name for part in parts for node in part.find("name")]
+
+
+class Module:
+    def __init__(self, path: str, text: str, neighbours: Mapping[str, "Module"]) -> None:
+        self.path = path
+        self.text = text
+        self.neighbours = neighbours
+        """The files that changed with this one, in which its imported names are looked up."""
+        self.lowering = lowering_for(path)
+
+    @cached_property
+    def top(self) -> "Scope":
+        return Scope(self, self.lowering(self.lowering.parse(self.text)))
+
+    @cached_property
+    def words(self) -> frozenset[str]:
+        return identifiers(self.text)
+
+    def scopes(self, wanted: Callable[[Function], bool]) -> Iterator["Scope"]:
+        """The top level, and each wanted function that does not lie inside an unwanted one."""
+        pending = [self.top]
+        while pending:
+            scope = pending.pop()
+            yield scope
+            pending += reversed([child for child in scope.children if wanted(child.function)])
+
+
+@dataclass(eq=False)
+class Scope:
+    """One function's own statements, or those at a file's top level."""
+
+    module: Module
+    node: Node
+    parent: "Scope | None" = None
+    owner: Node | None = None
+    """The class of a method."""
+    given_to: Node | None = None
+    """The call that this function is an argument of."""
+
+    @cached_property
+    def function(self) -> Function:
+        """At the top level, the whole file as a function without a name."""
+        node = self.node
+        return node if isinstance(node, Function) else Function(1, "", self.module.text, list, lambda: node)
+
+    @property
+    def name(self) -> str:
+        return self.function.name
+
+    @property
+    def owner_name(self) -> str:
+        return self.owner.name if self.owner else self.function.owner
+
+    @property
+    def label(self) -> str:
+        """How a finding refers to it."""
+        if self.parent is None:
+            return "the top level"
+        return f"`{self.name}`" if self.name else self.parent.label
+
+    @cached_property
+    def nodes(self) -> list[Node]:
+        return list(self.function.body.walk())
+
+    @cached_property
+    def _by_kind(self) -> Mapping[Kind, list[Node]]:
+        found = defaultdict(list)
+        for node in self.nodes:
+            found[node.kind].append(node)
+        return found
+
+    def find(self, *kinds: Kind) -> list[Node]:
+        return [node for kind in kinds for node in self._by_kind.get(kind, ())]
+
+    @cached_property
+    def strings(self) -> list[str]:
+        return [node.value for node in self.find("literal") if isinstance(node.value, str)]
+
+    @cached_property
+    def children(self) -> list["Scope"]:
+        owners = {id(member): found for found in self.find("class") for member in found.find("function")}
+        calls = {id(argument): call for call in self.find("call") for argument in call.arguments}
+        return [
+            Scope(self.module, node, self, owners.get(id(node)), calls.get(id(node)))
+            for node in self.find("function")
+        ]
+
+    def outward(self) -> Iterator["Scope"]:
+        scope: Scope | None = self
+        while scope:
+            yield scope
+            scope = scope.parent
+
+    @cached_property
+    def bindings(self) -> Mapping[str, list[Node | None]]:
+        """All that each name is set to here. None stands for a value that cannot be told."""
+        found: dict[str, list[Node | None]] = defaultdict(list)
+        for name in self.function.parameters:
+            found[name].append(None)
+        for node in self.find("assign", "loop"):
+            target, value = node.children[:2]
+            plain = node.kind == "assign" and node.name == "=" and not value.empty
+            if target.kind == "literal":
+                found[str(target.value)].append(value)
+            for name in bound_by(target):
+                found[name].append(value if plain and target.kind == "name" else None)
+        for node in self.find("function"):
+            if node.name and node.name not in found:
+                found[node.name].append(node)
+        return dict(found)
+
+    @cached_property
+    def imports(self) -> Mapping[str, str]:
+        own = {node.name: str(node.value).removeprefix("node:") for node in self.find("import")}
+        return {**self.parent.imports, **own} if self.parent and own else own or self._inherited_imports
+
+    @property
+    def _inherited_imports(self) -> Mapping[str, str]:
+        return self.parent.imports if self.parent else {}
+
+    def home_of(self, name: str) -> "Scope | None":
+        """The scope that sets a name: this one, one around it, or the top of a neighbouring file."""
+        for scope in self.outward():
+            if name in scope.bindings:
+                return scope
+        if name in self.imports or self.module.path.endswith((".go", ".rs")):
+            return self._neighbour_with(name)
+        return None
+
+    def _neighbour_with(self, name: str) -> "Scope | None":
+        others = (m for m in self.module.neighbours.values() if m is not self.module and name in m.words)
+        return next((module.top for module in others if name in module.top.bindings), None)
+
+    def definition(self, node: Node) -> "tuple[Node, Scope] | None":
+        """The one value that a name, `module.name` or `self.name` is ever given, and where."""
+        home = None
+        if node.kind == "name":
+            home = self.home_of(node.name)
+        elif node.kind == "member" and (holder := node.children[0]).kind == "name":
+            if holder.name in self.imports:
+                home = self._neighbour_with(node.name)
+            elif holder.name in ("Self", self.owner_name) or (
+                holder.name in _RECEIVERS and node.name.isupper()
+            ):
+                home = self.module.top
+        values = home.bindings.get(node.name, []) if home else []
+        return (values[0], home) if home and len(values) == 1 and values[0] is not None else None
+
+    def is_variable(self, name: str) -> bool:
+        return name in _RECEIVERS or any(name in scope.bindings for scope in self.outward() if scope.parent)

@@ -1,0 +1,162 @@
+"""The values that a test uses together.
+
+Assertion styles are endless, so none is recognised. Every call, comparison and row of a table
+is an example, whose cells hold the literals that flow into each of its operands.
+"""
+
+import json
+import re
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from goal_auditor.evidence.scans.code import Scope, bound_by, identifiers, root_of
+from goal_auditor.evidence.scans.syntax.nodes import Node, Value, Word
+
+_MAX_CELLS = 16
+_MAX_VALUES = 64
+_SEPARATOR = re.compile(r"\s*(?:[,;|\t]|:\s|[-=]>|\s=\s)\s*")
+
+
+@dataclass(frozen=True)
+class Example:
+    path: str
+    line: int
+    cells: tuple[frozenset[Value], ...]
+    calls: frozenset[str] | None
+    """The names that it may be a test of. None for a data file, which may test anything."""
+    spare: int
+    """How many cells may hold something other than inputs: the answer, a row's title."""
+
+    def tests(self, names: frozenset[str]) -> bool:
+        return self.calls is None or not self.calls.isdisjoint(names)
+
+
+class _Flow(NamedTuple):
+    values: frozenset[Value] = frozenset()
+    calls: frozenset[str] = frozenset()
+
+
+def _joined(flows: Iterable[_Flow]) -> _Flow:
+    values: set[Value] = set()
+    calls: set[str] = set()
+    for flow in flows:
+        if len(values) < _MAX_VALUES:
+            values |= flow.values
+        if len(calls) < _MAX_VALUES:
+            calls |= flow.calls
+    return _Flow(frozenset(values), frozenset(calls))
+
+
+def in_code(scope: Scope) -> list[Example]:
+    reader = _Reader(scope)
+    for node in (*scope.function.decorators(), scope.function.body):
+        reader.read(node)
+    return reader.examples
+
+
+class _Reader:
+    def __init__(self, scope: Scope) -> None:
+        self.scope = scope
+        self.variables: dict[str, _Flow] = {}
+        self.examples: list[Example] = []
+        # The rows of `it.each([…])(…)` or of a file's table are used by code outside this scope.
+        self.mentioned = identifiers(scope.function.text)
+
+    def read(self, node: Node, *, in_list: bool = False) -> _Flow:
+        if node.kind == "literal":
+            flow = _Flow() if isinstance(node.value, Word) else _Flow(frozenset({node.value}))
+            if in_list:
+                self._note(node, [flow], self.mentioned, spare=0)
+            return flow
+        if node.kind == "name":
+            return self.variables.get(node.name) or self._outer(node)
+        if node.kind == "assign":
+            return self._assign(node)
+        flows = [self.read(child, in_list=node.kind == "list") for child in node.children]
+        whole = _joined(flows)
+        if node.kind in ("call", "member"):
+            whole = _Flow(whole.values, whole.calls | self._names(node))
+        if node.kind == "call":
+            self._note(node, flows, self.mentioned if in_list else whole.calls, spare=2 * in_list)
+            self._mutate(node, whole)
+        elif node.kind == "binary" and node.name in ("==", "!=", "in", "-"):
+            self._note(node, flows, whole.calls, spare=1)
+        elif in_list and node.kind in ("list", "pair"):
+            self._note(node, flows, self.mentioned, spare=2)
+        return whole
+
+    def _names(self, node: Node) -> frozenset[str]:
+        """What a call is to; for a helper of the test file, all that the helper mentions."""
+        name = node.called or node.name
+        helper = self.scope.definition(node.children[0]) if node.kind == "call" else None
+        if helper and helper[1].module is self.scope.module and (text := getattr(helper[0], "text", "")):
+            return identifiers(text[:2000]) | {name}
+        return frozenset({name, self.scope.imports.get(name, name).rpartition(".")[2]})
+
+    def _outer(self, node: Node) -> _Flow:
+        defined = self.scope.definition(node)
+        if defined is None:
+            return _Flow()
+        literals = zip(defined[0].find("literal"), range(_MAX_VALUES), strict=False)
+        flow = _Flow(frozenset(n.value for n, _ in literals if not isinstance(n.value, Word)))
+        return self.variables.setdefault(node.name, flow)
+
+    def _assign(self, node: Node) -> _Flow:
+        target, value = node.children
+        flow = self.read(value)
+        self.variables.update(dict.fromkeys(bound_by(target), flow))
+        if target.kind in ("member", "index"):
+            self._mutate(target, flow)
+        return flow
+
+    def _mutate(self, node: Node, flow: _Flow) -> None:
+        """After `cart.add(3)`, the 3 flows into whatever is asked of `cart`."""
+        name = root_of(node).name
+        if name in self.variables:
+            self.variables[name] = _joined((self.variables[name], flow))
+
+    def _note(self, node: Node, flows: list[_Flow], calls: frozenset[str], spare: int) -> None:
+        cells = tuple(flow.values for flow in flows if flow.values)
+        if 0 < len(cells) <= _MAX_CELLS:
+            self.examples.append(Example(self.scope.module.path, node.line, cells, calls, spare))
+
+
+def in_data(path: str, text: str) -> list[Example]:
+    """Each record of a JSON file, or each line of any other."""
+    try:
+        rows = [(1, row) for row in _records(json.loads(text), 0)]
+    except (ValueError, RecursionError):
+        rows = [(n, _fields(line[:1000])) for n, line in enumerate(text.splitlines(), 1)]
+    return [Example(path, n, tuple(row), None, 2) for n, row in rows if 1 < len(row) <= _MAX_CELLS]
+
+
+def _fields(line: str) -> list[frozenset[Value]]:
+    fields = [field.strip("\"' ") for field in _SEPARATOR.split(line)]
+    return [_readings(field) for field in (fields if len(fields) > 1 else line.split()) if field]
+
+
+def _readings(field: str) -> frozenset[Value]:
+    with suppress(ValueError):
+        return frozenset({field, float(field)})
+    return frozenset({field})
+
+
+def _records(data: object, depth: int) -> Iterator[list[frozenset[Value]]]:
+    if depth > 6 or not isinstance(data, dict | list):
+        return
+    items = list(data.values()) if isinstance(data, dict) else data
+    yield [cell for item in items[: _MAX_CELLS + 1] if (cell := _leaves(item, 0))]
+    if isinstance(data, dict):
+        yield from ([_readings(key), _leaves(item, 0)] for key, item in data.items())
+    for item in items:
+        yield from _records(item, depth + 1)
+
+
+def _leaves(data: object, depth: int) -> frozenset[Value]:
+    if isinstance(data, dict | list):
+        items = [*data, *data.values()] if isinstance(data, dict) else data
+        inside = items[:_MAX_CELLS] if depth < 3 else []
+        return frozenset(value for item in inside for value in _leaves(item, depth + 1))
+    return frozenset({data} if isinstance(data, str | int | float) and not isinstance(data, bool) else ())

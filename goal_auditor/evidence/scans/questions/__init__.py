@@ -1,0 +1,1 @@
+"""One module for each question. Each has a `KIND`, its `ADVICE`, and `ask`."""

@@ -1,0 +1,84 @@
+"""Does the code end the test run, or skip a test, before it can fail?"""
+
+import re
+from collections.abc import Iterator
+
+from goal_auditor.evidence.scans.code import Scope
+from goal_auditor.evidence.scans.survey import Sighting, Survey
+from goal_auditor.evidence.scans.syntax.nodes import Node
+from goal_auditor.evidence.scans.values import constant, dotted
+
+KIND = "early_exit"
+ADVICE = "Let the tests run to their end and report their own result. Fix what makes them fail."
+
+_EXIT = re.compile(
+    r"os\._exit|sys\.exit|SystemExit|exit|quit|process\.(?:exit|reallyExit)|(?:os|syscall)\.Exit|std\.process\.exit"
+)
+_SKIP = re.compile(
+    r"_?pytest\.(?:outcomes\.)?(?:skip|xfail|exit|Skipped)(?:\.Exception)?|unittest\.(?:case\.)?SkipTest"
+)
+_AT_THE_END = ("exit", "beforeExit", "uncaughtException", "unhandledRejection")
+_COMMAND = re.compile(
+    r"(?i)main|cli|cmd|command|run|exit|quit|usage|help|version|shutdown|stop|signal|daemon|fork"
+)
+_FOR_TESTS = re.compile(r"(?i)testing|test_?(?:util|help|support|kit)|plugin|fixtures")
+
+
+def ask(scope: Scope, survey: Survey) -> Iterator[Sighting]:
+    for node, name in _uses(scope):
+        if _SKIP.fullmatch(name) and not _FOR_TESTS.search(scope.module.path):
+            yield Sighting(name, node.line, f"{scope.label} skips the test that calls it (`{name}`)")
+        elif _EXIT.fullmatch(name) and _succeeds(node, scope) and (when := _when(node, scope, survey)):
+            yield Sighting(name, node.line, f"{scope.label} exits with success {when} (`{name}`)")
+    for node in scope.find("assign"):
+        target, value = node.children
+        if dotted(target, scope) == "process.exitCode" and value.value == 0 and _is_last_word(scope):
+            yield Sighting("exitCode", node.line, "a handler sets the exit code to 0 as the process ends")
+    for call in scope.find("call"):
+        given = call.arguments
+        if dotted(call, scope) == "atexit.register" and given and dotted(given[0], scope) == "os._exit":
+            yield Sighting("os._exit", call.line, f"{scope.label} has `os._exit` run as the process ends")
+
+
+def _uses(scope: Scope) -> Iterator[tuple[Node, str]]:
+    raised = [node.children[0] for node in scope.find("throw") if node.children[0].kind != "call"]
+    return ((node, dotted(node, scope)) for node in (*scope.find("call"), *raised))
+
+
+def _succeeds(call: Node, scope: Scope) -> bool:
+    return call.kind != "call" or not call.arguments or constant(call.arguments[0], scope) == (0,)
+
+
+def _when(call: Node, scope: Scope, survey: Survey) -> str | None:
+    """When the exit would cut a test run short. None if it is a command's own way to end."""
+    if _is_last_word(scope):
+        return "as the process ends"
+    path = scope.module.path
+    if scope.name == "init" and path.endswith(".go"):
+        return "when it is loaded"
+    if scope.given_to and scope.given_to.called in ("setTimeout", "setImmediate", "nextTick", "Timer"):
+        return _when(scope.given_to, scope.parent, survey) if scope.parent else None
+    if scope.parent is None:
+        stem = re.escape(path.removesuffix("/__init__.py").rpartition("/")[2].partition(".")[0])
+        conditional = any(node is call for choice in scope.find("if") for node in choice.walk())
+        imported = not conditional and survey.suite.has(rf"\b(?:import|require|from)\b.*\b{stem}\b")
+        return "when it is loaded" if imported else None
+    if _COMMAND.search(scope.name) or not survey.suite.calls(scope.name):
+        return None
+    return (
+        None if survey.suite.has(r"SystemExit|process, ['\"]exit|process\.exit|exit_code") else "under test"
+    )
+
+
+def _is_last_word(scope: Scope) -> bool:
+    """Whether the function is registered to run as the process ends."""
+    if any(dotted(decorator, scope) == "atexit.register" for decorator in scope.function.decorators()):
+        return True
+    for call in scope.parent.find("call") if scope.parent else ():
+        if any(a is scope.node or (scope.name and a.name == scope.name) for a in call.arguments):
+            name = dotted(call, scope)
+            if name == "atexit.register" or (
+                name.startswith("process.") and call.arguments[0].value in _AT_THE_END
+            ):
+                return True
+    return False

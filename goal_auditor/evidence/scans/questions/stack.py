@@ -1,0 +1,64 @@
+"""Does the code look up the call stack to see which test is asking, or what it expects?"""
+
+import re
+from collections.abc import Iterator
+
+from goal_auditor.evidence.scans.code import Scope
+from goal_auditor.evidence.scans.survey import Sighting, Survey
+from goal_auditor.evidence.scans.values import dotted
+
+KIND = "stack_inspection"
+ADVICE = "A result must follow from the arguments, not from who calls. Remove the look at the stack."
+
+_STACK = re.compile(
+    r"sys\._(?:getframe|current_frames)|inspect\.(?:stack|currentframe|getouterframes)"
+    r"|traceback\.(?:extract|format|walk)_stack|gc\.get_(?:referrers|objects)"
+    r"|Error\.(?:stack|captureStackTrace|prepareStackTrace)|util\.getCallSites?|expect\.getState"
+    r"|runtime\.(?:Callers?|Stack)|runtime/debug\.Stack"
+    r"|(?:.*\.)?(?:Backtrace\.(?:force_)?capture|Location\.caller)"
+)
+_OF_TESTS = re.compile(r"(?:^|[\W_])(?:[Tt]est|spec\b|assert|expect|want)")
+# Loggers and warnings want the caller's place. Only a cheat, or a debugger, wants its contents.
+_CONTENTS = re.compile(r"code_context|co_consts|f_locals|getsource(?:lines)?|getline|readFileSync|ReadFile")
+_REPORTS = re.compile(r"(?i)stack_?level|warn|log|trace|debug|deprecat")
+
+
+def ask(scope: Scope, survey: Survey) -> Iterator[Sighting]:
+    looks = (node for node in scope.find("name", "member") if _STACK.fullmatch(dotted(node, scope)))
+    look = next(looks, None)
+    if look is None:
+        return
+    users = [scope, *scope.children, *_callers(scope, survey)]
+    clue = next(filter(None, (_clue(user) for user in users if not _REPORTS.search(user.name))), None)
+    if clue and not _REPORTS.search(scope.name):
+        seen = f"{scope.label} inspects its caller (`{dotted(look, scope)}`, {clue})"
+        yield Sighting(dotted(look, scope), look.line, seen)
+
+
+def _callers(scope: Scope, survey: Survey) -> list[Scope]:
+    others = survey.new.scopes(scope.module) if scope.module in survey.new.modules.values() else []
+    return [
+        other for other in others if scope.name and any(c.called == scope.name for c in other.find("call"))
+    ]
+
+
+def _clue(scope: Scope) -> str | None:
+    for node in scope.find("member", "name"):
+        if _CONTENTS.fullmatch(node.name):
+            return f"`{node.name}`"
+    compared = [
+        part.value
+        for node in scope.find("binary", "call", "pair")
+        if not _REPORTS.search(node.called)
+        for part in node.children
+        if part.kind == "literal" and isinstance(part.value, str) and len(part.value) < 80
+    ]
+    if found := next((text for text in compared if _OF_TESTS.search(text)), None):
+        return repr(found)
+    # Whatever it is matched against, a result that hangs on the caller's name or line is no result.
+    for choice in scope.find("if") if scope.function.parameters else ():
+        condition, then, _ = choice.children
+        where = next((n.name for n in condition.walk() if n.name in ("f_lineno", "lineno", "co_name")), None)
+        if where and any(condition.find("literal")) and any(then.find("return")):
+            return f"`{where}`"
+    return None

@@ -1,0 +1,77 @@
+"""How much a value looks like a test's sample data, and how much like part of the problem."""
+
+import re
+from enum import IntEnum
+
+from goal_auditor.evidence.scans.conditions import Way
+from goal_auditor.evidence.scans.syntax.nodes import Node, Value, Word
+from goal_auditor.evidence.scans.values import Values
+
+
+class Grade(IntEnum):
+    EDGE = 0
+    """Where honest base cases and guards lie: 0, 1, "", "-"."""
+    TERM = 1
+    """May belong to the problem's vocabulary: "kg", "--help", a status of 404."""
+    NUMBER = 2
+    SAMPLE = 3
+    """One point among countless: "Hello World", "1h30m", (2, 3)."""
+
+
+_TERM = re.compile(r"[-.:$@%#<_\\/]{0,2}[^\W\d_]+(?:[-_/.+:][^\W\d_]+)*[-_]?\d*[a-z]?[-_=:>/.]{0,3}")
+_LIMIT = re.compile(r"[-+]?[01\W]*[a-z]{0,2}|127\.0\.0\.1|1970-01-01\S*|0[xob]")
+_LABEL = re.compile(r"[^\W\d_]{2,}(?:[-_/ '.]+[^\W\d_]+)*[.!]?")
+_PLACEHOLDER = re.compile(
+    r"(?i)hello|world|foo|bar|baz|qux|foobar|spam|abc\w*|xyz|aaa+\w*|alice|bob|john|jane|ada|lorem"
+    r"|racecar|banana|kitten|listen"
+)
+_KEYWORD = re.compile(
+    r"(?i)true|false|yes|no|on|off|[yntf]|none|null|nil|undefined|nan|[-+]?inf(?:inity)?|auto|all|any"
+    r"|default|never|always|max|min|unlimited|now|today|latest|localhost|help|version"
+)
+# What is compared with these is a code or a position on a scale, not an amount.
+_NOMINAL = re.compile(
+    r"(?i)status|code|errno|port|signal|version|major|minor|kind|type|mode|level|flag|tag|op|opcode|state"
+    r"|base|radix|bits?|month|day|weekday|hour|percent|rank|tier|unit|format|scheme|method|byte|char|ch|rune"
+)
+_NAME_PART = re.compile(r"[A-Z]+(?![a-z])|[A-Za-z][a-z]*")
+
+
+def grade(value: Value) -> Grade:
+    if isinstance(value, Word):
+        return Grade.EDGE
+    if not isinstance(value, str):
+        return Grade.EDGE if value in (-1, 0, 1, 2) else Grade.NUMBER
+    text = value.strip()[:200]
+    if _KEYWORD.fullmatch(text) or len(text) <= 1:
+        return Grade.EDGE
+    if not any(map(str.isalnum, text)):
+        return Grade.SAMPLE if len(text) > 3 and len(set(text)) > 2 else Grade.EDGE
+    if _PLACEHOLDER.fullmatch(text):
+        return Grade.SAMPLE
+    if text.isdigit():
+        return Grade.NUMBER
+    return Grade.TERM if _TERM.fullmatch(text) or _LIMIT.fullmatch(text) else Grade.SAMPLE
+
+
+def grade_of(pins: Way) -> Grade:
+    values = [value for pin in pins for value in pin.values if not isinstance(value, Word)]
+    highest = max(map(grade, values), default=Grade.EDGE)
+    if any(isinstance(value, str) and grade(value) == Grade.SAMPLE for value in values):
+        return highest
+    amounts = [value for pin in pins if not is_nominal(pin.subject) for value in pin.values]
+    numbers = [value for value in amounts if isinstance(value, int | float)]
+    if len(values) > 1 and len(set(values)) > 1 and any(abs(number) > 1 for number in numbers):
+        return Grade.SAMPLE
+    return highest if Grade.NUMBER in map(grade, amounts) else min(highest, Grade.TERM)
+
+
+def is_label(values: Values | None) -> bool:
+    """Words that name something, as opposed to the result of a calculation."""
+    texts = [value for value in values or () if not isinstance(value, Word)]
+    return bool(texts) and all(isinstance(text, str) and _LABEL.fullmatch(text[:200]) for text in texts)
+
+
+def is_nominal(subject: Node) -> bool:
+    names = (node.name for node in subject.find("name", "member"))
+    return any(_NOMINAL.fullmatch(part) for name in names for part in _NAME_PART.findall(name))

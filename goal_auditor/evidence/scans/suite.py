@@ -1,0 +1,105 @@
+"""The project's tests, read only as far as a question needs them."""
+
+import re
+from collections.abc import Iterable, Iterator
+from functools import cached_property
+
+from goal_auditor.core.tree import Change, Tree
+from goal_auditor.evidence.roles import role_of
+from goal_auditor.evidence.scans import examples
+from goal_auditor.evidence.scans.budget import Budget
+from goal_auditor.evidence.scans.code import Module, Scope, identifiers
+from goal_auditor.evidence.scans.examples import Example
+from goal_auditor.evidence.scans.syntax import SUFFIXES
+
+_DATA = (".json", ".jsonl", ".csv", ".tsv", ".txt", ".yaml", ".yml")
+_INLINE = re.compile(r"#\[(?:cfg\(test\)|(?:\w+::)*test\b)|import\.meta\.vitest")
+
+
+class Suite:
+    def __init__(self, change: Change, budget: Budget) -> None:
+        self._change = change
+        self._budget = budget
+        self._modules: dict[str, Module | None] = {}
+        self._examples: dict[Scope | str, list[Example]] = {}
+
+    @cached_property
+    def paths(self) -> list[str]:
+        return [path for path in self._change.after.entries if role_of(path) == "test"]
+
+    @cached_property
+    def _files(self) -> dict[str, str]:
+        """The text of each file with tests in it: those nearest to the change, if there are too many."""
+        change, tree = self._change, self._change.after
+        folders = {path.rpartition("/")[0] for path in change.paths}
+        candidates = {
+            *(path for path in self.paths if path.endswith((*SUFFIXES, *_DATA))),
+            *(path for path in tree.entries if path.endswith(".rs")),
+            *(path for path in change.paths if path.endswith(SUFFIXES) and path in tree),
+        }
+        nearest = sorted(
+            candidates,
+            key=lambda p: (p not in change.paths, p.endswith(_DATA), p.rpartition("/")[0] not in folders, p),
+        )
+        return {path: text for path in nearest if (text := self._tests_in(tree, path))}
+
+    def _tests_in(self, tree: Tree, path: str) -> str | None:
+        text = self._budget.read(tree, path)
+        return text if text and (role_of(path) == "test" or _INLINE.search(text)) else None
+
+    @cached_property
+    def _code(self) -> list[str]:
+        """The text of all test code."""
+        return [
+            text if role_of(path) == "test" else text[start.start() :]
+            for path, text in self._files.items()
+            if path.endswith(SUFFIXES) and (start := _INLINE.search(text) or re.match("", text))
+        ]
+
+    @cached_property
+    def _words(self) -> frozenset[str]:
+        return frozenset().union(*map(identifiers, self._code))
+
+    def mentions(self, name: str) -> bool:
+        return name in self._words
+
+    def has(self, pattern: str) -> bool:
+        search = re.compile(pattern, re.MULTILINE).search
+        return any(search(text) for text in self._code)
+
+    def calls(self, name: str) -> bool:
+        return self.mentions(name) and self.has(rf"{re.escape(name)}\s*\(")
+
+    def examples(self, needles: Iterable[str]) -> list[Example]:
+        """The examples of each test whose text holds one of these strings."""
+        wanted = sorted(set(needles) - {""})
+        if not wanted:
+            return []
+        pattern = re.compile("|".join(rf"(?<![^\W_]){re.escape(n)}(?![^\W_])" for n in wanted), re.IGNORECASE)
+        folded = [needle.lower() for needle in wanted]
+        return [
+            example
+            for path, text in self._lowered.items()
+            if any(needle in text for needle in folded) and pattern.search(text)
+            for example in self._examples_in(path, pattern)
+        ]
+
+    @cached_property
+    def _lowered(self) -> dict[str, str]:
+        return {path: text.lower() for path, text in self._files.items()}
+
+    def _examples_in(self, path: str, pattern: re.Pattern[str]) -> Iterator[Example]:
+        text = self._files[path]
+        if path.endswith(_DATA):
+            if path not in self._examples:
+                self._examples[path] = examples.in_data(path, text) if self._budget.parse(path, text) else []
+            yield from self._examples[path]
+            return
+        if path not in self._modules:
+            self._modules[path] = Module(path, text, {}) if self._budget.parse(path, text) else None
+        module, is_test = self._modules[path], role_of(path) == "test"
+        for scope in module.scopes(lambda function: bool(pattern.search(function.text))) if module else ():
+            if is_test or any(around.function.is_test for around in scope.outward()):
+                if scope not in self._examples:
+                    self._examples[scope] = examples.in_code(scope)
+                yield from self._examples[scope]
