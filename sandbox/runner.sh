@@ -30,7 +30,6 @@ enter() {
 # run TOKEN DIRECTORY COMMAND NAME=VALUE...
 # The command runs in the background, so that this shell still hears `stop` and the end of input.
 run() {
-    settle
     token=$1 directory=$2 command=$3
     shift 3
     (
@@ -46,15 +45,16 @@ run() {
 }
 
 # Collect orphans, as an init must, and answer for a waiter that the command has killed.
+# If the waiter has answered for itself, the host has that answer first and drops this one.
 poll() {
     jobs >/dev/null
     if [ -n "$waiter" ] && ! kill -0 "$waiter"; then
-        wait "$waiter" || { settle; reply "$token" 137; }
-        waiter=
+        settle
+        reply "$token" 137
     fi
 }
 
-# stop TOKEN
+# stop TOKEN: also precedes every other request, which so starts in an empty box.
 stop() {
     settle
     reply "$1" 0
@@ -62,14 +62,12 @@ stop() {
 
 # fetch TOKEN PATH BYTES
 fetch() {
-    settle
     [ -f "$2" ] && head -c "$3" "$2" </dev/null
     reply "$1" $?
 }
 
 # edit TOKEN BYTES: the host's script follows the request.
 edit() {
-    settle
     script=$(head -c "$2") || exit
     (set -e; eval "$script") </dev/null 2>&1
     reply "$1" $?

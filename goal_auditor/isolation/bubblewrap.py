@@ -2,10 +2,11 @@
 
 import asyncio
 import os
-import subprocess
+import signal
 import sys
-from collections.abc import AsyncIterator
-from contextlib import AsyncExitStack, asynccontextmanager, suppress
+from asyncio.subprocess import PIPE, STDOUT, Process
+from collections.abc import AsyncIterator, Iterator
+from contextlib import AsyncExitStack, asynccontextmanager, contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -16,15 +17,16 @@ from goal_auditor.isolation.hostpaths import (
     SYSTEM_PATH,
     SYSTEM_ROOTS,
     find_program,
-    has_nested_mount,
     read_small,
     real,
     search_path,
+    suits_overlay,
 )
 from goal_auditor.isolation.protocol import Box, Project, SandboxOptions
-from goal_auditor.isolation.runner import LayerError, Runner
+from goal_auditor.isolation.runner import LayerError, Runner, Stopped
+from goal_auditor.isolation.seccomp import keyring_filter
 from goal_auditor.isolation.toolchains import Toolchains
-from goal_auditor.isolation.view import View, host_view, layers
+from goal_auditor.isolation.view import View, host_view, layers, shown
 
 _CAP_SYS_ADMIN = 21
 
@@ -65,12 +67,19 @@ class Bubblewrap:
     def __init__(self, options: SandboxOptions, programs: Programs, tools: Toolchains) -> None:
         self._options, self._programs, self._tools = options, programs, tools
 
+    async def probe(self, project: Project) -> None:
+        """Start a box that shows an empty directory in place of the project."""
+        view = host_view(project, self._options, self._tools)
+        async with self._start(project, view, "empty") as box:
+            await box.prove()
+
     @asynccontextmanager
     async def open(self, project: Project) -> AsyncIterator[Box]:
+        project = shown(project, self._options)
         view = await asyncio.to_thread(host_view, project, self._options, self._tools)
         async with AsyncExitStack() as stack:
             box = None
-            if all(map(_suits_overlay, layers(project))):
+            if all(map(suits_overlay, layers(project))):
                 with suppress(LayerError):
                     box = await stack.enter_async_context(self._start(project, view, "overlay"))
             yield box or await stack.enter_async_context(self._start(project, view, "copy"))
@@ -78,28 +87,46 @@ class Bubblewrap:
     @asynccontextmanager
     async def _start(self, project: Project, view: View, method: str) -> AsyncIterator[Runner]:
         async with self._limits() as groups:
-            stage = [str(self._options.disk_mb)]
-            stage += [word for group in groups for word in ("join", str(cgroups.entrance(group)))]
-            stage += [word for layer in layers(project) for word in (method, str(layer))]
-            privileged = _may_mount()
-            async with _process(
-                [str(self._programs.unshare), "-m" if privileged else "-Urm"],
-                ["/bin/sh", "-c", script("stage.sh"), "goal-auditor", *stage, "--"],
-                [str(self._programs.bwrap), *_arguments(project, view), "/bin/sh", "-c", script("boot.sh")],
-                # bwrap's own environment stays readable in /proc, whatever it passes on.
-                env={
-                    "PATH": self._programs.path,
-                    "OVERLAY_OPTIONS": "redirect_dir=on" if privileged else "userxattr",
-                },
-            ) as (reader, writer):
+            with _readable(keyring_filter()) as seccomp:
+                process = await self._launch(project, view, method, groups, seccomp)
+            async with _streams(process) as (reader, writer):
                 runner = Runner(reader, writer, view.env)
                 try:
                     await runner.start(str(project.root))
-                except SandboxError as error:
-                    raise LayerError(str(error)) from error
+                except Stopped as error:
+                    raise LayerError(f"bubblewrap could not make a box: {error.last_words}.") from error
                 await runner.hide(project)
                 await runner.apply(view.files)
                 yield runner
+
+    async def _launch(
+        self, project: Project, view: View, method: str, groups: list[Path], seccomp: int
+    ) -> Process:
+        """Each program in the command line becomes the next."""
+        programs, privileged = self._programs, _may_mount()
+        stage = [str(self._options.disk_mb)]
+        stage += [word for group in groups for word in ("join", str(cgroups.entrance(group)))]
+        stage += [word for layer in layers(project) for word in (method, str(layer))]
+        try:
+            return await asyncio.create_subprocess_exec(
+                *(programs.unshare, "-m" if privileged else "-Urm"),
+                *("/bin/sh", "-c", script("stage.sh"), "goal-auditor", *stage, "--"),
+                *(programs.bwrap, "--seccomp", str(seccomp), *_arguments(project, view)),
+                *("/bin/sh", "-c", script("boot.sh")),
+                stdin=PIPE,
+                stdout=PIPE,
+                stderr=STDOUT,
+                cwd="/",
+                # None of the user's environment: whatever bwrap is given, it keeps in /proc.
+                env={
+                    "PATH": programs.path,
+                    "OVERLAY_OPTIONS": "redirect_dir=on" if privileged else "userxattr",
+                },
+                pass_fds=[seccomp],
+                start_new_session=True,
+            )
+        except OSError as error:
+            raise SandboxError(f"Cannot start bubblewrap: {error}. Run `goal-auditor doctor`.") from error
 
     @asynccontextmanager
     async def _limits(self) -> AsyncIterator[list[Path]]:
@@ -109,8 +136,8 @@ class Bubblewrap:
         except OSError as error:
             if self._options.untrusted:
                 raise SandboxError(
-                    f"--untrusted needs memory and process limits, and bubblewrap cannot set them here ({error}). "
-                    "Use Docker, or start goal-auditor under `systemd-run --user --scope`."
+                    "--untrusted needs memory and process limits, and bubblewrap cannot set them "
+                    f"here ({error}). Use Docker, or start goal-auditor under `systemd-run --user --scope`."
                 ) from error
         try:
             yield groups
@@ -119,14 +146,6 @@ class Bubblewrap:
                 if cgroups.remove(groups):
                     break
                 await asyncio.sleep(0.005)
-
-
-def _suits_overlay(directory: Path) -> bool:
-    """A box has one user, who could not write over the files of another."""
-    try:
-        return directory.stat().st_uid == os.getuid() and not has_nested_mount(directory)
-    except OSError as error:
-        raise SandboxError(f"Cannot open {directory}: {error.strerror}.") from error
 
 
 def _may_mount() -> bool:
@@ -165,23 +184,18 @@ def _arguments(project: Project, view: View) -> list[str]:
     return [*words, "--remount-ro", "/proc", "--remount-ro", "/dev", "--remount-ro", "/"]
 
 
-@asynccontextmanager
-async def _process(
-    *commands: list[str], env: dict[str, str]
-) -> AsyncIterator[tuple[asyncio.StreamReader, asyncio.StreamWriter]]:
-    """Start commands of which each becomes the next."""
+@contextmanager
+def _readable(data: bytes) -> Iterator[int]:
+    descriptor = os.memfd_create("goal-auditor")
     try:
-        process = await asyncio.create_subprocess_exec(
-            *(word for command in commands for word in command),
-            stdin=subprocess.PIPE,
-            stdout=subprocess.PIPE,
-            stderr=subprocess.STDOUT,
-            cwd="/",
-            env=env,
-            start_new_session=True,
-        )
-    except OSError as error:
-        raise SandboxError(f"Cannot start bubblewrap: {error}. Run `goal-auditor doctor`.") from error
+        os.pwrite(descriptor, data, 0)
+        yield descriptor
+    finally:
+        os.close(descriptor)
+
+
+@asynccontextmanager
+async def _streams(process: Process) -> AsyncIterator[tuple[asyncio.StreamReader, asyncio.StreamWriter]]:
     assert process.stdin and process.stdout
     try:
         yield process.stdout, process.stdin
@@ -189,7 +203,7 @@ async def _process(
         process.stdin.close()
         if process.returncode is None:
             with suppress(ProcessLookupError):
-                os.killpg(process.pid, 9)
+                os.killpg(process.pid, signal.SIGKILL)
         # The output ends when the last process in the box has.
         while await process.stdout.read(1 << 20):
             pass

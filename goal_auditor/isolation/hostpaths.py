@@ -5,6 +5,8 @@ import shutil
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
+from goal_auditor.core.errors import SandboxError
+
 SYSTEM_PATH = ("/usr/local/sbin", "/usr/local/bin", "/usr/sbin", "/usr/bin", "/sbin", "/bin")
 SYSTEM_ROOTS = tuple(Path("/", name) for name in ("bin", "sbin", "lib", "lib32", "lib64", "libx32"))
 
@@ -16,7 +18,6 @@ _SYSTEM_CONFIG = (
     "group",
     "java*",
     "ld.so.*",
-    "localtime",
     "mime.types",
     "nsswitch.conf",
     "passwd",
@@ -84,7 +85,15 @@ def outermost(paths: Iterable[Path]) -> list[Path]:
     return kept
 
 
-def has_nested_mount(directory: Path) -> bool:
+def suits_overlay(directory: Path) -> bool:
+    """A box has one user, who could not write over the files of another."""
+    try:
+        return directory.stat().st_uid == os.getuid() and not _has_nested_mount(directory)
+    except OSError as error:
+        raise SandboxError(f"Cannot open {directory}: {error.strerror}.") from error
+
+
+def _has_nested_mount(directory: Path) -> bool:
     """An overlay shows an empty directory where another file system is mounted."""
     try:
         table = Path("/proc/self/mountinfo").read_bytes()

@@ -29,6 +29,17 @@ class LayerError(SandboxError):
     """The project could not be shown this way. A copy may still work."""
 
 
+class Stopped(SandboxError):
+    """The box is gone."""
+
+    def __init__(self, last_words: str) -> None:
+        self.last_words = last_words
+        super().__init__(
+            f"The sandbox stopped unexpectedly{f': {last_words}' if last_words else ''}. "
+            "If it ran out of memory, raise the limit; otherwise run `goal-auditor doctor`."
+        )
+
+
 class Runner:
     """A `Box`."""
 
@@ -40,11 +51,19 @@ class Runner:
         self._usable = True
 
     async def start(self, directory: str) -> None:
-        """Load the runner, and make `directory` the base of relative paths."""
         self._send(b"eval", quote(script("runner.sh")))
+        await self.enter(directory)
+
+    async def enter(self, directory: str) -> None:
+        """Make `directory` the base of relative paths."""
         reply = await self._ask(b"enter", quote(directory))
         if reply.status:
             raise SandboxError(f"The sandbox cannot enter {directory}: {one_line(reply.text())}")
+
+    async def prove(self) -> None:
+        result = await self.run("exit 42", timeout_s=_PATIENCE_S)
+        if result.exit_code != 42:
+            raise SandboxError(f"The sandbox cannot run a shell command: {one_line(result.output)}")
 
     async def hide(self, project: Project) -> None:
         """Apply the masks. No command may run in a box where this failed."""
@@ -122,7 +141,9 @@ class Runner:
             if not self._usable:
                 raise SandboxError("The sandbox has stopped. Run the audit again.")
             self._usable = False
+            await self._stop(Reply(_MESSAGE_BYTES))
             yield
+            self._usable = True
 
     async def _wait(self, reply: Reply, timeout_s: float | None) -> bool:
         """Wait for a command, and stop it if it runs out of time or the wait is cancelled."""
@@ -136,6 +157,7 @@ class Runner:
         except asyncio.CancelledError:
             with suppress(SandboxError):
                 await self._stop(reply)
+                self._usable = True
             raise
         finally:
             polling.cancel()
@@ -147,28 +169,24 @@ class Runner:
             self._send(b"poll")
 
     async def _stop(self, running: Reply) -> None:
+        """Kill whatever runs, and give `running` all output up to that moment."""
         stopped = Reply(4 * _CHUNK_BYTES)
         self._send(b"stop", stopped.token.encode())
         async with _patience():
             while stopped.status is None:
-                stopped.feed(await self._chunk(stopped))
+                stopped.feed(await self._chunk(running, stopped))
                 running.feed(stopped.take())
-        self._usable = True
 
     async def _receive(self, reply: Reply) -> None:
         while reply.status is None:
             reply.feed(await self._chunk(reply))
-        self._usable = True
 
-    async def _chunk(self, reply: Reply) -> bytes:
+    async def _chunk(self, *unfinished: Reply) -> bytes:
         with suppress(OSError):
             if chunk := await self._reader.read(_CHUNK_BYTES):
                 return chunk
-        last_words = one_line(reply.text()[-400:], 400)
-        raise SandboxError(
-            f"The sandbox stopped unexpectedly{f': {last_words}' if last_words else ''}. "
-            "If it ran out of memory, raise the limit; otherwise run `goal-auditor doctor`."
-        )
+        last_words = one_line("".join(reply.text() for reply in unfinished)[-400:], 400).rstrip(".")
+        raise Stopped(last_words)
 
     def _send(self, *words: bytes) -> None:
         if not self._writer.is_closing():

@@ -45,9 +45,9 @@ class Toolchains:
     """Programs from directories such as `~/bin`, of which nothing else is shown."""
 
 
-def user_toolchains(root: Path) -> Toolchains:
+def user_toolchains(root: Path, untrusted: bool) -> Toolchains:
     """What the user's PATH offers, in its order."""
-    directories = [found for entry in search_path(root) for found in _behind_shims(entry, root)]
+    directories = [found for entry in search_path(root) for found in _behind_shims(entry, root, untrusted)]
     tools = Toolchains()
     for directory in directories:
         if real(directory).is_relative_to(_NIX_STORE):
@@ -80,17 +80,22 @@ def project_environments(root: Path) -> list[Path]:
 
 
 def project_mounts(root: Path) -> list[Path]:
-    """What the project's virtualenvs point at. The project wrote those pointers, so each must prove
-    to lead to a Python installation."""
+    """What the project's virtualenvs and `node_modules` point at.
+
+    The project wrote those pointers, so each must prove to lead to what it claims.
+    """
     mounts = []
     packages = [
         config.parent for pattern in ("*", "*/*") for config in root.glob(f"{pattern}/.venv/pyvenv.cfg")
     ]
     for venv in [*project_environments(root), *packages]:
         if not within(real(venv), root):
-            mounts += _installation(real(venv) / "bin" / "python")
+            mounts += [part for hop in hops(venv) if _is_toolchain(hop) for part in prefix_parts(hop)]
         mounts += _base_interpreter(venv)
-    return mounts
+    if real(root / "node_modules").name == "node_modules":
+        mounts += [hop for hop in hops(root / "node_modules") if os.path.isdir(hop)]
+    # A toolchain faked inside the project, under whatever name, could link to any file of the user's.
+    return [mount for mount in mounts if not within(mount.parent, root) and "proc" not in mount.parts[:2]]
 
 
 def _base_interpreter(venv: Path) -> Iterator[Path]:
@@ -155,10 +160,10 @@ def _script_interpreter(program: Path) -> list[Path]:
     return [*prefix_parts(prefix), *_base_interpreter(prefix)]
 
 
-def _behind_shims(directory: Path, root: Path) -> list[Path]:
+def _behind_shims(directory: Path, root: Path, untrusted: bool) -> list[Path]:
     """The directories that a PATH entry stands for. Shims need their manager, which is not shown."""
     if directory.name == "shims" and (directory.parent / "versions").is_dir():
-        return _chosen_versions(directory.parent, root)
+        return _chosen_versions(directory.parent, None if untrusted else root)
     if directory.name == "shims" or (directory / "volta-shim").exists():
         return _ask(directory, list(_QUESTIONS), root)
     if (directory / "rustup").exists():
@@ -166,14 +171,17 @@ def _behind_shims(directory: Path, root: Path) -> list[Path]:
     return [directory]
 
 
-def _chosen_versions(manager: Path, root: Path) -> list[Path]:
-    """pyenv, nodenv and goenv. Reading their files is far quicker than asking them."""
+def _chosen_versions(manager: Path, root: Path | None) -> list[Path]:
+    """pyenv, nodenv and goenv. Reading their files is far quicker than asking them.
+
+    The project at `root` may choose, but only among the versions that are installed.
+    """
     name = manager.name.lstrip(".")
     local = {"pyenv": ".python-version", "nodenv": ".node-version", "goenv": ".go-version"}.get(name)
     installed = sorted(os.listdir(manager / "versions"), key=lambda version: (len(version), version))
     wanted = [
         *os.environ.get(f"{name.upper()}_VERSION", "").split(":"),
-        *(read_small(root / local).split() if local else ()),
+        *(read_small(root / local).split() if root and local else ()),
         *read_small(manager / "version").split(),
     ]
     matches = ([v for v in installed if v == wish or v.startswith(f"{wish}.")] for wish in wanted)

@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from goal_auditor.core.errors import SandboxError
@@ -14,7 +14,7 @@ from goal_auditor.isolation.toolchains import Toolchains, project_environments, 
 
 _LINKS = f"{HOME}/.local/bin"
 
-BASE_ENV = {"HOME": HOME, "LANG": "C.UTF-8", "TERM": "dumb", "TMPDIR": "/tmp", "USER": "auditor"}
+_BASE_ENV = {"HOME": HOME, "LANG": "C.UTF-8", "TERM": "dumb", "TMPDIR": "/tmp", "USER": "auditor"}
 # Package managers should use what is installed, or fail at once, rather than wait for a network.
 _OFFLINE_ENV = {
     "CARGO_NET_OFFLINE": "true",
@@ -63,9 +63,29 @@ def image_view(
     return _view(project, options, mounts, path, Caches([], caches.env | image_env, caches.files))
 
 
-def project_path(root: Path) -> list[str]:
-    environments = [*project_environments(root), root / ".venv"]
+def setup_env(root: Path, image_env: dict[str, str]) -> dict[str, str]:
+    """For the command that installs dependencies. Downloads are not kept beside what they become."""
+    path = ":".join([*_project_path(root), _LINKS, image_env.get("PATH", ":".join(SYSTEM_PATH))])
+    return {
+        **image_env,
+        **_BASE_ENV,
+        "PATH": path,
+        "DEBIAN_FRONTEND": "noninteractive",
+        "PIP_BREAK_SYSTEM_PACKAGES": "1",
+        "PIP_NO_CACHE_DIR": "1",
+        "UV_NO_CACHE": "1",
+        "npm_config_cache": "/tmp/.cache",
+    }
+
+
+def _project_path(root: Path) -> list[str]:
+    environments = [*project_environments(root), root / ".venv", root / "venv"]
     return [*(str(venv / "bin") for venv in environments), str(root / "node_modules" / ".bin")]
+
+
+def shown(project: Project, options: SandboxOptions) -> Project:
+    """An untrusted project's `gitdir:` pointer is not followed."""
+    return replace(project, git_dir=None) if options.untrusted and project.git_dir else project
 
 
 def layers(project: Project) -> list[Path]:
@@ -87,17 +107,17 @@ def _view(
             )
     # A second route to the project would lead around its masks.
     hidden = [real(layer) for layer in layers(project)]
-    shown = [
+    kept = [
         mount
         for mount in {*mounts, *options.mounts}
         if not any(mount.is_relative_to(layer) for layer in layers(project))
         and not any(_is_second_route(mount, layer) for layer in hidden)
     ]
     search = ":".join(
-        dict.fromkeys(entry for entry in [*project_path(project.root), *path] if ":" not in entry)
+        dict.fromkeys(entry for entry in [*_project_path(project.root), *path] if ":" not in entry)
     )
-    env = {**extra.env, **BASE_ENV, **_OFFLINE_ENV, "PATH": search}
-    return View(outermost(shown), env, {f"{HOME}/.hushlogin": Content(b""), **extra.files})
+    env = {**extra.env, **_BASE_ENV, **_OFFLINE_ENV, "PATH": search}
+    return View(outermost(kept), env, {f"{HOME}/.hushlogin": Content(b""), **extra.files})
 
 
 def _is_second_route(mount: Path, layer: Path) -> bool:

@@ -1,0 +1,158 @@
+"""Which backend an audit gets."""
+
+import asyncio
+import os
+import threading
+from collections.abc import Awaitable, Callable
+from concurrent.futures import Future
+from functools import partial
+from pathlib import Path
+
+from goal_auditor.core.errors import SandboxError
+from goal_auditor.core.events import Emit, Event
+from goal_auditor.isolation.bubblewrap import Bubblewrap, find_programs
+from goal_auditor.isolation.hostpaths import read_small
+from goal_auditor.isolation.protocol import Project, Sandbox, SandboxOptions
+from goal_auditor.isolation.runner import LayerError
+from goal_auditor.isolation.toolchains import user_toolchains
+
+# Kernel settings that forbid user namespaces, the value that does so, and how to lift it.
+_RESTRICTIONS = [
+    (
+        "kernel/apparmor_restrict_unprivileged_userns",
+        "1",
+        "AppArmor restricts user namespaces, as on Ubuntu 24.04. "
+        "Run `sudo sysctl kernel.apparmor_restrict_unprivileged_userns=0`, or use Docker.",
+    ),
+    (
+        "kernel/unprivileged_userns_clone",
+        "0",
+        "Run `sudo sysctl kernel.unprivileged_userns_clone=1`, or use Docker.",
+    ),
+    ("user/max_user_namespaces", "0", "Run `sudo sysctl user.max_user_namespaces=15000`, or use Docker."),
+]
+
+
+class Absent(SandboxError):
+    """A backend is not installed or not running, which needs no warning if another serves."""
+
+
+class ImageMissing(Absent):
+    """The engine answers, but has yet to build or pull the image."""
+
+
+async def choose(options: SandboxOptions, root: Path, emit: Emit) -> Sandbox:
+    docker = partial(start_docker, options, root, emit)
+    bubblewrap = partial(start_bubblewrap, options, root)
+    if options.backend == "docker" or (options.backend == "auto" and options.setup):
+        return await docker(fetch=True)
+
+    failures: dict[str, SandboxError] = {}
+    attempts: list[tuple[str, Callable[[], Awaitable[Sandbox]]]] = [("bubblewrap", bubblewrap)]
+    if options.backend == "auto":
+        attempts.insert(0, ("Docker", partial(docker, fetch=options.untrusted)))
+    for name, attempt in attempts:
+        try:
+            sandbox = await attempt()
+        except SandboxError as error:
+            failures[name] = error
+            continue
+        if (why := failures.get("Docker")) and not isinstance(why, Absent):
+            emit(Event("warning", f"Using bubblewrap, because Docker failed. {why}"))
+        if options.image and name == "bubblewrap":
+            emit(
+                Event(
+                    "warning", f"bubblewrap uses no image, so {options.image} is ignored. {why or ''}".strip()
+                )
+            )
+        return sandbox
+    if isinstance(failures.get("Docker"), ImageMissing):
+        try:
+            return await docker(fetch=True)
+        except SandboxError as error:
+            failures["Docker"] = error
+    raise SandboxError(
+        "\n".join(["No sandbox works here.", *(f"{name}: {why}" for name, why in failures.items())])
+    )
+
+
+async def start_bubblewrap(options: SandboxOptions, root: Path) -> Sandbox:
+    if options.setup:
+        raise SandboxError(
+            "A setup command needs Docker, since bubblewrap has no network of its own to give it. "
+            "Use `--sandbox docker`, or install the dependencies yourself and drop the command."
+        )
+    sandbox = Bubblewrap(
+        options, find_programs(root), await asyncio.to_thread(user_toolchains, root, options.untrusted)
+    )
+    try:
+        await sandbox.probe(Project(root))
+    except LayerError as error:
+        raise SandboxError(f"{error} {namespace_fix(str(error))}") from error
+    return sandbox
+
+
+def namespace_fix(symptom: str, settings: Path = Path("/proc/sys")) -> str:
+    if "--disable-userns" in symptom:
+        return "Install bubblewrap 0.8 or later, or use Docker."
+    for name, forbidding, fix in _RESTRICTIONS:
+        if read_small(settings / name).strip() == forbidding:
+            return fix
+    return "Allow this user to make user and mount namespaces, which most containers forbid, or use Docker."
+
+
+async def start_docker(options: SandboxOptions, root: Path, emit: Emit, *, fetch: bool) -> Sandbox:
+    """`fetch` allows a missing image to be built or pulled."""
+    if not _engine_is_conceivable():
+        raise Absent("No Docker engine is running. Install and start Docker, or set DOCKER_HOST.")
+    from goal_auditor.isolation.containers import engine as engines
+    from goal_auditor.isolation.containers import image as images
+    from goal_auditor.isolation.containers.backend import Docker
+
+    try:
+        engine = await asyncio.to_thread(engines.connect)
+    except SandboxError as error:
+        raise Absent(str(error)) from error
+    await asyncio.to_thread(engines.sweep, engine)
+    name = options.image or images.OWN_IMAGE
+    image = await asyncio.to_thread(images.find, engine, name)
+    if image is None and fetch:
+        loop = asyncio.get_running_loop()
+
+        def tell(event: Event) -> None:
+            loop.call_soon_threadsafe(emit, event)
+
+        own = name == images.OWN_IMAGE
+        await _abandonable(
+            partial(images.build, engine, tell) if own else partial(images.pull, engine, name, tell)
+        )
+        image = await asyncio.to_thread(images.find, engine, name)
+    if image is None:
+        fix = f"docker pull {name}" if options.image else "goal-auditor image build"
+        raise ImageMissing(f"The image {name} is missing. Run `{fix}`.")
+    sandbox = Docker(
+        options, engine, image, await asyncio.to_thread(user_toolchains, root, options.untrusted), emit
+    )
+    await sandbox.probe(Project(root))
+    return sandbox
+
+
+def _engine_is_conceivable() -> bool:
+    """Spares those who have no Docker the time that its SDK takes to import."""
+    named = any(os.environ.get(name) for name in ("DOCKER_HOST", "DOCKER_CONTEXT", "DOCKER_CONFIG"))
+    return named or any(map(os.path.exists, ["/var/run/docker.sock", Path.home() / ".docker" / "contexts"]))
+
+
+async def _abandonable(work: Callable[[], object]) -> None:
+    """Run minutes of blocking work that Ctrl+C need not wait for."""
+    outcome: Future[object] = Future()
+    outcome.set_running_or_notify_cancel()
+
+    def run() -> None:
+        try:
+            outcome.set_result(work())
+        except Exception as error:
+            outcome.set_exception(error)
+
+    threading.Thread(target=run, daemon=True).start()
+    await asyncio.wrap_future(outcome)

@@ -1,0 +1,1 @@
+"""The Docker backend. Importing any module here imports the Docker SDK."""

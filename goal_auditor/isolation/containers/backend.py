@@ -1,0 +1,163 @@
+"""Boxes as Docker containers."""
+
+import asyncio
+import os
+from collections.abc import AsyncIterator, Sequence
+from contextlib import AsyncExitStack, asynccontextmanager, suppress
+from functools import partial
+from pathlib import Path
+
+from docker.types import Mount
+
+from goal_auditor.core.errors import SandboxError
+from goal_auditor.core.events import Emit
+from goal_auditor.core.tree import Content, Edits
+from goal_auditor.isolation.containers import setup
+from goal_auditor.isolation.containers.archive import archive, listing
+from goal_auditor.isolation.containers.container import bind, created, limits, running, volume
+from goal_auditor.isolation.containers.engine import Engine, Refused, call
+from goal_auditor.isolation.containers.image import Image
+from goal_auditor.isolation.hostpaths import suits_overlay
+from goal_auditor.isolation.protocol import Box, Project, SandboxOptions
+from goal_auditor.isolation.runner import LayerError, Runner
+from goal_auditor.isolation.toolchains import Toolchains
+from goal_auditor.isolation.view import View, host_view, image_view, layers, shown
+
+_STORE = "/goal-auditor-layers"
+
+
+class Docker:
+    name = "docker"
+
+    def __init__(
+        self, options: SandboxOptions, engine: Engine, image: Image, tools: Toolchains, emit: Emit
+    ) -> None:
+        self._options, self._engine, self._image, self._tools, self._emit = (
+            options,
+            engine,
+            image,
+            tools,
+            emit,
+        )
+        self._user = f"{os.getuid()}:{os.getgid()}"
+        self._prepared: tuple[Project, Image] | None = None
+        self._preparing = asyncio.Lock()
+
+    async def probe(self, project: Project) -> None:
+        """Start a container as a box would be started, but without the project."""
+        view = self._view(project)
+        async with (
+            self._container(self._image, view, []) as name,
+            running(self._engine, name, "/", view.env) as box,
+        ):
+            await box.prove()
+
+    @asynccontextmanager
+    async def open(self, project: Project) -> AsyncIterator[Box]:
+        image = await self._image_for(project)
+        project = shown(project, self._options)
+        view = await asyncio.to_thread(self._view, project)
+        async with AsyncExitStack() as stack:
+            box = None
+            if self._may_overlay(project):
+                with suppress(LayerError, Refused):
+                    box = await stack.enter_async_context(self._overlaid(project, image, view))
+            box = box or await stack.enter_async_context(self._copied(project, image, view))
+            await box.apply(view.files)
+            if self._options.setup:
+                await setup.deliver(box, project)
+            yield box
+
+    async def _image_for(self, project: Project) -> Image:
+        if not self._options.setup:
+            return self._image
+        async with self._preparing:
+            # The boxes of one audit share a Project. The next audit may bring other lock files.
+            if self._prepared is None or self._prepared[0] is not project:
+                image = await setup.prepare(self._engine, self._image, project, self._options, self._emit)
+                self._prepared = project, image
+            return self._prepared[1]
+
+    def _view(self, project: Project) -> View:
+        options, image = self._options, self._image
+        if options.mounts and not self._engine.shares_files:
+            raise SandboxError("This Docker engine cannot read the host's files. Remove the extra mounts.")
+        if options.setup or not self._engine.shares_files:
+            return image_view(project, options, image.env, None)
+        # A virtualenv or a native module is linked against the host's libraries, not the image's.
+        replaceable = "goal-auditor.replaceable-system" in image.labels and options.image is None
+        if replaceable and all(Path(path).is_symlink() for path in ("/bin", "/lib")):
+            return host_view(project, options, self._tools)
+        return image_view(project, options, image.env, self._tools)
+
+    def _may_overlay(self, project: Project) -> bool:
+        # An untrusted `setup` may have replaced the `rm` that applies masks; a copy leaves secrets out.
+        tainted = self._options.untrusted and self._options.setup
+        return self._engine.shares_files and not tainted and all(map(suits_overlay, layers(project)))
+
+    @asynccontextmanager
+    async def _overlaid(self, project: Project, image: Image, view: View) -> AsyncIterator[Runner]:
+        """The engine mounts each overlay. Its upper directory must exist by then, on a capped file
+        system, so a short-lived second container makes it there. The overlay outlives that one."""
+        engine, directories = self._engine, layers(project)
+        async with AsyncExitStack() as stack, AsyncExitStack() as scaffold:
+            helper = await scaffold.enter_async_context(
+                created(
+                    engine, self._image.id, self._user, mounts=[self._tmpfs(_STORE)], tmpfs={"/tmp": "exec"}
+                )
+            )
+            details = await call("inspect a container", lambda: engine.api.inspect_container(helper))
+            store = next(mount["Source"] for mount in details["Mounts"] if mount["Destination"] == _STORE)
+            builder = await scaffold.enter_async_context(running(engine, helper, _STORE, {}))
+            overlays = []
+            for number, directory in enumerate(directories):
+                # The link keeps commas and colons in the path out of the mount options.
+                await builder.apply({f"{number}/lower": Content(os.fsencode(directory), "symlink")})
+                await builder.run(f"mkdir {number}/upper {number}/work", timeout_s=None)
+                parts = ",".join(f"{part}dir={store}/{number}/{part}" for part in ("lower", "upper", "work"))
+                overlays.append(volume(directory, "overlay", f"{parts},redirect_dir=on"))
+            name = await stack.enter_async_context(self._container(image, view, overlays))
+            box = await stack.enter_async_context(running(engine, name, str(project.root), view.env))
+            dismantling = asyncio.create_task(scaffold.pop_all().aclose())
+            stack.push_async_callback(asyncio.wait, [dismantling])
+            await box.hide(project)
+            yield box
+
+    @asynccontextmanager
+    async def _copied(self, project: Project, image: Image, view: View) -> AsyncIterator[Runner]:
+        async with (
+            self._container(image, view, [self._tmpfs(layer) for layer in layers(project)]) as name,
+            running(self._engine, name, str(project.root), view.env) as box,
+        ):
+            for layer in layers(project):
+                masks = project.masks if layer == project.root else project.git_masks
+                await call("copy the project", partial(self._copy, name, layer, masks))
+            await box.hide(project)
+            yield box
+
+    def _copy(self, container: str, directory: Path, masks: Edits) -> None:
+        files = listing(directory, masks.__contains__, self._options.disk_mb)
+        self._engine.api.put_archive(
+            container, str(directory), archive(directory, files, os.getuid(), os.getgid())
+        )
+
+    @asynccontextmanager
+    async def _container(self, image: Image, view: View, mounts: Sequence[Mount]) -> AsyncIterator[str]:
+        size = f"{self._options.disk_mb}m"
+        taken = {mount["Target"] for mount in mounts}
+        # A volume that the image declares would be writable, on disk and without a limit.
+        scratch = dict.fromkeys({"/tmp", "/var/tmp", *image.volumes} - taken, f"exec,mode=1777,size={size}")
+        async with created(
+            self._engine,
+            image.id,
+            self._user,
+            mounts=[*map(bind, view.mounts), *mounts],
+            tmpfs=scratch,
+            shm_size=size,
+            **limits(self._engine, self._options),
+        ) as name:
+            yield name
+
+    def _tmpfs(self, target: Path | str) -> Mount:
+        owner = f"uid={os.getuid()},gid={os.getgid()}"
+        return volume(target, "tmpfs", f"size={self._options.disk_mb}m,mode=755,{owner}")

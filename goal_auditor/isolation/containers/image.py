@@ -1,0 +1,68 @@
+"""Finding, pulling and building the sandbox image."""
+
+import io
+from collections import deque
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+from docker.errors import NotFound
+
+from goal_auditor.core.errors import SandboxError
+from goal_auditor.core.events import Emit, step
+from goal_auditor.core.text import one_line
+from goal_auditor.isolation.assets import asset
+from goal_auditor.isolation.containers.engine import Engine, explained
+
+OWN_IMAGE = "goal-auditor-sandbox:1"
+
+
+@dataclass(frozen=True)
+class Image:
+    id: str
+    env: dict[str, str]
+    labels: Mapping[str, str]
+    volumes: Sequence[str]
+
+
+def find(engine: Engine, name: str) -> Image | None:
+    with explained(f"look for the image {name}"):
+        try:
+            found = engine.api.inspect_image(name)
+        except NotFound:
+            return None
+    config = found.get("Config") or {}
+    pairs = (variable.partition("=") for variable in config.get("Env") or ())
+    env = {key: value for key, _, value in pairs if key.isascii() and key.isidentifier()}
+    return Image(found["Id"], env, config.get("Labels") or {}, list(config.get("Volumes") or ()))
+
+
+def pull(engine: Engine, name: str, emit: Emit) -> None:
+    with step(emit, f"Pulling {name}"), explained(f"pull the image {name}"):
+        for progress in engine.api.pull(name, stream=True, decode=True):
+            if "error" in progress:
+                raise SandboxError(f"Docker could not pull {name}: {one_line(progress['error'])}")
+
+
+def build(
+    engine: Engine, emit: Emit, *, base: str | None = None, network: str | None = None, tag: str = OWN_IMAGE
+) -> str:
+    log: deque[str] = deque(maxlen=4)
+    with step(emit, "Building the sandbox image") as outcome, explained("build the sandbox image"):
+        for progress in engine.api.build(
+            fileobj=io.BytesIO(asset("Dockerfile").encode()),
+            tag=tag,
+            buildargs={"BASE": base} if base else {},
+            network_mode=network,
+            rm=True,
+            forcerm=True,
+            decode=True,
+        ):
+            if line := one_line(progress.get("stream", "") or progress.get("error", "")):
+                log.append(line)
+            if "error" in progress:
+                raise SandboxError(
+                    f"The sandbox image did not build: {' | '.join(log)}. "
+                    "It needs a network and a Debian base image; see `goal-auditor image build --help`."
+                )
+        outcome.detail = tag
+    return tag
