@@ -3,6 +3,7 @@
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import AbstractAsyncContextManager
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any, Protocol
 
 from goal_auditor.core.report import ModelRef, ThinkingLevel, Usage
@@ -54,18 +55,45 @@ class Conversation(Protocol):
     def usage(self) -> Usage:
         """All that it has used so far, failed requests included."""
 
-    async def send(self, message: str | Sequence[ToolResult], on_output: Callable[[], None]) -> Reply:
+    async def send(
+        self,
+        message: str | Sequence[ToolResult],
+        on_output: Callable[[], None],
+        on_retry: Callable[[float], None] | None = None,
+    ) -> Reply:
         """Stream the next reply, calling `on_output` for each piece of text, thinking or tool call.
 
+        `on_retry` gets the seconds that will pass before a failed request is sent again.
         Raises `ModelError` for a provider error, a cut stream or a reply stopped by the token limit.
         """
 
 
 class Model(Protocol):
     @property
-    def ref(self) -> ModelRef: ...
+    def ref(self) -> ModelRef:
+        """Read it after a conversation: the thinking level is then the one that the model took."""
+
+    async def warm(self) -> None:
+        """Do slow preparation, such as importing an SDK, ahead of time. Never raises."""
 
     async def check_access(self) -> None:
         """Raise `ModelUnresolved` or `ModelError` if an audit could not use this model. Spends no tokens."""
 
     def converse(self, system: str, tools: Sequence[Tool]) -> AbstractAsyncContextManager[Conversation]: ...
+
+
+class Login(Protocol):
+    """An installed agent's own login, for people with no API key."""
+
+    @property
+    def agent(self) -> str:
+        """The name under which `run` recognises the agent: `pi`, `claude` or `codex`."""
+
+    def available(self) -> bool:
+        """Whether the agent is installed. Cheap: it runs nothing."""
+
+    async def open(self, choice: ModelChoice, agent_dir: Path | None) -> Model:
+        """The chosen model, or the agent's default if none is named. Raises `ModelUnresolved`.
+
+        `choice.provider` is the agent's own name for the model's provider, never this login's.
+        """

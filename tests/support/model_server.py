@@ -178,7 +178,7 @@ class _Handler(BaseHTTPRequestHandler):
         path = urlsplit(self.path).path
         self.owner.others.append(f"GET {path}")
         if not self._authorised():
-            return
+            return None
         records = self.owner._records()
         if path.endswith("/models") and self.owner.models is not None:
             return self._json(200, {"object": "list", "data": records, "has_more": False})
@@ -186,7 +186,7 @@ class _Handler(BaseHTTPRequestHandler):
         for record in records:
             if wanted == record["id"] or wanted in record.get("aliases", ()):
                 return self._json(200, record)
-        self._error(404, f"Not found: {path}")
+        return self._error(404, f"Not found: {path}")
 
     def do_POST(self):
         path, raw = urlsplit(self.path).path, self._body()

@@ -1,0 +1,108 @@
+"""What a wire format provides. Only the modules beside this one import an SDK."""
+
+import json
+import os
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any, Protocol
+
+from goal_auditor.core.errors import ModelError
+from goal_auditor.core.report import ThinkingLevel, Usage
+from goal_auditor.models.protocol import Reply, Tool, ToolResult
+from goal_auditor.models.spec import ModelSpec
+
+Json = dict[str, Any]
+
+CONNECT_SECONDS = 20.0
+
+# The SDKs insist on a key, and would take the user's real one from the environment.
+NO_KEY = "no-key"
+
+
+@dataclass(frozen=True, repr=False)
+class Address:
+    provider: str
+    url: str
+    key: str | None
+    headers: Mapping[str, str]
+    query: Mapping[str, str]
+    local: bool
+
+    def http_options(self) -> Json:
+        """A proxy cannot reach this machine's loopback, and a redirect would carry the key elsewhere."""
+        from httpx2 import AsyncHTTPTransport
+
+        # A client with a transport of its own ignores the proxy variables.
+        return {"follow_redirects": False, **({"transport": AsyncHTTPTransport()} if self.local else {})}
+
+
+@dataclass(frozen=True)
+class Turn:
+    """One reply, and the provider's own form of it, which goes back unchanged with its thinking."""
+
+    reply: Reply
+    native: Sequence[Json]
+
+
+Entry = str | Turn | tuple[ToolResult, ...]
+
+
+@dataclass(frozen=True)
+class Request:
+    spec: ModelSpec
+    level: ThinkingLevel | None
+    system: str
+    tools: Sequence[Tool]
+    history: Sequence[Entry]
+    refused: frozenset[str]
+    """The optional fields that this server does not take."""
+
+
+@dataclass
+class Progress:
+    """What a stream has shown so far. It outlives a stream that fails or is cancelled."""
+
+    on_output: Callable[[], None]
+    usage: Usage = field(default_factory=Usage)
+
+
+class Api(Protocol):
+    def __init__(self, address: Address) -> None: ...
+
+    async def list_models(self) -> list[ModelSpec] | None:
+        """The models, those likeliest to suit an audit first; None if the answer was no listing."""
+
+    async def find_model(self, model: str) -> ModelSpec | None:
+        """One model, by a name that the listing may leave out, such as an alias."""
+
+    async def stream(self, request: Request, progress: Progress) -> Turn: ...
+
+    async def close(self) -> None: ...
+
+
+def custom_header_names(variable: str) -> list[str]:
+    """The headers that an SDK adds from the environment. They are meant for its maker's API alone."""
+    return [
+        line.partition(":")[0].strip() for line in os.environ.get(variable, "").splitlines() if ":" in line
+    ]
+
+
+def arguments_of(text: str) -> Json | None:
+    try:
+        value = json.loads(text or "{}", strict=False)
+    except (ValueError, RecursionError):
+        return None
+    return value if isinstance(value, dict) else None
+
+
+def abnormal_end(reason: str | None, *, token_limit: bool) -> ModelError:
+    if token_limit:
+        return ModelError(
+            "The reply was stopped by the token limit before it ended. Lower `thinkingLevel`, "
+            "or raise the model's `maxTokens` in pi's models.json or the server's context size."
+        )
+    if reason is None:
+        return ModelError(
+            "The stream was cut before the reply ended. Try again; check the server and any proxy."
+        )
+    return ModelError(f"The provider stopped the reply before it ended ({reason[:60]!r}).")

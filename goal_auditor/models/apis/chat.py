@@ -1,0 +1,145 @@
+"""The Chat Completions format, with the dialects of the servers that copy it."""
+
+import json
+import re
+import secrets
+from collections import defaultdict
+from collections.abc import AsyncIterable
+
+from goal_auditor.core.report import Usage
+from goal_auditor.models.apis import Entry, Json, Progress, Request, Turn, abnormal_end, arguments_of
+from goal_auditor.models.protocol import Reply, ToolCall
+
+_TEXT_FIELDS = ("content", "refusal", "reasoning_content", "reasoning", "reasoning_text")
+_NORMAL_ENDS = ("stop", "tool_calls", "function_call", "eos", "end")
+
+# A self-hosted server reads `<|im_end|>` in a message as the token itself, which would end the message.
+_CONTROL_TOKEN = re.compile(
+    r"<(?=[|｜][\w▁]{1,40}[|｜]>|(?:start|end)_of_turn>|/?tool_response>)|\[(?=/?INST\])"
+)
+
+
+def chat_body(request: Request) -> Json:
+    spec = request.spec
+    messages = [{"role": "system", "content": request.system}]
+    body: Json = {
+        "messages": messages + [message for entry in request.history for message in _messages(entry)]
+    }
+    if request.tools:
+        body["tools"] = [
+            {
+                "type": "function",
+                "function": {"name": t.name, "description": t.description, "parameters": t.schema},
+            }
+            for t in request.tools
+        ]
+    if "stream_options" not in request.refused and spec.compat.get("supportsUsageInStreaming", True):
+        body["stream_options"] = {"include_usage": True}
+    if spec.max_tokens:
+        usual = "max_tokens" if "max_completion_tokens" in request.refused else "max_completion_tokens"
+        body[spec.compat.get("maxTokensField", usual)] = spec.max_tokens
+    return body | _thinking(request)
+
+
+def _thinking(request: Request) -> Json:
+    spec, level = request.spec, request.level
+    if level is None or spec.reasoning is False:
+        return {}
+    on, word = level != "off", spec.word_for(level)
+    effort = {"reasoning_effort": word} if spec.compat.get("supportsReasoningEffort", True) else {}
+    default = "openrouter" if "openrouter.ai" in (spec.base_url or "") else "openai"
+    switch: Json
+    match spec.compat.get("thinkingFormat", default):
+        case "openrouter":
+            return {"reasoning": {"effort": word}}
+        case "string-thinking":
+            return {"thinking": word}
+        case "deepseek" | "ant-ling" | "zai":
+            switch = {"thinking": {"type": "enabled" if on else "disabled"}}
+        case "together":
+            switch = {"reasoning": {"enabled": on}}
+        case "qwen":
+            switch = {"enable_thinking": on}
+        case "qwen-chat-template":
+            switch = {"chat_template_kwargs": {"enable_thinking": on}}
+        case _:
+            return effort
+    return switch | effort if on else switch
+
+
+def _messages(entry: Entry) -> list[Json]:
+    if isinstance(entry, Turn):
+        return list(entry.native)
+    if isinstance(entry, str):
+        return [{"role": "user", "content": _inert(entry)}]
+    return [{"role": "tool", "tool_call_id": r.call_id, "content": _inert(r.text)} for r in entry]
+
+
+def _inert(text: str) -> str:
+    return _CONTROL_TOKEN.sub(lambda match: f"{match[0]}\N{ZERO WIDTH SPACE}", text)
+
+
+async def read_chat(events: AsyncIterable[Json], progress: Progress) -> Turn:
+    texts: dict[str, list[str]] = defaultdict(list)
+    calls: list[Json] = []
+    details: list[Json] = []
+    reason = None
+    async for chunk in events:
+        if chunk.get("usage"):
+            progress.usage = _usage(chunk["usage"])
+        choice = (chunk.get("choices") or [{}])[0]
+        delta = choice.get("delta") or {}
+        for name in filter(delta.get, _TEXT_FIELDS):
+            texts[name].append(delta[name])
+        for piece in delta.get("tool_calls") or ():
+            _add_piece(calls, piece)
+        details += delta.get("reasoning_details") or ()
+        if any(map(delta.get, (*_TEXT_FIELDS, "tool_calls", "reasoning_details"))):
+            progress.on_output()
+        reason = choice.get("finish_reason") or reason
+    if "refusal" in texts or reason not in _NORMAL_ENDS:
+        raise abnormal_end("refusal" if "refusal" in texts else reason, token_limit=reason == "length")
+    message: Json = {"role": "assistant", "content": ""} | {
+        name: "".join(parts) for name, parts in texts.items()
+    }
+    return _turn(message | ({"reasoning_details": details} if details else {}), calls)
+
+
+def _add_piece(calls: list[Json], piece: Json) -> None:
+    """Some servers give every call the same index, or none, so a new id also starts a new call."""
+    key = "id" if piece.get("id") else "index"
+    call = next((call for call in reversed(calls) if piece.get(key) in (None, call.get(key))), None)
+    if call is None:
+        calls.append(call := {"name": "", "arguments": ""})
+    function = piece.get("function") or {}
+    arguments = function.get("arguments") or ""
+    call |= {
+        name: piece[name] for name in ("id", "index", "extra_content") if piece.get(name) not in (None, "")
+    }
+    call["name"] = function.get("name") or call["name"]
+    call["arguments"] += arguments if isinstance(arguments, str) else json.dumps(arguments)
+
+
+def _turn(message: Json, pieces: list[Json]) -> Turn:
+    calls = []
+    for piece in pieces:
+        call = ToolCall(
+            piece.get("id") or secrets.token_hex(8), piece["name"], arguments_of(piece["arguments"])
+        )
+        # A server that parses the history fails on arguments that are not JSON.
+        function = {"name": call.name, "arguments": piece["arguments"] if call.arguments else "{}"}
+        signature = {"extra_content": piece["extra_content"]} if "extra_content" in piece else {}
+        sent = {"id": call.id, "type": "function", "function": function, **signature}
+        message.setdefault("tool_calls", []).append(sent)
+        calls.append(call)
+    return Turn(Reply(message["content"], tuple(calls)), [message])
+
+
+def _usage(counts: Json) -> Usage:
+    details = counts.get("prompt_tokens_details") or {}
+    return Usage(
+        input_tokens=counts.get("prompt_tokens") or 0,
+        output_tokens=counts.get("completion_tokens") or 0,
+        cache_read_tokens=details.get("cached_tokens") or counts.get("prompt_cache_hit_tokens") or 0,
+        cache_write_tokens=details.get("cache_write_tokens") or 0,
+    )

@@ -1,0 +1,77 @@
+"""OpenAI's SDK, for its own API and for servers that copy it."""
+
+import re
+from typing import Any
+
+import openai
+from openai.resources.chat.completions import AsyncCompletions
+from openai.resources.models import AsyncModels
+from openai.resources.responses import AsyncResponses
+
+from goal_auditor.models.apis import (
+    CONNECT_SECONDS,
+    NO_KEY,
+    Address,
+    Progress,
+    Request,
+    Turn,
+    custom_header_names,
+)
+from goal_auditor.models.apis.chat import chat_body, read_chat
+from goal_auditor.models.apis.responses import read_responses, responses_body
+from goal_auditor.models.spec import RESPONSES, ModelSpec
+
+# A listing does not say what a model is for.
+_CANNOT_AUDIT = re.compile(
+    r"embed|rerank|whisper|\btts\b|transcribe|audio|realtime|dall-e|\bimage\b|sora|moderation|babbage|davinci"
+    r"|search|computer-use|turbo-instruct"
+)
+
+
+class Client:
+    def __init__(self, address: Address) -> None:
+        self._own = address.provider == "openai"
+        ambient = ["OpenAI-Organization", "OpenAI-Project", *custom_header_names("OPENAI_CUSTOM_HEADERS")]
+        headers: dict[str, Any] = {} if self._own else dict.fromkeys(ambient, openai.omit)
+        self._sdk = openai.AsyncOpenAI(
+            api_key=address.key or NO_KEY,
+            base_url=address.url,
+            default_headers={**headers, **address.headers},
+            default_query=address.query,
+            max_retries=0,
+            timeout=openai.Timeout(None, connect=CONNECT_SECONDS),
+            http_client=openai.DefaultAsyncHttpxClient(**address.http_options()),
+        )
+        self._models = AsyncModels(self._sdk)
+        self._chat, self._responses = AsyncCompletions(self._sdk), AsyncResponses(self._sdk)
+
+    async def list_models(self) -> list[ModelSpec] | None:
+        listed = getattr(await self._models.list(), "data", None)
+        if not isinstance(listed, list):
+            return None
+        records = [model.to_dict(warnings=False) for model in listed]
+        if self._own:
+            # OpenAI lists them in no order.
+            records.sort(key=lambda record: record.get("created") or 0, reverse=True)
+        records.sort(key=lambda record: bool(_CANNOT_AUDIT.search(record["id"])))
+        return [ModelSpec(id=record["id"]) for record in records]
+
+    async def find_model(self, model: str) -> ModelSpec | None:
+        found = getattr(await self._models.retrieve(model), "id", None)
+        return ModelSpec(id=found) if found else None
+
+    async def stream(self, request: Request, progress: Progress) -> Turn:
+        # The body goes in whole: compatible servers take fields that the SDK does not know.
+        model, sampling = request.spec.id, request.spec.sampling(request.level)
+        stream: openai.AsyncStream[Any]
+        if request.spec.api == RESPONSES:
+            read, body = read_responses, responses_body(request) | sampling
+            stream = await self._responses.create(model=model, stream=True, extra_body=body)
+        else:
+            read, body = read_chat, chat_body(request) | sampling
+            stream = await self._chat.create(model=model, messages=[], stream=True, extra_body=body)
+        async with stream:
+            return await read((event.to_dict(warnings=False) async for event in stream), progress)
+
+    async def close(self) -> None:
+        await self._sdk.close()

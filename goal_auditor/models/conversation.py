@@ -1,0 +1,117 @@
+"""One conversation over an HTTP API: its history, its retries and its bill."""
+
+import asyncio
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field, replace
+
+from goal_auditor.core.errors import ModelError
+from goal_auditor.core.events import Emit, Event
+from goal_auditor.core.report import Usage
+from goal_auditor.core.text import well_formed
+from goal_auditor.core.verdict import without_thinking
+from goal_auditor.models.apis import Entry, Progress, Request, Turn
+from goal_auditor.models.compaction import compact, size
+from goal_auditor.models.connection import Connection
+from goal_auditor.models.dialect import Dialect
+from goal_auditor.models.faults import RequestFailed
+from goal_auditor.models.pricing import priced
+from goal_auditor.models.protocol import Reply, Tool, ToolResult
+
+# Code and logs take more tokens than prose, so this errs on the side of compacting early.
+CHARACTERS_PER_TOKEN = 3
+USABLE_CONTEXT = 0.8
+
+
+@dataclass(repr=False)
+class ServedConversation:
+    connection: Connection
+    provider: str
+    dialect: Dialect
+    system: str
+    tools: Sequence[Tool]
+    emit: Emit
+    on_settled: Callable[[Dialect], None]
+    _log: list[Entry] = field(default_factory=list)
+    """All that was said."""
+    _history: list[Entry] = field(default_factory=list)
+    """What the model is sent: the log, until it is compacted."""
+    _bills: list[Usage] = field(default_factory=list)
+
+    @property
+    def usage(self) -> Usage:
+        return Usage.total(self._bills)
+
+    async def send(
+        self,
+        message: str | Sequence[ToolResult],
+        on_output: Callable[[], None],
+        on_retry: Callable[[float], None] | None = None,
+    ) -> Reply:
+        self._add(well_formed(message) if isinstance(message, str) else tuple(message))
+        if self._nearly_full():
+            self._compact()
+        turn = await self._persist(on_output, on_retry or (lambda seconds: None))
+        turn = replace(turn, reply=replace(turn.reply, text=without_thinking(turn.reply.text)))
+        self._add(turn)
+        self.on_settled(self.dialect)
+        return turn.reply
+
+    def _add(self, entry: Entry) -> None:
+        self._log.append(entry)
+        self._history.append(entry)
+
+    async def _persist(self, on_output: Callable[[], None], on_retry: Callable[[float], None]) -> Turn:
+        """Each way round makes the request smaller or plainer, or uses up a retry, so this ends."""
+        retries = 0
+        while True:
+            wait: float | None = 0.0
+            try:
+                return await self._request(on_output)
+            except RequestFailed as fault:
+                if fault.context_full:
+                    if not self._compact():
+                        advice = "Compacting did not make it fit: use a model with a larger context."
+                        raise ModelError(f"{fault} {advice}") from None
+                elif len(self._log) == 1 and (plainer := self.dialect.after(fault)):
+                    self.dialect = plainer
+                elif (wait := fault.wait_before(retries)) is not None:
+                    retries += 1
+                    self.emit(Event("warning", f"{fault} Trying again in {wait:.0f} s."))
+                else:
+                    raise ModelError(
+                        f"{fault} Tried {retries + 1} times." if retries else str(fault)
+                    ) from None
+            on_retry(wait or 0.0)
+            await asyncio.sleep(wait or 0.0)
+
+    async def _request(self, on_output: Callable[[], None]) -> Turn:
+        dialect, progress = self.dialect, Progress(on_output)
+        request = Request(
+            dialect.spec, dialect.level, well_formed(self.system), self.tools, self._history, dialect.refused
+        )
+        try:
+            return await self.connection.call(self.connection.api.stream(request, progress))
+        finally:
+            self._bills.append(priced(progress.usage, self.provider, dialect.spec))
+
+    def _nearly_full(self) -> bool:
+        """Some servers drop the start of a long prompt without a word, so do not wait to be told."""
+        window = self.dialect.spec.context_window
+        if window is None:
+            return False
+        last = self._bills[-1] if self._bills else Usage()
+        if last.input_tokens:
+            tokens = last.input_tokens + last.output_tokens + size(self._history[-1:]) // CHARACTERS_PER_TOKEN
+        else:
+            tokens = (len(self.system) + size(self._history)) // CHARACTERS_PER_TOKEN
+        return tokens > window * USABLE_CONTEXT
+
+    def _compact(self) -> bool:
+        """Halve the history at least; False if it will not get smaller."""
+        before, window = size(self._history), self.dialect.spec.context_window
+        text = compact(self._log, min(before, (window or before) * CHARACTERS_PER_TOKEN) // 2)
+        if len(text) >= before:
+            return False
+        self._history = [text]
+        self.emit(Event("info", "The model's context was full, so long outputs were cut from it."))
+        return True

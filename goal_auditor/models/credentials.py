@@ -1,0 +1,91 @@
+"""Keys and headers as pi writes them: a literal, `$NAME`, `${NAME}` or `!command`."""
+
+import asyncio
+import contextlib
+import os
+import re
+import signal
+from collections.abc import Mapping
+from pathlib import Path
+
+from goal_auditor.core.errors import ModelUnresolved
+
+# Long enough to unlock a password manager.
+COMMAND_SECONDS = 30.0
+
+_REFERENCE = re.compile(r"\$(?:([$!])|\{([A-Za-z_]\w*)\}|([A-Za-z_]\w*))", re.ASCII)
+
+
+class Credentials:
+    """Resolves the values of one provider. Each command runs once."""
+
+    def __init__(self, provider: str, variables: Mapping[str, str], directory: Path | None) -> None:
+        self._provider = provider
+        self._variables = {**os.environ, **variables}
+        self._directory = directory
+        self._outputs: dict[str, str] = {}
+
+    def unset(self, value: str) -> list[str]:
+        """The variables that `value` needs and that are not set."""
+        names = (
+            [] if value.startswith("!") else [m[2] or m[3] for m in _REFERENCE.finditer(value) if not m[1]]
+        )
+        return [name for name in names if not self._variables.get(name, "").strip()]
+
+    async def resolve(self, value: str, what: str) -> str:
+        subject = f"The {what} of provider `{self._provider}`"
+        if unset := self.unset(value):
+            raise ModelUnresolved(f"{subject} comes from ${unset[0]}, which is not set. Set it.")
+        if not value.startswith("!"):
+            text = _REFERENCE.sub(lambda m: m[1] or self._variables[m[2] or m[3]], value).strip()
+        elif not (text := self._outputs.get(value, "")):
+            text = self._outputs[value] = await self._run(value[1:], subject)
+        if not (text.isascii() and text.isprintable()):
+            raise ModelUnresolved(
+                f"{subject} holds a line break or a character that is not ASCII. Copy it again."
+            )
+        return text
+
+    async def _run(self, command: str, subject: str) -> str:
+        # Neither the command nor what it prints is ever shown: either may hold the secret.
+        try:
+            process = await asyncio.create_subprocess_shell(
+                command,
+                # Never the current directory: there a relative name would run the project's code.
+                cwd=self._directory or "/",
+                env=self._variables,
+                stdin=asyncio.subprocess.DEVNULL,
+                stdout=asyncio.subprocess.PIPE,
+                stderr=asyncio.subprocess.DEVNULL,
+                process_group=0,
+            )
+        except (OSError, ValueError):
+            problem = "could not be started"
+        else:
+            output = await _output(process)
+            if output and process.returncode == 0:
+                return output
+            problem = (
+                f"did not finish in {COMMAND_SECONDS:g} s"
+                if output is None
+                else f"exited with {process.returncode}"
+                if process.returncode
+                else "printed nothing"
+            )
+        raise ModelUnresolved(
+            f"{subject} comes from a command that {problem}. Fix it in pi's auth.json or models.json."
+        )
+
+
+async def _output(process: asyncio.subprocess.Process) -> str | None:
+    try:
+        async with asyncio.timeout(COMMAND_SECONDS):
+            output, _ = await process.communicate()
+    except BaseException as error:
+        with contextlib.suppress(ProcessLookupError):
+            os.killpg(process.pid, signal.SIGKILL)
+        await process.wait()
+        if isinstance(error, TimeoutError):
+            return None
+        raise
+    return output.decode(errors="replace").strip()

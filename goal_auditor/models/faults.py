@@ -1,0 +1,132 @@
+"""What went wrong with a request: the provider's own words, less any secret, and whether to try again."""
+
+import difflib
+import random
+import re
+import time
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from email.utils import parsedate_to_datetime
+
+from goal_auditor.core.errors import ModelError
+from goal_auditor.core.text import one_line
+
+BACKOFF_SECONDS = (1.0, 2.0, 4.0)
+MAX_RETRY_AFTER_SECONDS = 60.0
+
+_PASSING_KINDS = re.compile(
+    r"overloaded|server_error|api_error|rate_limit|timeout|unavailable|\b(429|50[0234])\b"
+)
+_OUT_OF_CREDIT = re.compile(r"insufficient_quota|billing", re.IGNORECASE)
+_CONTEXT_FULL = re.compile(
+    r"context[ _-](length|window|size|limit)|(prompt|input) is too long|request_too_large"
+    r"|maximum prompt length|reduce the length|token count.{0,40}exceeds",
+    re.IGNORECASE,
+)
+
+
+@dataclass(eq=False)
+class RequestFailed(ModelError):
+    message: str
+    said: str = ""
+    """The provider's own kind of error and message."""
+    status: int | None = None
+    """None when no HTTP error came back."""
+    passing: bool = False
+    retry_after: float | None = None
+
+    def __str__(self) -> str:
+        return self.message
+
+    @property
+    def context_full(self) -> bool:
+        return self.status == 413 or (self.status != 429 and bool(_CONTEXT_FULL.search(self.said)))
+
+    def wait_before(self, retry: int) -> float | None:
+        """Seconds to wait before retry number `retry`, counted from 0; None to give up."""
+        if not self.passing or retry >= len(BACKOFF_SECONDS):
+            return None
+        if self.retry_after is None:
+            return BACKOFF_SECONDS[retry] * random.uniform(0.75, 1.0)
+        return self.retry_after if self.retry_after <= MAX_RETRY_AFTER_SECONDS else None
+
+
+class StreamError(Exception):
+    """An error that arrived as an event and that the SDK did not raise."""
+
+    def __init__(self, body: object) -> None:
+        self.body = body
+
+
+def explain(error: Exception, server: str, secrets: Iterable[str], *, local: bool) -> RequestFailed:
+    """Both SDKs' errors have the same shape, so neither needs importing."""
+    status, body = getattr(error, "status_code", None), getattr(error, "body", None)
+    if status is None and body is None:
+        return _unreachable(error, server, secrets, local)
+    kind, words = _said(body)
+    words = _hidden(words, secrets).rstrip(".") or "no message"
+    said = f"{kind} {words}"
+    if status in (None, 200):
+        message = f"{server} failed in the middle of its reply: {words}."
+        return RequestFailed(message, said, passing=bool(_PASSING_KINDS.search(kind)))
+    passing = status in (408, 409, 429) or (status >= 500 and status not in (501, 505))
+    wait = _retry_after(error.response.headers) if passing else None  # type: ignore[attr-defined]
+    advice = " Check the provider's key." if status in (401, 403) else ""
+    if wait is not None and wait > MAX_RETRY_AFTER_SECONDS:
+        advice = f" It asks for a wait of {wait:.0f} s; try again then."
+    message = f"{server} answered HTTP {status}: {words}.{advice}"
+    return RequestFailed(message, said, status, passing and not _OUT_OF_CREDIT.search(kind), wait)
+
+
+def candidates(names: Iterable[str], near: str = "", limit: int = 12) -> str:
+    """A short list for a message, those most like `near` first."""
+    ranked = sorted(names, key=lambda name: -difflib.SequenceMatcher(None, near[:200], name[:200]).ratio())
+    more = f" and {len(ranked) - limit} more" if len(ranked) > limit else ""
+    return ", ".join(one_line(name) for name in ranked[:limit]) + more or "none"
+
+
+def _unreachable(error: Exception, server: str, secrets: Iterable[str], local: bool) -> RequestFailed:
+    import httpx2
+
+    cause = error.__cause__ if isinstance(error.__cause__, httpx2.HTTPError) else error
+    words = _hidden(str(cause), secrets).rstrip(".") or type(cause).__name__
+    if isinstance(cause, httpx2.ConnectError | httpx2.ConnectTimeout | httpx2.ProxyError):
+        advice = "Is the server running?" if local else "Check the address, the network and any proxy."
+        lasting = local or "CERTIFICATE" in words
+        return RequestFailed(f"Could not reach {server}: {words}. {advice}", passing=not lasting)
+    if isinstance(cause, httpx2.TransportError):
+        return RequestFailed(f"The connection to {server} broke: {words}.", passing=True)
+    return RequestFailed(
+        f"Could not talk to {server}: {type(cause).__name__}: {words}. Check its URL and API."
+    )
+
+
+def _said(body: object) -> tuple[str, str]:
+    """The kind of error and its message, wherever this server nests them."""
+    if isinstance(body, list) and body:
+        return _said(body[0])
+    if not isinstance(body, dict):
+        return "", str(body or "")
+    if body.get("error"):
+        return _said(body["error"])
+    kind = " ".join(str(body[key]) for key in ("type", "code", "param") if body.get(key))
+    return kind, str(body.get("message") or body.get("detail") or body)
+
+
+def _hidden(text: str, secrets: Iterable[str]) -> str:
+    for secret in sorted(secrets, key=len, reverse=True):
+        # A short one is hidden only as a whole word, or a placeholder such as `x` would shred the message.
+        text = re.sub(
+            re.escape(secret) if len(secret) >= 8 else rf"\b{re.escape(secret)}\b", "[hidden]", text
+        )
+    return one_line(text, 600)
+
+
+def _retry_after(headers: Mapping[str, str]) -> float | None:
+    value = headers.get("retry-after", "").strip()
+    if re.fullmatch(r"[0-9]+(\.[0-9]+)?", value):
+        return float(value)
+    try:
+        return max(0.0, parsedate_to_datetime(value).timestamp() - time.time())
+    except (ValueError, OverflowError):
+        return None

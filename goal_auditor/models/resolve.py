@@ -1,0 +1,159 @@
+"""From what the user or the agent named to exactly one model. Another model never stands in for it."""
+
+import asyncio
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from goal_auditor.core.errors import AuditFault, ModelUnresolved
+from goal_auditor.core.events import Emit, Event, ignore
+from goal_auditor.core.text import one_line
+from goal_auditor.models.faults import candidates
+from goal_auditor.models.logins import LOGINS
+from goal_auditor.models.pi_files import pi_defaults
+from goal_auditor.models.protocol import Login, Model, ModelChoice
+from goal_auditor.models.providers import Provider, find_providers
+from goal_auditor.models.served import ServedModel, offered_by
+
+_NAME_ONE = "Set PI_GOAL_AUDITOR_MODEL, or `model` in goal-auditor.json, to provider/id."
+
+
+def has_any_model(agent_dir: Path | None) -> bool:
+    """Whether the user has set up any model at all. It asks no server and runs no command."""
+    return _names_one(pi_defaults(agent_dir)) or any(
+        provider.available for provider in find_providers(agent_dir, ignore).values()
+    )
+
+
+async def resolve_model(
+    wanted: ModelChoice,
+    inherited: ModelChoice | None,
+    *,
+    agent_dir: Path | None,
+    emit: Emit,
+    agent: str | None = None,
+) -> Model:
+    """`wanted` is from the settings, and `inherited` from the wrapped agent."""
+    resolver = _Resolver(find_providers(agent_dir, emit), agent_dir, emit)
+    inherited = inherited or ModelChoice()
+    level, login = wanted.thinking_level or inherited.thinking_level, _login_of(agent)
+    if _names_one(wanted):
+        source, opening = "from the settings", resolver.named(replace(wanted, thinking_level=level))
+    elif _names_one(inherited):
+        source = f"the same as {agent or 'the agent'}"
+        opening = resolver.inherited(replace(inherited, thinking_level=level), login)
+    elif (not login or agent == "pi") and _names_one(default := pi_defaults(agent_dir, emit)):
+        default = replace(default, thinking_level=level or default.thinking_level)
+        source, opening = "pi's default", resolver.inherited(default, _login_of("pi"))
+    elif login:
+        source, opening = f"{agent}'s default", login.open(ModelChoice(thinking_level=level), agent_dir)
+    else:
+        source = "the first model of the only provider that is set up"
+        opening = resolver.named(ModelChoice(resolver.only_provider(), thinking_level=level))
+    model = await opening
+    thinking = f", thinking {model.ref.thinking_level}" if model.ref.thinking_level else ""
+    emit(Event("info", one_line(f"Auditor model: {model.ref}{thinking} ({source})", 400)))
+    return model
+
+
+def _names_one(choice: ModelChoice) -> bool:
+    return bool(choice.provider or choice.model)
+
+
+def _login_of(agent: str | None) -> Login | None:
+    return next((login for login in LOGINS.values() if login.agent == agent and login.available()), None)
+
+
+def _split(choice: ModelChoice) -> ModelChoice:
+    if choice.provider or not choice.model or "/" not in choice.model:
+        return choice
+    provider, _, model = choice.model.partition("/")
+    if not (provider and model):
+        raise ModelUnresolved(f"`{one_line(choice.model)}` is not a model's name. {_NAME_ONE}")
+    return replace(choice, provider=provider, model=model)
+
+
+@dataclass(frozen=True)
+class _Resolver:
+    providers: dict[str, Provider]
+    agent_dir: Path | None
+    emit: Emit
+
+    @property
+    def available(self) -> list[Provider]:
+        return [provider for provider in self.providers.values() if provider.available]
+
+    async def named(self, choice: ModelChoice) -> Model:
+        choice = _split(choice)
+        if not choice.provider:
+            provider = await self._owner_of(choice.model or "")
+        elif choice.provider in self.providers:
+            provider = self.providers[choice.provider]
+        elif choice.provider in LOGINS:
+            return await LOGINS[choice.provider].open(replace(choice, provider=None), self.agent_dir)
+        else:
+            raise ModelUnresolved(
+                f"There is no provider `{one_line(choice.provider)}`. "
+                f"Providers: {candidates([*self.providers, *LOGINS], choice.provider)}. "
+                f"{_NAME_ONE} Other servers go in pi's models.json."
+            )
+        if lack := provider.lack_for(choice.model):
+            if provider.oauth and (pi := _login_of("pi")):
+                return await pi.open(replace(choice, provider=provider.name), self.agent_dir)
+            raise ModelUnresolved(lack)
+        model = choice.model or await self._first_of(provider)
+        return ServedModel(provider, model, choice.thinking_level, self.emit)
+
+    async def inherited(self, choice: ModelChoice, login: Login | None) -> Model:
+        """An agent's model: with a key if there is one, else that same model through the agent's login."""
+        if login and not choice.model:
+            return await login.open(choice, self.agent_dir)
+        try:
+            return await self.named(choice)
+        except ModelUnresolved:
+            if login is None:
+                raise
+        return await login.open(choice, self.agent_dir)
+
+    def only_provider(self) -> str:
+        names = [provider.name for provider in self.available]
+        if len(names) == 1:
+            return names[0]
+        if names:
+            raise ModelUnresolved(
+                f"No model is chosen, and several providers are set up: {candidates(names)}. {_NAME_ONE}"
+            )
+        installed = [name for name, login in LOGINS.items() if login.available()]
+        raise ModelUnresolved(
+            "No model is set up. Set ANTHROPIC_API_KEY or OPENAI_API_KEY; or set PI_GOAL_AUDITOR_PROVIDER to "
+            f"one of {', '.join([*installed, 'ollama', 'lmstudio', 'llamacpp'])}; "
+            "or audit on evidence alone with --no-model."
+        )
+
+    async def _first_of(self, provider: Provider) -> str:
+        if offered := list(provider.models) or await offered_by(provider):
+            return offered[0]
+        raise ModelUnresolved(
+            f"Provider `{provider.name}` lists no model. Load one, or name one. {_NAME_ONE}"
+        )
+
+    async def _owner_of(self, model: str) -> Provider:
+        providers = [provider for provider in self.available if provider.lack_for(None) is None]
+        offers = await asyncio.gather(*(self._offers(provider, model) for provider in providers))
+        owners = [provider for provider, offered in zip(providers, offers, strict=True) if model in offered]
+        if len(owners) == 1:
+            return owners[0]
+        if owners:
+            matches = candidates(f"{provider.name}/{model}" for provider in owners)
+            raise ModelUnresolved(f"`{one_line(model)}` could be any of {matches}. {_NAME_ONE}")
+        known = [f"{p.name}/{name}" for p, offered in zip(providers, offers, strict=True) for name in offered]
+        raise ModelUnresolved(
+            f"No available model is called `{one_line(model)}`. Available: {candidates(known, model)}. {_NAME_ONE}"
+        )
+
+    async def _offers(self, provider: Provider, model: str) -> Iterable[str]:
+        try:
+            return list(await offered_by(provider, model))
+        except AuditFault as fault:
+            self.emit(Event("warning", f"Could not list the models of `{provider.name}`. {fault}"))
+            return list(provider.models)
