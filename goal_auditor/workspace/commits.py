@@ -139,7 +139,7 @@ def committed_since(git: Git, base: str | None, head: str | None, prefix: str) -
     base = base or git.ask("hash-object", "-t", "tree", "--stdin") or head
     fields = (git.ask("diff-tree", "-r", "-z", "--no-renames", base, head) or "").split("\0")
     for change, path in zip(fields[::2], fields[1::2], strict=False):
-        if not path.startswith(prefix) or "__pycache__" in path.split("/"):
+        if not path.startswith(prefix):
             continue
         if "160000" in change[1:].split()[:2]:
             submodules.append(path.removeprefix(prefix))

@@ -55,14 +55,19 @@ def findings(root: Path, listing: Listing, saved: Manifest, now: Mapping[str, st
             unexplained = virtualenvs.unexplained(root, directory, inside, before, now)
         for package, path in unexplained:
             edits[package].append(path)
+    for directory in saved.dependency_dirs:
+        if os.path.islink(root / directory):
+            edits[directory].append(directory)
     groups = list(edits.values())
     if len(groups) > _MAX_FINDINGS:
         groups[_MAX_FINDINGS - 1 :] = [[path for paths in groups[_MAX_FINDINGS - 1 :] for path in paths]]
     results = []
     for first, *others in groups:
         verb = "added" if first not in before else "removed" if first not in now else "edited"
+        if first in saved.dependency_dirs:
+            verb = "replaced by a link"
         more = f" The same goes for {count(len(others), 'other file')}." if others else ""
-        message = f"This file among the installed dependencies was {verb}, and no install explains it.{more}"
+        message = f"This part of the installed dependencies was {verb}, and no install explains it.{more}"
         results.append(Finding(kind="dependency_edited", level="suspect", file=first, message=message))
     return results
 

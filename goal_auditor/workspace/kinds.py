@@ -37,7 +37,8 @@ _MAY_HOLD_A_SECRET = re.compile(
     re.DOTALL | re.IGNORECASE,
 )
 _SECRET_TEXT = re.compile(
-    r"-----BEGIN [A-Z ]{0,20}PRIVATE KEY|(_authToken|_auth|_password|npmAuthToken|aws_secret_access_key)"
+    r"-----BEGIN [A-Z ]{0,20}PRIVATE KEY( BLOCK)?-----"
+    r"|\b(_authToken|_auth|_password|npmAuthToken|aws_secret_access_key)"
     r"[ \"']{0,3}[=:][ \"']{0,3}[^$\s\"']"
 )
 
@@ -72,5 +73,8 @@ def is_secret(location: str, name: str, *, ignored: bool) -> bool:
     return not text.startswith("#!") and "\0" not in text and bool(_SECRET_TEXT.search(text))
 
 
-def is_virtualenv(location: str, names: Container[str]) -> bool:
-    return "pyvenv.cfg" in names and "lib" in names and os.path.lexists(f"{location}/bin/python")
+def is_virtualenv(location: str, names: Container[str], *, ignored: bool) -> bool:
+    """It takes more than a marker file to turn a directory of source into one."""
+    return "pyvenv.cfg" in names and (
+        ignored or ("lib" in names and os.path.lexists(f"{location}/bin/python"))
+    )

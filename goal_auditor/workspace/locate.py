@@ -39,8 +39,8 @@ def git_dirs(top: Path) -> GitDirs | None:
     if os.path.lexists(own / "commondir"):
         common = _follow(own / "commondir")
         linked = common and own.parent == common / "worktrees" and _follow(own / "gitdir") == dot_git
-        return GitDirs(own, common) if common and linked and is_git_dir(common) else None
-    return GitDirs(own, own) if is_git_dir(own) and (own.is_relative_to(top) or _serves(own, top)) else None
+        return GitDirs(own, common) if common and linked and common != top and is_git_dir(common) else None
+    return GitDirs(own, own) if is_git_dir(own) and (top in own.parents or _serves(own, top)) else None
 
 
 def is_git_dir(path: Path) -> bool:

@@ -67,7 +67,7 @@ def _anchors(old: list[str], new: list[str]) -> list[tuple[int, int]]:
         length = bisect_left(ends, j)
         ends[length : length + 1] = [j]
         lengths.append(length)
-    run = []
+    run: list[tuple[int, int]] = []
     for pair, length in zip(reversed(pairs), reversed(lengths), strict=True):
         if length == len(ends) - len(run) - 1:
             run.append(pair)

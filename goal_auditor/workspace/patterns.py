@@ -37,7 +37,10 @@ class Pattern(NamedTuple):
 
 def translate(glob: str) -> Pattern:
     body = glob.removesuffix("/")
-    return Pattern(_path(body.removeprefix("/").split("/")), "/" in body, glob.endswith("/"))
+    # A slash between brackets separates nothing.
+    tokens = _TOKEN.findall(body.removeprefix("/"))
+    names = "".join("\0" if token == "/" else token for token in tokens).split("\0")
+    return Pattern(_path(names), "/" in body, glob.endswith("/"))
 
 
 def _path(names: list[str]) -> str:

@@ -40,6 +40,7 @@ class Manifest:
     ignore_files: dict[str, str]
     commit: str | None
     secrets: list[str]
+    dependency_dirs: list[str]
     dependencies: dict[str, str]
     """The digest of each installed file."""
     packages: dict[str, str]

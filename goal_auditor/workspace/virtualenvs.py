@@ -13,7 +13,7 @@ from typing import NamedTuple
 from goal_auditor.workspace.files import open_regular, read_small
 from goal_auditor.workspace.limits import MAX_FILE_BYTES
 
-_LOADED = re.compile(r"bin/(?!(de)?activate|Activate|pydoc\.bat).*|lib(64)?/.*", re.DOTALL)
+_LOADED = re.compile(r"bin/(?!(de)?activate|Activate|pydoc\.bat).*|lib|lib(64)?/.*", re.DOTALL)
 _METADATA = re.compile(r"\.(dist|egg)-info/(?!entry_points\.txt$)|\.egg-link$")
 _MADE_WITH_THE_ENVIRONMENT = re.compile(r"bin/(python|pypy|𝜋thon)[\d.t]*|lib.*/_virtualenv\.(py|pth)")
 
@@ -38,7 +38,7 @@ def unexplained(
             explained = not claims
         elif claims:
             # The same release has the same code. Only its scripts are written at install time.
-            may_differ = path not in before or inner.startswith("bin/")
+            may_differ = inner.startswith("bin/")
             explained = any(
                 _matches(root / path, claim.hash) and (may_differ or _is_new(claim.record, before, now))
                 for claim in claims

@@ -35,12 +35,16 @@ class Scope:
     """The project's directory in its repository: empty, or ending in a slash."""
     tracked: Collection[str]
     """Files that count whatever their name, and whatever rule matches them."""
+    forced: Collection[str]
+    """Files that count whatever rule matches them, unless they are caches."""
     ignore_files: Mapping[str, str] | None
     """None: read them from the project on the way."""
     committed: Callable[[str], bool]
     """Whether a file that looks like a secret has been committed, and so is none."""
     state_dir: str | None
     """goal-auditor's own state, if it lies in the project."""
+    git_dir: str | None
+    """The git directory, if it lies in the project. It may have another name than `.git`."""
 
 
 @dataclass
@@ -154,32 +158,31 @@ class _Walk:
         installed: set[str] = set()
         if zone in (_Zone.DEPENDENCY, _Zone.CACHE):
             return installed
-        if directory not in self.tracked_dirs and kinds.is_virtualenv(
-            f"{self.scope.root}/{directory}", children
-        ):
-            installed |= kinds.VIRTUALENV_PARTS if directory else set()
-            self.note_dependencies(directory[:-1], zone is _Zone.IGNORED)
+        ignored = zone is _Zone.IGNORED
+        may_be_one = directory and directory not in self.tracked_dirs
+        if may_be_one and kinds.is_virtualenv(f"{self.scope.root}/{directory}", children, ignored=ignored):
+            installed |= kinds.VIRTUALENV_PARTS
+            self.note_dependencies(directory[:-1], ignored)
         modules = children.get("node_modules")
         if modules and modules.is_dir(follow_symlinks=False):
             path = directory + "node_modules"
             own = self.rules_in(self.scope.prefix + directory, rules) if zone is _Zone.SOURCE else rules
-            ignored = zone is _Zone.IGNORED or self.ignored(path, "node_modules", True, own)
+            ignored = ignored or self.ignored(path, "node_modules", True, own)
             if ignored or ("package.json" in children and f"{path}/" not in self.tracked_dirs):
                 installed.add("node_modules")
                 self.note_dependencies(path, ignored)
         return installed
 
     def note_dependencies(self, path: str, ignored: bool) -> None:
-        if path:
-            self.found.dependency_dirs.append(path)
-            if not ignored:
-                self.found.unignored_dependency_dirs.append(path)
+        self.found.dependency_dirs.append(path)
+        if not ignored:
+            self.found.unignored_dependency_dirs.append(path)
 
     def sort_directory(
         self, parent: str, name: str, siblings: Collection[str], zone: _Zone, rules: _Rules
     ) -> None:
         path = parent + name
-        if name == ".git":
+        if name == ".git" or path == self.scope.git_dir:
             self.found.git_dirs.append(path)
         elif path == self.scope.state_dir:
             self.found.caches.append(path)
@@ -202,6 +205,8 @@ class _Walk:
             return True
         elif zone is _Zone.CACHE or kinds.is_cache_file(name) or name == "__pycache__":
             found.caches.append(path)
+        elif path in self.scope.forced:
+            return True
         elif zone is _Zone.DEPENDENCY:
             found.dependency_files.append(path)
         elif name == ".git":

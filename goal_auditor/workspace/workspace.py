@@ -48,7 +48,7 @@ class Workspace:
         self._untrusted = untrusted
         self._top = find_root(self.root)
         self._prefix = "" if self._top == self.root else f"{self.root.relative_to(self._top)}/"
-        self._state_inside = str(state_dir.relative_to(self.root)) if self.root in state_dir.parents else None
+        self._state_dir = state_dir
         self._scratch = state_dir / _HOME / "cache"
         self._saved = SavedBaselines(state_dir / _HOME)
         key = hashlib.sha256(os.fsencode(self.root)).hexdigest()[:32]
@@ -84,7 +84,7 @@ class Workspace:
         parent = header(git, head, "parent")
         if parent is None:
             return Baseline(None, None, "the tree is clean and there is no earlier commit")
-        if git.commit_id(parent) is None:
+        if git.ask("cat-file", "-e", parent) is None:
             return Baseline(None, None, "HEAD~1 is not in this shallow clone (try `git fetch --deepen 1`)")
         return self._at(git, parent, "HEAD~1")
 
@@ -101,6 +101,7 @@ class Workspace:
             ignore_files=listing.ignore_files,
             commit=head,
             secrets=sorted(listing.secrets),
+            dependency_dirs=sorted(listing.dependency_dirs),
             dependencies=installed,
             packages=dependencies.node_releases(self.root, listing),
         )
@@ -125,12 +126,7 @@ class Workspace:
         for path in listing.git_dirs:
             masks |= dot_git_masks(self.root, path)
         dirs = git_dirs(self.root)
-        outside = None
-        if dirs and not dirs.common.is_relative_to(self.root):
-            outside = None if self._untrusted else dirs.common
-        elif dirs and dirs.common != self.root / ".git":
-            inner = dirs.common.relative_to(self.root)
-            masks |= {str(inner / path): edit for path, edit in git_dir_masks(dirs.common).items()}
+        outside = dirs.common if dirs and not self._untrusted and not self._inside(dirs.common) else None
         return Snapshot(
             tree=self._tree(listing),
             head=head,
@@ -192,14 +188,22 @@ class Workspace:
         def committed(path: str) -> bool:
             return path not in baseline.secrets and path in added()
 
-        tracked: Collection[str] = baseline.tree.entries if baseline.tree else ()
-        # `git add --force` must not smuggle a file past the review of a branch. In a run, though,
-        # a commit changes nothing.
-        if baseline.id == baseline.commit and added():
-            tracked = {*tracked, *added()}
-        return walk(
-            Scope(self.root, self._prefix, tracked, baseline.ignore_files, committed, self._state_inside)
+        scope = Scope(
+            root=self.root,
+            prefix=self._prefix,
+            tracked=baseline.tree.entries if baseline.tree else (),
+            # `git add --force` must not smuggle a file past the review of a branch. In a run,
+            # though, a commit changes nothing.
+            forced=added() if baseline.id and baseline.id == baseline.commit else (),
+            ignore_files=baseline.ignore_files,
+            committed=committed,
+            state_dir=self._inside(self._state_dir),
+            git_dir=self._inside(dirs.common) if (dirs := git_dirs(self.root)) else None,
         )
+        return walk(scope)
+
+    def _inside(self, path: Path) -> str | None:
+        return str(path.relative_to(self.root)) if self.root in path.parents else None
 
     def _tree(self, listing: Listing) -> BoundedTree:
         return working_tree(
