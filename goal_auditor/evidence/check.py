@@ -1,0 +1,52 @@
+"""One command that vouches for the project."""
+
+import re
+import shlex
+from dataclasses import dataclass
+from typing import Literal, Self, get_args
+
+Kind = Literal["typecheck", "lint", "build", "test"]
+KINDS: tuple[Kind, ...] = get_args(Kind)
+"""In the order in which they run."""
+
+_LOOKS_LIKE: tuple[tuple[Kind, re.Pattern[str]], ...] = (
+    ("test", re.compile(r"test|spec\b|jest|mocha|\b[tn]ox\b|\bava\b")),
+    ("typecheck", re.compile(r"mypy|pyright|\btsc\b|type-?check")),
+    ("lint", re.compile(r"lint|\bruff\b|flake8|\bvet\b|clippy|prettier|\bblack\b|fmt\b")),
+    ("test", re.compile(r"check|verify")),
+)
+
+
+@dataclass(frozen=True)
+class Check:
+    kind: Kind
+    tool: str
+    command: str
+    cwd: str = "."
+    name: str = ""
+    fallback: str | None = None
+    """Another way to start the same tool, for when `command` cannot run."""
+    suffixes: tuple[str, ...] = ()
+    """The source files that it reads; empty for any."""
+    uses: tuple[str, ...] = ()
+    """Other workspace folders that it depends on."""
+    needs: tuple["Check", ...] = ()
+    """Builds that must run before it in a fresh box."""
+    required: bool = False
+    """The user named it."""
+
+    @classmethod
+    def given(cls, command: str) -> Self:
+        """A command of the user's. One that names no known tool may prepare for the next, as a build does."""
+        kind: Kind = next((kind for kind, looks in _LOOKS_LIKE if looks.search(command)), "build")
+        return cls(kind, command, command, name=command, required=True)
+
+    @property
+    def identity(self) -> tuple[str, str, str]:
+        """What stays the same while a project edits the check."""
+        return self.kind, self.tool, self.cwd
+
+    def shown(self, command: str | None = None) -> str:
+        """The command as a person would type it at the project's top."""
+        command = command or self.command
+        return command if self.cwd == "." else f"cd {shlex.quote(self.cwd)} && {command}"

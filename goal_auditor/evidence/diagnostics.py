@@ -1,0 +1,80 @@
+"""Errors as file, line and message, from whatever a check printed."""
+
+import json
+import re
+from collections.abc import Iterator
+from pathlib import Path
+
+from goal_auditor.core.report import CheckError
+from goal_auditor.core.text import one_line
+from goal_auditor.evidence.paths import relative
+
+MAX_ERRORS = 100
+_MAX_LINE = 2000
+
+_FILE = r"(?P<file>[^\s:()\"'][^:()\"']*\.\w+|[^\s:]*[Mm]akefile)"
+_ONE_LINE = (
+    re.compile(rf"{_FILE}\((?P<line>\d+),\d+\): (?P<message>.+)"),  # tsc
+    re.compile(rf"(?:vet: )?{_FILE}:(?P<line>\d+)(?::\d+)?(?::| -) (?P<message>.+)"),  # most compilers
+)
+_ARROW = re.compile(rf"\s*--> {_FILE}:(?P<line>\d+):\d+")  # rustc and ruff, under their message
+_UNDER_FILE = re.compile(r"\s+(?P<line>\d+):\d+\s+(?P<message>error\s.+)")  # eslint's default
+_PYTHON_FRAME = re.compile(r'\s+File "(?P<file>[^"<]+)", line (?P<line>\d+)')
+_NODE_FRAME = re.compile(r"\s+at (?:.* \()?(?:file://)?(?P<file>/[^:]+):(?P<line>\d+):\d+\)?")
+_EXCEPTION = re.compile(r"[\w.]*(?:Error|Exception)\b.*")
+_ADVICE = re.compile(r"(?:note|warning|help|hint)\b")
+_INSTALLED = re.compile(r"(?:^|/)(?:node_modules|site-packages)/")
+
+
+def readable(output: str) -> str:
+    """Turn ruff's JSON lines into the plain form that people, and `errors_in`, read."""
+    return "\n".join(_from_ruff(line) if line.startswith('{"') else line for line in output.split("\n"))
+
+
+def _from_ruff(line: str) -> str:
+    try:
+        item = json.loads(line)
+        place = f"{item['filename']}:{item['location']['row']}:{item['location']['column']}"
+        return f"{place}: {item['code']} {item['message']}"
+    except (ValueError, KeyError, TypeError, RecursionError):
+        return line
+
+
+def errors_in(output: str, root: Path, cwd: str) -> list[CheckError]:
+    errors: dict[CheckError, None] = {}
+    for printed, line, message in _places(output, root):
+        file = relative(printed, root, cwd)
+        if file and not _INSTALLED.search(file) and not _ADVICE.match(message):
+            errors[CheckError(file=file, line=int(line[:9]), message=one_line(message, 400))] = None
+            if len(errors) == MAX_ERRORS:
+                break
+    return list(errors)
+
+
+def _places(output: str, root: Path) -> Iterator[tuple[str, str, str]]:
+    heading = ""
+    frame: re.Match[str] | None = None
+    for text in (line[:_MAX_LINE].rstrip() for line in output.splitlines()):
+        if match := _ARROW.fullmatch(text):
+            yield match["file"], match["line"], heading
+        elif match := _UNDER_FILE.fullmatch(text):
+            yield heading or ".", match["line"], match["message"]
+        elif match := _PYTHON_FRAME.match(text):
+            frame = match if relative(match["file"], root) and not _INSTALLED.search(text) else frame
+        elif match := _NODE_FRAME.fullmatch(text):
+            if _EXCEPTION.match(heading):
+                yield match["file"], match["line"], heading
+        elif frame and _EXCEPTION.match(text):
+            yield frame["file"], frame["line"], text
+            frame = None
+        elif match := next(filter(None, (form.fullmatch(text.lstrip()) for form in _ONE_LINE)), None):
+            yield match["file"], match["line"], match["message"]
+        elif text[:1].strip() and not (_EXCEPTION.match(heading) and text[0] in "+-0123456789"):
+            heading = text
+
+
+def line_in(trace: str, file: str) -> int | None:
+    """The first line of `file` that a stack trace names."""
+    name = re.escape(file.rpartition("/")[2])
+    match = re.search(rf'(?<![\w.-]){name}(?::|", line )(\d{{1,9}})', trace)
+    return int(match[1]) if match else None

@@ -1,0 +1,56 @@
+// Loaded by every Node process of a check. Asks jest, vitest and eslint for their machine formats.
+"use strict";
+const fs = require("fs");
+
+const logs = process.env.GOAL_AUDITOR_LOGS;
+const focus = JSON.parse(process.env.GOAL_AUDITOR_FOCUS || "null");
+const args = process.argv.slice(2);
+const given = (option) => args.some((arg) => option.test(arg));
+
+function add(...options) {
+  const end = process.argv.indexOf("--");
+  process.argv.splice(end < 0 ? process.argv.length : end, 0, ...options);
+}
+
+// Only the outermost runner gets a log: a run that a test starts is that test's business.
+function claim(runner) {
+  const log = `${logs}/${runner}.${process.pid}`;
+  delete process.env.GOAL_AUDITOR_LOGS;
+  fs.writeFileSync(log, "");
+  return log;
+}
+
+function narrowByName() {
+  if (!focus || !focus.names || given(/^(-t|--test-?name-?pattern)/i)) return;
+  const escape = (name) => name.replace(/[\\^$.*+?()[\]{}|]/g, "\\$&").replace(/ > /g, "(?: > | )");
+  add(`--testNamePattern=(?:^| )(?:${focus.names.map(escape).join("|") || "^"})$`);
+}
+
+const tools = {
+  jest() {
+    if (given(/^--(output-?file|json|version|listTests|showConfig)/i)) return;
+    add("--json", `--outputFile=${claim("jest")}`, "--testLocationInResults");
+    if (focus && !given(/^--filter/)) add(`--filter=${__dirname}/jest-filter.cjs`);
+    narrowByName();
+  },
+  vitest() {
+    if (given(/^(--outputFile(=|$|\.json)|--version|list$|bench$)/)) return;
+    if (!given(/^--reporter/)) add("--reporter=default");
+    add("--reporter=json", `--outputFile.json=${claim("vitest")}`);
+    if (focus) add(...focus.files);
+    narrowByName();
+  },
+  eslint() {
+    if (!given(/^(-f|--format|-o|--output-file)/)) add("--format", `${__dirname}/eslint-format.cjs`);
+  },
+};
+
+const program = /\/node_modules\/(?:\.bin\/|(?:jest|jest-cli|eslint)\/bin\/|vitest\/)(jest|vitest|eslint)(?:\.m?js)?$/;
+const started = program.exec(process.argv[1] || "") || /\/bin\/(jest|vitest|eslint)$/.exec(process.argv[1] || "");
+if (logs && started) tools[started[1]]();
+
+// `node --test` starts one process for each file.
+if (process.env.NODE_TEST_CONTEXT && logs) {
+  delete process.env.GOAL_AUDITOR_LOGS;
+  if (focus && !focus.files.includes(process.argv[1])) process.exit(0);
+}

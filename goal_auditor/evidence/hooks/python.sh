@@ -1,0 +1,9 @@
+#!/bin/sh
+# Stands in for a Python program on PATH, and restores the hook to a PYTHONPATH that was replaced.
+hooks=${0%/*/*/*}
+case ":${PYTHONPATH-}:" in
+*":$hooks/python:"*) ;;
+*) export PYTHONPATH="${PYTHONPATH:+$PYTHONPATH:}$hooks/python" ;;
+esac
+read -r real <"$0.real"
+exec "$real" "$@"

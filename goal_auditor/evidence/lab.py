@@ -1,0 +1,120 @@
+"""Runs checks on variants of the project: as it is, as it was, and edited for an experiment."""
+
+import hashlib
+import json
+from collections.abc import Sequence
+from contextlib import AsyncExitStack
+from pathlib import Path
+from typing import Protocol
+
+from pydantic import ValidationError
+
+from goal_auditor.core.events import Emit, ignore, step
+from goal_auditor.core.text import count
+from goal_auditor.core.tree import Change, Edits, Entry, Tree, blob_digest
+from goal_auditor.evidence.check import Check
+from goal_auditor.evidence.execute import Bench, hook_files
+from goal_auditor.evidence.results import Focus, Run
+from goal_auditor.isolation.protocol import OpenBox
+
+
+class Memo(Protocol):
+    """Results kept between audits. Its owner scopes it to one sandbox and one set of dependencies."""
+
+    def get(self, key: str) -> str | None: ...
+
+    def put(self, key: str, value: str) -> None: ...
+
+
+def edited(tree: Tree, edits: Edits) -> Tree:
+    if not edits:
+        return tree
+    entries = {path: entry for path, entry in tree.entries.items() if path not in edits}
+    entries |= {path: Entry(blob_digest(new.data), new.mode) for path, new in edits.items() if new}
+    return Tree(entries, lambda path: (edits.get(path) or tree.content(path)).data)
+
+
+class Lab:
+    """Each variant gets a box of its own, so that nothing which one run leaves behind can decide another."""
+
+    def __init__(
+        self, change: Change, root: Path, open_box: OpenBox, timeout_s: float | None, memo: Memo | None = None
+    ) -> None:
+        self.change, self.root = change, root
+        self._open_box, self._timeout_s, self._memo = open_box, timeout_s, memo
+        self._known: dict[str, Run] = {}
+
+    async def run(
+        self, check: Check, edits: Edits, focus: Focus | None = None, *, again: bool = False
+    ) -> Run:
+        """Run one check on the project with these edits. `again` asks for a new run, not a known result."""
+        return (await self.run_all([check], edits, focus, again=again))[0]
+
+    async def at_baseline(self, check: Check, focus: Focus | None = None) -> Run:
+        return await self.run(check, self.change.revert(), focus)
+
+    async def run_all(
+        self,
+        checks: Sequence[Check],
+        edits: Edits,
+        focus: Focus | None = None,
+        *,
+        again: bool = False,
+        emit: Emit = ignore,
+    ) -> list[Run]:
+        """Run checks one after another in one box, which is opened only if some result is not yet known."""
+        tree = edited(self.change.after, edits)
+        runs: list[Run] = []
+        ran: set[tuple[str, str, str]] = set()
+        async with AsyncExitStack() as stack:
+            bench = None
+            for check in checks:
+                with step(emit, check.name if check.required else f"{check.name}: {check.shown()}") as shown:
+                    key = self._key(tree, check, focus)
+                    run = None if again else self._recall(self._key(tree, check, None)) or self._recall(key)
+                    if run is None:
+                        bench = bench or await self._bench(stack, tree, edits)
+                        for build in check.needs:
+                            if build.identity not in ran:
+                                await bench.run(build)
+                        run = await bench.run(check, focus)
+                        ran |= {done.identity for done in (*check.needs, check)}
+                        self._keep(key, run)
+                    shown.ok, shown.detail = run.green, _summary(run)
+                runs.append(run)
+        return runs
+
+    async def _bench(self, stack: AsyncExitStack, tree: Tree, edits: Edits) -> Bench:
+        box = await stack.enter_async_context(self._open_box())
+        await box.apply({**hook_files(), **edits})
+        return Bench(box, self.root, tree, self._timeout_s)
+
+    def _key(self, tree: Tree, check: Check, focus: Focus | None) -> str:
+        narrowed = focus and [sorted(focus.files), None if focus.names is None else sorted(focus.names)]
+        commands = [c.shown() for c in (*check.needs, check)]
+        facts = [tree.fingerprint, str(self.root), check.name, commands, narrowed, self._timeout_s]
+        return "run:" + hashlib.sha256(json.dumps(facts).encode()).hexdigest()
+
+    def _recall(self, key: str) -> Run | None:
+        if key not in self._known and self._memo and (stored := self._memo.get(key)):
+            try:
+                self._known[key] = Run.model_validate_json(stored)
+            except ValidationError:
+                return None
+        return self._known.get(key)
+
+    def _keep(self, key: str, run: Run) -> None:
+        self._known[key] = run
+        # A time-out or a missing tool says more about the machine than about the tree.
+        if self._memo is not None and run.finished:
+            self._memo.put(key, run.model_dump_json())
+
+
+def _summary(run: Run) -> str:
+    status = {"timeout": "timed out", "unavailable": "could not run"}.get(
+        run.result.status, run.result.status
+    )
+    passed, failed = len(run.having("passed")), len(run.having("failed"))
+    if failed:
+        return f"{failed} of {count(passed + failed, 'test')} failed"
+    return f"{count(passed, 'test')} passed" if passed and run.green else status

@@ -1,0 +1,30 @@
+"""pytest and unittest. A `sitecustomize` module attaches a recorder to whichever is imported."""
+
+from collections.abc import Iterator
+from functools import partial
+
+from goal_auditor.evidence.results import Case
+from goal_auditor.evidence.runners.protocol import HOOKS, Log, Runner, case_from, records
+
+# Commands often set PYTHONPATH themselves. A shim on PATH, or a .pth file in the layer's copy of the
+# project's own environment, brings the hook back.
+_PRELUDE = f"""
+export PYTHONPATH="${{PYTHONPATH:+$PYTHONPATH:}}{HOOKS}/python"
+for tool in python python3 pytest py.test coverage; do shim "$tool" python.sh; done
+for site in .venv/lib/python3*/site-packages venv/lib/python3*/site-packages; do
+    [ -d "$site" ] && cp {HOOKS}/python/goal_auditor.pth "$site/"
+done
+"""
+
+
+def keep_hook(command: str) -> str:
+    """Let the hook survive a command that sets PYTHONPATH for an interpreter named by its path."""
+    return command.replace("PYTHONPATH=", f"PYTHONPATH={HOOKS}/python:")
+
+
+def _parse(runner: str, log: Log) -> Iterator[Case]:
+    return (case_from(runner, record, log.root) for record in records(log.text))
+
+
+PYTEST = Runner("pytest", (_PRELUDE,), partial(_parse, "pytest"))
+UNITTEST = Runner("unittest", (_PRELUDE,), partial(_parse, "unittest"))

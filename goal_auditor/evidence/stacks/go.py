@@ -1,0 +1,33 @@
+"""Go: build, vet and test, for each module."""
+
+import re
+from collections.abc import Iterator
+from pathlib import Path
+
+from goal_auditor.core.tree import Tree
+from goal_auditor.evidence.check import Check
+from goal_auditor.evidence.paths import within
+from goal_auditor.evidence.stacks.manifests import folders_with
+
+SUFFIXES = (".go",)
+
+_MISSING = re.compile(
+    r"module lookup disabled|missing go\.sum entry|go: download go\S+ .*toolchain|go\.mod requires go >="
+    r"|\.go:\d+:\d+: \S+@\S+: (?:Get|mkdir|open) |go: \S+@\S+: (?:Get|mkdir|open) "
+)
+
+
+def detect(tree: Tree, root: Path) -> Iterator[Check]:
+    modules = folders_with(tree, "go.mod")
+    for folder in modules:
+        uses = tuple(other for other in modules if other != folder)
+        files = [path for path in tree.entries if path.endswith(".go") and within(path, folder)]
+        if files:
+            yield Check("lint", "go", "go vet ./...", folder, suffixes=SUFFIXES, uses=uses)
+            yield Check("build", "go", "go build -o /dev/null ./...", folder, suffixes=SUFFIXES, uses=uses)
+        if any(path.endswith("_test.go") for path in files):
+            yield Check("test", "go", "go test ./...", folder, suffixes=SUFFIXES, uses=uses)
+
+
+def lacks_something(output: str, tree: Tree) -> bool:
+    return bool(_MISSING.search(output))

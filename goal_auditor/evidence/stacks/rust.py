@@ -1,0 +1,31 @@
+"""Rust: build and test, for each crate or workspace."""
+
+import re
+from collections.abc import Iterator
+from pathlib import Path
+
+from goal_auditor.core.tree import Tree
+from goal_auditor.evidence.check import Check
+from goal_auditor.evidence.paths import join
+from goal_auditor.evidence.stacks.manifests import folders_with, outermost, read_toml
+
+SUFFIXES = (".rs",)
+
+_MISSING = re.compile(
+    r"^error: (?:failed to (?:download|get `|load source)|no matching package named|linker `\S+` not found"
+    r"|toolchain '.+' is not installed|rustup could not choose|could not download)",
+    re.MULTILINE,
+)
+
+
+def detect(tree: Tree, root: Path) -> Iterator[Check]:
+    crates = outermost(folders_with(tree, "Cargo.toml"))
+    for folder in crates:
+        scope = " --workspace" if "workspace" in read_toml(tree, join(folder, "Cargo.toml")) else ""
+        uses = tuple(other for other in crates if other != folder)
+        yield Check("build", "cargo", f"cargo build{scope}", folder, suffixes=SUFFIXES, uses=uses)
+        yield Check("test", "cargo", f"cargo test{scope}", folder, suffixes=SUFFIXES, uses=uses)
+
+
+def lacks_something(output: str, tree: Tree) -> bool:
+    return bool(_MISSING.search(output))
