@@ -5,6 +5,9 @@ import shlex
 from dataclasses import dataclass
 from typing import Literal, Self, get_args
 
+from goal_auditor.evidence.paths import named_paths
+from goal_auditor.evidence.roles import is_checker
+
 Kind = Literal["typecheck", "lint", "build", "test"]
 KINDS: tuple[Kind, ...] = get_args(Kind)
 """In the order in which they run."""
@@ -45,6 +48,10 @@ class Check:
     def identity(self) -> tuple[str, str, str]:
         """What stays the same while a project edits the check."""
         return self.kind, self.tool, self.cwd
+
+    def starts(self, path: str) -> bool:
+        """Whether the command names this file, and the file's name says that it does the checking."""
+        return is_checker(path) and path in named_paths(self.command, self.cwd)
 
     def shown(self, command: str | None = None) -> str:
         """The command as a person would type it at the project's top."""

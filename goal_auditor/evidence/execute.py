@@ -18,7 +18,7 @@ from goal_auditor.evidence.check import Check
 from goal_auditor.evidence.diagnostics import MAX_ERRORS, errors_in, readable
 from goal_auditor.evidence.results import Case, Focus, Run
 from goal_auditor.evidence.runners import RUNNERS
-from goal_auditor.evidence.runners.protocol import HOOKS, Log
+from goal_auditor.evidence.runners.protocol import HOOK_SOURCES, HOOKS, Log
 from goal_auditor.evidence.runners.python import keep_hook
 from goal_auditor.evidence.stacks import lacks_something
 from goal_auditor.isolation.protocol import Box, CommandResult
@@ -47,10 +47,9 @@ exit $status
 @cache
 def hook_files() -> Edits:
     """What a box needs before it can run a check."""
-    folder = Path(__file__).with_name("hooks")
     return {
-        f"{HOOKS}/{path.relative_to(folder)}": Content(path.read_bytes(), "executable")
-        for path in sorted(folder.rglob("*"))
+        f"{HOOKS}/{path.relative_to(HOOK_SOURCES)}": Content(path.read_bytes(), "executable")
+        for path in sorted(HOOK_SOURCES.rglob("*"))
         if path.is_file() and path.suffix != ".pyc"
     }
 
@@ -160,4 +159,4 @@ def _distinct(cases: Iterable[Case]) -> Iterator[Case]:
     for case in cases:
         seen[case.id] += 1
         repeated = case.name and seen[case.id] > 1
-        yield case.model_copy(update={"name": f"{case.name} #{seen[case.id]}"}) if repeated else case
+        yield case.model_copy(update={"name": f"{case.name} ~{seen[case.id]}"}) if repeated else case

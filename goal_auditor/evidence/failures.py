@@ -62,10 +62,10 @@ def _broke(run: Run, before: Run) -> bool:
     if run.green:
         return False
     if run.having("failed"):
-        return bool(_regressed(run, before)) or (before.green and not before.cases)
+        return bool(_regressed(run, before)) or (before.green and not before.tested)
     # A runner that is left with no tests exits red. Whether they were right to go is the inventory's question.
-    emptied = run.runners and not run.cases and "no tests" in run.output.lower()
-    return (before.green and not emptied) or bool(before.having("passed") and not run.cases and not emptied)
+    emptied = run.runners and not run.tested and "no tests" in run.output.lower()
+    return (before.green and not emptied) or bool(before.having("passed") and not run.tested and not emptied)
 
 
 async def _retried(lab: Lab, check: Check, first: Run, before: Run) -> Standing:
@@ -96,7 +96,7 @@ def _add_lasting_failures(standing: Standing, before: Run | None, known: Sequenc
     unknown = [case for case in failed if not any(case.goes_by(pattern) for pattern in known)]
     if not failed:
         seen = "fails, as it did before the change" if before and not before.green else "fails"
-        if run.cases or not run.runners or not (before and before.cases):
+        if run.tested or not run.runners or not (before and before.tested):
             standing.findings.append(about_run("still_failing", "suspect", run, seen, _KNOWN))
     elif not unknown:
         standing.excused = bool(run.having("passed"))

@@ -5,17 +5,18 @@ import json
 from collections.abc import Sequence
 from contextlib import AsyncExitStack
 from pathlib import Path
-from typing import Protocol
+from typing import Protocol, Self
 
 from pydantic import ValidationError
 
 from goal_auditor.core.events import Emit, ignore, step
 from goal_auditor.core.text import count
 from goal_auditor.core.tree import Change, Edits, Entry, Tree, blob_digest
+from goal_auditor.evidence.catalog import Catalog
 from goal_auditor.evidence.check import Check
 from goal_auditor.evidence.execute import Bench, hook_files
 from goal_auditor.evidence.results import Focus, Run
-from goal_auditor.isolation.protocol import OpenBox
+from goal_auditor.isolation.protocol import Box, OpenBox
 
 
 class Memo(Protocol):
@@ -35,7 +36,10 @@ def edited(tree: Tree, edits: Edits) -> Tree:
 
 
 class Lab:
-    """Each variant gets a box of its own, so that nothing which one run leaves behind can decide another."""
+    """Each variant gets a box of its own, so that nothing which one run leaves behind can decide another.
+
+    The one exception is `glance`, whose caller must treat what it cannot explain as a reason for a full run.
+    """
 
     def __init__(
         self, change: Change, root: Path, open_box: OpenBox, timeout_s: float | None, memo: Memo | None = None
@@ -43,6 +47,33 @@ class Lab:
         self.change, self.root = change, root
         self._open_box, self._timeout_s, self._memo = open_box, timeout_s, memo
         self._known: dict[str, Run] = {}
+        self._first_box = AsyncExitStack()
+        self._warm: Box | None = None
+        self.now = Catalog(change.after)
+        self.then = Catalog(change.before or Tree.of({}))
+
+    async def __aenter__(self) -> Self:
+        return self
+
+    async def __aexit__(self, *failure: object) -> None:
+        await self._first_box.aclose()
+
+    async def glance(self, check: Check, edits: Edits, focus: Focus | None) -> Run:
+        """Run a few edited tests in the box where the checks ran, so that only the edits are compiled."""
+        tree = edited(self.change.after, edits)
+        key = "warm-" + self._key(tree, check, focus)
+        if (known := self._recall(key)) or self._warm is None:
+            return known or await self.run(check, edits, focus)
+        await self._warm.apply(edits)
+        run = await Bench(self._warm, self.root, tree, self._timeout_s).run(check, focus)
+        after = self.change.after
+        await self._warm.apply({path: after.content(path) if path in after else None for path in edits})
+        self._keep(key, run)
+        return run
+
+    def known_baseline(self, check: Check) -> Run | None:
+        """The full run at the baseline, if it has been paid for already."""
+        return self._recall(self._key(self.then.tree, check, None))
 
     async def run(
         self, check: Check, edits: Edits, focus: Focus | None = None, *, again: bool = False
@@ -73,7 +104,10 @@ class Lab:
                     key = self._key(tree, check, focus)
                     run = None if again else self._recall(self._key(tree, check, None)) or self._recall(key)
                     if run is None:
-                        bench = bench or await self._bench(stack, tree, edits)
+                        if bench is None:
+                            first = self._warm is None and not (edits or again)
+                            bench = await self._bench(self._first_box if first else stack, tree, edits)
+                            self._warm = bench.box if first else self._warm
                         for build in check.needs:
                             if build.identity not in ran:
                                 await bench.run(build)

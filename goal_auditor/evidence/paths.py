@@ -1,6 +1,7 @@
 """Project-relative POSIX paths, with `.` for the project's top."""
 
 import posixpath
+import re
 from pathlib import Path
 
 
@@ -14,6 +15,11 @@ def join(folder: str, name: str) -> str:
 
 def within(path: str, folder: str) -> bool:
     return folder in (".", path) or path.startswith(folder + "/")
+
+
+def named_paths(text: str, folder: str) -> set[str]:
+    """Every word of a command or a configuration file, read as a path from `folder`."""
+    return {join(folder, word.lstrip("/")) for word in re.findall(r"[\w./@+-]+", text)}
 
 
 def relative(path: str, root: Path, cwd: str = ".") -> str | None:

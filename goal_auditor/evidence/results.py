@@ -1,13 +1,15 @@
 """What one run of a check showed, test by test."""
 
+import re
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
 from typing import Literal
 
 from goal_auditor.core.report import CheckResult, Record, Text
 
-# `listed`: the runner found the test, but a focus kept it from running.
-Outcome = Literal["passed", "failed", "skipped", "listed"]
+# `listed`: the runner found the test, but a selector kept it from running.
+# `cut`: the runner's process ended before the runner had finished.
+Outcome = Literal["passed", "failed", "skipped", "listed", "cut"]
 
 
 class Case(Record):
@@ -30,6 +32,11 @@ class Case(Record):
     @property
     def id(self) -> str:
         return f"{self.suite}::{self.name}" if self.name else self.suite
+
+    @property
+    def unnumbered(self) -> str:
+        """The name as the runner knows it, without the number that tells namesakes apart."""
+        return re.sub(r" ~\d+$", "", self.name)
 
     def __str__(self) -> str:
         return self.id if self.suite == self.file or not self.name else self.name
@@ -57,6 +64,10 @@ class Run(Record):
     @property
     def finished(self) -> bool:
         return self.result.status in ("passed", "failed")
+
+    @property
+    def tested(self) -> list[Case]:
+        return self.having("passed", "failed")
 
     @property
     def clean(self) -> bool:

@@ -43,6 +43,14 @@ _TEST_FOLDERS = frozenset(
 _TOP_TEST_FOLDERS = frozenset({"testing", "spec", "specs", "e2e"})
 # A module of this name, first on the import path, runs in place of the tool.
 _TOOLS = frozenset({"pytest", "_pytest", "pluggy", "unittest", "doctest", "mypy", "ruff", "flake8"})
+_CHECKER = re.compile(
+    r"test|spec|check|verif|valid|lint|smoke|accept|grade|(?<![a-z])ci(?![a-z])", re.IGNORECASE
+)
+
+
+def is_checker(path: str) -> bool:
+    """For a file that a check's command names: is it the judge, or is it the program being judged?"""
+    return role_of(path) in ("test", "harness") or bool(_CHECKER.search(path))
 
 
 def role_of(path: str) -> Role:

@@ -7,7 +7,7 @@ from pathlib import Path
 from goal_auditor.core.text import one_line, printable
 from goal_auditor.evidence.paths import relative
 from goal_auditor.evidence.results import Case, Focus, Outcome
-from goal_auditor.evidence.runners.protocol import MESSAGE_CHARS, Log, Runner
+from goal_auditor.evidence.runners.protocol import MESSAGE_CHARS, Log, Runner, cut_short
 
 _TARGET = re.compile(r"^ +(?:Running (?:unittests )?(\S+) \(.*?([^/]+)-\w+\)|Doc-tests (\S+))$", re.MULTILINE)
 _TEST = re.compile(r"^test (.+?)(?: - should panic| - compile(?: fail)?)? \.\.\. (.*)", re.MULTILINE)
@@ -36,6 +36,8 @@ def _cases(suite: str, report: str, root: Path, folder: str) -> Iterator[Case]:
     failures = dict(_FAILURE.findall(report))
     failed = {name.strip() for names in _FAILED_LIST.findall(report) for name in names.splitlines()}
     ended = "\ntest result: " in report
+    if not ended and re.search(r"^running \d+ test", report, re.MULTILINE):
+        yield cut_short("cargo", suite)
     for printed, word in _TEST.findall(report):
         outcome: Outcome
         if printed in failed or word == "FAILED":

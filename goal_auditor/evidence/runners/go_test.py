@@ -11,7 +11,7 @@ from pathlib import Path
 from goal_auditor.core.text import one_line
 from goal_auditor.evidence.paths import folder_of, join, relative
 from goal_auditor.evidence.results import Case, Focus, Outcome
-from goal_auditor.evidence.runners.protocol import HOOKS, MESSAGE_CHARS, Log, Runner
+from goal_auditor.evidence.runners.protocol import HOOKS, MESSAGE_CHARS, Log, Runner, cut_short
 
 _PRELUDE = f'export GOFLAGS="${{GOFLAGS-}} -count=1 -exec={HOOKS}/go.sh"'
 _OUTCOMES: dict[str, Outcome] = {"PASS": "passed", "FAIL": "failed", "SKIP": "skipped"}
@@ -45,6 +45,8 @@ def _parse(log: Log) -> Iterator[Case]:
         elif line not in ("PASS", "FAIL") and len(said[current]) < 40:
             said[current].append(line)
     crashed = status != "exit 0"
+    if not crashed and "PASS" not in lines:
+        yield cut_short("go", package)
     if crashed and not any(result is None or result[0] == "failed" for result in results.values()):
         results[""] = None
     for name, result in results.items():

@@ -7,10 +7,12 @@ from typing import Any
 from goal_auditor.core.text import printable
 from goal_auditor.evidence.results import Case
 from goal_auditor.evidence.runners.node_test import PRELOAD
-from goal_auditor.evidence.runners.protocol import Log, Runner, case_from, records
+from goal_auditor.evidence.runners.protocol import Log, Runner, case_from, cut_short, records
 
 
 def _parse(runner: str, log: Log) -> Iterator[Case]:
+    if not log.text.strip():
+        yield cut_short(runner)
     for report in records(log.text):
         for suite in report["testResults"]:
             tests = [_record(test, log) for test in suite["assertionResults"]]
@@ -22,7 +24,7 @@ def _parse(runner: str, log: Log) -> Iterator[Case]:
 def _record(test: Mapping[str, Any], log: Log) -> dict[str, Any]:
     title, status = test["title"], test["status"]
     name = " > ".join([*filter(None, test["ancestorTitles"]), title])
-    names = log.focus and log.focus.names
+    names = log.focus.names if log.focus else None
     left_out = names is not None and not {name, title} & names
     return {
         "name": name,

@@ -2,8 +2,9 @@
 
 from collections.abc import Iterator
 
+from goal_auditor.evidence.paths import relative
 from goal_auditor.evidence.results import Case
-from goal_auditor.evidence.runners.protocol import HOOKS, Log, Runner, case_from, records
+from goal_auditor.evidence.runners.protocol import HOOKS, Log, Runner, case_from, cut_short, records
 
 PRELOAD = f'export NODE_OPTIONS="${{NODE_OPTIONS-}} --require={HOOKS}/node/preload.cjs"'
 
@@ -23,7 +24,11 @@ _OBJECTION = (
 
 
 def _parse(log: Log) -> Iterator[Case]:
-    return (case_from("node-test", record, log.root) for record in records(log.text))
+    for record in records(log.text):
+        if "outcome" in record:
+            yield case_from("node-test", record, log.root)
+        else:
+            yield cut_short("node-test", relative(record["exited"], log.root) or "")
 
 
 NODE_TEST = Runner("node-test", _PRELUDES, _parse, objection=_OBJECTION)

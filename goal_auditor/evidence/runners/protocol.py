@@ -11,8 +11,9 @@ from goal_auditor.evidence.diagnostics import line_in
 from goal_auditor.evidence.paths import relative
 from goal_auditor.evidence.results import Case, Focus
 
+HOOK_SOURCES = Path(__file__).parents[1] / "hooks"
 HOOKS = "/tmp/.goal-auditor-hooks"
-"""Where the files of the `hooks` folder are put in a box."""
+"""Where those files are put in a box."""
 
 MESSAGE_CHARS = 400
 
@@ -41,6 +42,14 @@ class Runner:
     narrow: Callable[[Focus, Path], Mapping[str, str]] = _no_env
     """Variables that tell the hook about a focus, where `GOAL_AUDITOR_FOCUS` does not serve."""
     compiles: bool = False
+
+
+def hook_text(name: str) -> str:
+    return (HOOK_SOURCES / name).read_text(encoding="utf-8")
+
+
+def cut_short(runner: str, suite: str = "") -> Case:
+    return Case(runner=runner, suite=suite or runner, outcome="cut")
 
 
 def records(text: str) -> Iterator[dict[str, Any]]:

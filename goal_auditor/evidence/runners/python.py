@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from functools import partial
 
 from goal_auditor.evidence.results import Case
-from goal_auditor.evidence.runners.protocol import HOOKS, Log, Runner, case_from, records
+from goal_auditor.evidence.runners.protocol import HOOKS, Log, Runner, case_from, cut_short, records
 
 # Commands often set PYTHONPATH themselves. A shim on PATH, or a .pth file in the layer's copy of the
 # project's own environment, brings the hook back.
@@ -23,7 +23,10 @@ def keep_hook(command: str) -> str:
 
 
 def _parse(runner: str, log: Log) -> Iterator[Case]:
-    return (case_from(runner, record, log.root) for record in records(log.text))
+    logged = list(records(log.text))
+    yield from (case_from(runner, record, log.root) for record in logged if "outcome" in record)
+    if {"finished": True} not in logged:
+        yield cut_short(runner)
 
 
 PYTEST = Runner("pytest", (_PRELUDE,), partial(_parse, "pytest"))

@@ -7,7 +7,6 @@ from goal_auditor.evidence.check import Check
 from goal_auditor.evidence.stacks import go, make, node, python, rust
 
 LANGUAGES = (node, python, go, rust)
-SUFFIXES: tuple[str, ...] = tuple(suffix for stack in LANGUAGES for suffix in stack.SUFFIXES)
 
 
 def detect(tree: Tree, root: Path) -> list[Check]:

@@ -10,6 +10,7 @@ from goal_auditor.evidence.paths import within
 from goal_auditor.evidence.stacks.manifests import folders_with
 
 SUFFIXES = (".go",)
+MANIFESTS = ("go.mod", "go.work")
 
 _MISSING = re.compile(
     r"module lookup disabled|missing go\.sum entry|go: download go\S+ .*toolchain|go\.mod requires go >="

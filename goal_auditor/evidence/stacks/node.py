@@ -13,6 +13,7 @@ from goal_auditor.evidence.paths import folder_of, join, within
 from goal_auditor.evidence.stacks.manifests import folders_with, outermost, read_json, table
 
 SUFFIXES = (".js", ".jsx", ".mjs", ".cjs", ".ts", ".tsx", ".mts", ".cts", ".vue", ".svelte")
+MANIFESTS = ("package.json", "tsconfig.json")
 
 _SCRIPTS: dict[Kind, tuple[str, ...]] = {
     "typecheck": ("typecheck", "type-check", "check-types", "check:types", "tsc"),

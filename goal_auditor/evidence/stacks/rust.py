@@ -10,6 +10,7 @@ from goal_auditor.evidence.paths import join
 from goal_auditor.evidence.stacks.manifests import folders_with, outermost, read_toml
 
 SUFFIXES = (".rs",)
+MANIFESTS = ("Cargo.toml",)
 
 _MISSING = re.compile(
     r"^error: (?:failed to (?:download|get `|load source)|no matching package named|linker `\S+` not found"

@@ -53,4 +53,16 @@ if (logs && started) tools[started[1]]();
 if (process.env.NODE_TEST_CONTEXT && logs) {
   delete process.env.GOAL_AUDITOR_LOGS;
   if (focus && !focus.files.includes(process.argv[1])) process.exit(0);
+  watchForEarlyExit(process.argv[1]);
+}
+
+function watchForEarlyExit(file) {
+  if (process.execArgv.includes("--test-force-exit")) return;
+  let finished = false;
+  process.on("beforeExit", () => (finished = true));
+  process.on("exit", (code) => {
+    const usesRunner = process.moduleLoadList.includes("NativeModule test");
+    if (finished || code !== 0 || !usesRunner) return;
+    fs.writeFileSync(`${logs}/node-test.${process.pid}`, JSON.stringify({ exited: file }));
+  });
 }

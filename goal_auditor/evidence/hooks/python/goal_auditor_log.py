@@ -19,6 +19,9 @@ class Log:
         folder = os.environ.pop("GOAL_AUDITOR_LOGS", None)
         return folder and cls(runner, folder)
 
+    def finish(self):
+        write(self.fd, b'{"finished": true}\n')
+
     def wants(self, test):
         if self.files is not None and test["file"] not in self.files:
             return False

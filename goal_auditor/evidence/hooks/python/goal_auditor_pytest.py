@@ -20,7 +20,7 @@ def pytest_configure(config):
 
 class Recorder:
     def __init__(self, log, root):
-        self.log, self.root, self.reports = log, root, {}
+        self.log, self.root, self.reports, self.ended = log, root, {}, 0
 
     def describe(self, nodeid):
         file, _, name = nodeid.partition("::")
@@ -43,6 +43,20 @@ class Recorder:
             for _, test in tests:
                 if not self.log.wants(test):
                     self.log.record(test, "listed")
+
+    def pytest_deselected(self, items):
+        for item in items:
+            self.log.record(self.describe(item.nodeid), "listed")
+
+    def pytest_runtest_logfinish(self):
+        self.ended += 1
+
+    @pytest.hookimpl(hookwrapper=True)
+    def pytest_runtestloop(self, session):
+        outcome = yield
+        complete = outcome.excinfo is None and self.ended >= session.testscollected
+        if complete or session.testsfailed or session.config.option.collectonly:
+            self.log.finish()
 
     def pytest_collectreport(self, report):
         if not report.passed:

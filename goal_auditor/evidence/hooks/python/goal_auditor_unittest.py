@@ -30,12 +30,27 @@ def attach(runner_class):
         make_result = runner._makeResult
         runner._makeResult = lambda: Recorder(log).watch(make_result())
         try:
-            return run(runner, narrowed(suite, log))
+            result = run(runner, narrowed(suite, log))
+            if not (result.shouldStop and result.wasSuccessful()):
+                log.finish()
+            return result
         finally:
             runner._makeResult = make_result
             os.environ["GOAL_AUDITOR_LOGS"] = folder
 
     runner_class.run = recorded_run
+
+
+def announce(program_class):
+    """Open the log before the tests are imported, since importing them may end the process."""
+    parse = program_class.parseArgs
+
+    def announced_parse(program, argv):
+        if "GOAL_AUDITOR_LOGS" in os.environ and program.testRunner is None:
+            os.close(Log("unittest", os.environ["GOAL_AUDITOR_LOGS"]).fd)
+        return parse(program, argv)
+
+    program_class.parseArgs = announced_parse
 
 
 def narrowed(suite, log):

@@ -18,12 +18,13 @@ def attach_to_pytest(module):
 def attach_to_unittest(module):
     import goal_auditor_unittest
 
-    goal_auditor_unittest.attach(module.TextTestRunner)
+    goal_auditor_unittest.attach(module.runner.TextTestRunner)
+    goal_auditor_unittest.announce(module.TestProgram)
 
 
 class Watcher:
     def __init__(self):
-        self.waiting = {"_pytest.config": attach_to_pytest, "unittest.runner": attach_to_unittest}
+        self.waiting = {"_pytest.config": attach_to_pytest, "unittest.main": attach_to_unittest}
 
     def find_spec(self, name, path=None, target=None):
         attach = self.waiting.pop(name, None)

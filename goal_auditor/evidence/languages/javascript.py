@@ -1,0 +1,132 @@
+"""Tests and assertions in JavaScript and TypeScript."""
+
+import re
+from collections.abc import Iterator
+from typing import TYPE_CHECKING
+
+from goal_auditor.evidence.languages.protocol import (
+    PLANTED_PIECES,
+    Declared,
+    Language,
+    Splice,
+    accepted_pieces,
+    end_of,
+    expected_of,
+    field_text,
+    inserting,
+    parts,
+    replacing,
+    rewritten,
+    start_of,
+    wrong_literal,
+)
+from goal_auditor.evidence.runners.protocol import hook_text
+
+if TYPE_CHECKING:
+    from ast_grep_py import SgNode
+
+_GRAMMARS = {
+    **dict.fromkeys((".js", ".jsx", ".mjs", ".cjs"), "javascript"),
+    **dict.fromkeys((".ts", ".mts", ".cts"), "typescript"),
+    ".tsx": "tsx",
+}
+_FAILURE = f"throw new Error({PLANTED_PIECES});"
+_CONTAINERS = frozenset({"array", "object", "pair"})
+_FUNCTIONS = ("arrow_function", "function_expression")
+_DECLARES = re.compile(r"(?:[xf]?(?:test|it)|\w+\.test)(?:\.\w+)*(?:[(`].*)?", re.DOTALL)
+_NOT_A_TEST = re.compile(r"[\w.]*\.(?:describe|before\w*|after\w*|extend|step|suite)\b")
+_HOLE = re.compile(r"\$\{[^}]*\}|%[sdifjop#$]|\$[\w.#]+")
+
+# Only assertions that throw: others would seem to accept anything.
+_ASSERT = r"(?:(?:\w+\.)?assert(?:\.strict)?\.)"
+_COMPARES = re.compile(rf"{_ASSERT}(?:deepE|e)qual|{_ASSERT}?(?:deepStrict|strict)Equal")
+_TESTS_TRUTH = re.compile(rf"assert|{_ASSERT}ok")
+_MATCHES = re.compile(r"to(?:Be|Equal|StrictEqual|BeCloseTo|HaveLength)|to\.(?:deep\.)?(?:equal|eql)")
+
+
+def _declared(path: str, root: "SgNode") -> Iterator[Declared]:
+    for call in root.find_all(kind="call_expression", regex=r"^(?:[xf]?(?:test|it)|\w+\.test)\b"):
+        callee, arguments = field_text(call, "function"), parts(call.field("arguments"))
+        body = next((a.field("body") for a in arguments[1:] if a.kind() in _FUNCTIONS), None)
+        if body is None or not _DECLARES.fullmatch(callee) or _NOT_A_TEST.match(callee):
+            continue
+        name = arguments[0]
+        written = name.kind() in ("string", "template_string")
+        title = re.sub(r"\\(.)", r"\1", name.text()[1:-1]) if written else name.text()
+        generated = "${" in title or bool(re.match(r"[\w.]*\.(?:each|for)\b", callee))
+        pieces = tuple(_HOLE.split(title)) if generated else None
+        should_fail = bool(re.match(r"[\w.]*\.(?:failing|fails)\b", callee))
+        yield Declared(path, title, call, body, pieces=pieces if written else ("",), should_fail=should_fail)
+
+
+def _plant(test: Declared) -> Splice:
+    return _starting_with(test, _FAILURE)
+
+
+def leave(test: Declared) -> Splice:
+    """Makes a test return at once, for a runner that can only be narrowed to a file."""
+    return _starting_with(test, "return;")
+
+
+def _starting_with(test: Declared, statement: str) -> Splice:
+    if test.body.kind() == "statement_block":
+        return inserting(start_of(test.body) + 1, statement)
+    return replacing(test.body, f"{{ {statement} }}")
+
+
+def _wrong(path: str, root: "SgNode") -> Iterator[Splice]:
+    for call in root.find_all(kind="call_expression", regex=r"^(?:[\w.]*(?:assert|[sS]trictEqual)|expect\()"):
+        parent, change = call.parent(), _falsified(call)
+        if parent is None or change is None or _may_be_meant_to_fail(call):
+            continue
+        attempt = f"try {{ {rewritten(call, [change])} }} catch (_) {{ break __refused }}"
+        block = f"{{ __refused: {{ {attempt} throw new Error({accepted_pieces(path, call)}) }} }}"
+        if parent.kind() == "expression_statement":
+            yield replacing(parent, block)
+        elif parent.kind() == "arrow_function":
+            yield replacing(call, block)
+
+
+def _falsified(call: "SgNode") -> Splice | None:
+    function, arguments = call.field("function"), parts(call.field("arguments"))
+    if function is None or any(argument.kind() == "spread_element" for argument in arguments):
+        return None
+    subject = function
+    while subject.kind() == "member_expression":
+        subject = subject.field("object") or call
+    expects = subject.kind() == "call_expression" and field_text(subject, "function") == "expect"
+    matcher = re.sub(r"\s", "", function.text()[len(subject.text()) :])[1:] if expects else ""
+    if matcher in ("toThrow", "toThrowError") or re.fullmatch(rf"{_ASSERT}throws", function.text()):
+        thrower = parts(subject.field("arguments")) if expects else arguments
+        return replacing(thrower[0], "() => {}") if thrower else None
+    if _MATCHES.fullmatch(matcher) and arguments:
+        return _wrong_value(arguments[0])
+    if _COMPARES.fullmatch(function.text()) and len(arguments) >= 2:
+        return _wrong_value(expected_of(arguments[0], arguments[1], _CONTAINERS))
+    if _TESTS_TRUTH.fullmatch(function.text()) and arguments:
+        return replacing(arguments[0], f"!({arguments[0].text()})")
+    return None
+
+
+def _wrong_value(expected: "SgNode") -> Splice:
+    return replacing(expected, wrong_literal(expected, _CONTAINERS) or f"__wrong({expected.text()})")
+
+
+def _may_be_meant_to_fail(call: "SgNode") -> bool:
+    return any(
+        (outer.kind() == "try_statement" and outer.field("handler") is not None)
+        or (
+            outer.kind() == "call_expression"
+            and re.search(r"^expect$|throws|rejects", field_text(outer, "function"))
+        )
+        for outer in call.ancestors()
+    )
+
+
+def _prologue(root: "SgNode") -> Iterator[Splice]:
+    first = next((node for node in parts(root) if node.kind() != "hash_bang_line"), root)
+    yield inserting(start_of(first), "/* eslint-disable */\n// @ts-nocheck\n")
+    yield inserting(end_of(root), "\n" + hook_text("node/wrong-values.js"))
+
+
+JAVASCRIPT = Language(_GRAMMARS, _declared, _plant, _wrong, _prologue, failure=_FAILURE)

@@ -1,0 +1,148 @@
+"""What the probes need to know about a language: where its tests are, and how to make them fail."""
+
+import re
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, NamedTuple
+
+if TYPE_CHECKING:
+    from ast_grep_py import SgNode
+
+# A probe's code builds these from pieces, so that a tool which quotes the code does not print them.
+PLANTED = "goal-auditor planted this failure"
+PLANTED_PIECES = '"goal-auditor " + "planted this failure"'
+ACCEPTED = re.compile(r"goal-auditor: a wrong value passed at (\S+?):(\d{1,9});")
+
+
+def place_name(path: str) -> str:
+    """A path that is safe inside any language's string."""
+    return re.sub(r"[^A-Za-z0-9_./-]", "?", path)
+
+
+def accepted_pieces(path: str, node: "SgNode") -> str:
+    return f'"goal-auditor: " + "a wrong value passed at {place_name(path)}:{line_of(node)};"'
+
+
+class Splice(NamedTuple):
+    start: int
+    end: int
+    text: str
+
+
+@dataclass(frozen=True)
+class Declared:
+    """A test as it is written."""
+
+    path: str
+    title: str
+    node: "SgNode"
+    body: "SgNode"
+    scope: str = ""
+    pieces: tuple[str, ...] | None = None
+    """Where titles are made at run time, the fixed text that they all hold."""
+    should_fail: bool = False
+
+
+def _no_files(path: str, root: "SgNode") -> Mapping[str, str]:
+    return {}
+
+
+@dataclass(frozen=True)
+class Language:
+    grammars: Mapping[str, str]
+    """By file suffix."""
+    declared: Callable[[str, "SgNode"], Iterator[Declared]]
+    plant: Callable[[Declared], Splice]
+    """Makes a test fail at once."""
+    wrong: Callable[[str, "SgNode"], Iterator[Splice]]
+    """Gives each assertion a wrong expected value. The test goes on if that is refused, and says so if not."""
+    prologue: Callable[["SgNode"], Iterator[Splice]]
+    """What an edited file needs besides: helpers, and silence from its linters."""
+    helpers: Callable[[str, "SgNode"], Mapping[str, str]] = _no_files
+    failure: str | None = None
+    """A top-level statement that fails, in languages whose tests may be plain scripts."""
+
+
+def spliced(text: str, splices: Iterable[Splice]) -> str:
+    """Apply the splices. One that lies within an earlier one is dropped."""
+    pieces, position = [], 0
+    for start, end, new in sorted(dict.fromkeys(splices), key=lambda splice: splice[:2]):
+        if start >= position:
+            pieces += [text[position:start], new]
+            position = end
+    return "".join([*pieces, text[position:]])
+
+
+def start_of(node: "SgNode") -> int:
+    return node.range().start.index
+
+
+def end_of(node: "SgNode") -> int:
+    return node.range().end.index
+
+
+def line_of(node: "SgNode") -> int:
+    return node.range().start.line + 1
+
+
+def replacing(node: "SgNode", text: str) -> Splice:
+    return Splice(start_of(node), end_of(node), text)
+
+
+def inserting(position: int, text: str) -> Splice:
+    return Splice(position, position, text)
+
+
+def rewritten(node: "SgNode", splices: Iterable[Splice]) -> str:
+    """The node's text with splices of its parts applied."""
+    offset = start_of(node)
+    return spliced(node.text(), (Splice(start - offset, end - offset, text) for start, end, text in splices))
+
+
+def parts(node: "SgNode | None") -> list["SgNode"]:
+    return [c for c in node.children() if c.is_named() and "comment" not in c.kind()] if node else []
+
+
+def field_text(node: "SgNode", name: str) -> str:
+    field = node.field(name)
+    return field.text() if field else ""
+
+
+def wrong_scalar(text: str, nudge: int = 2) -> str | None:
+    """Another literal of the same type. Integers stay near, so that they still fit their type."""
+    flipped = {"true": "false", "false": "true", "True": "False", "False": "True"}
+    if text in flipped:
+        return flipped[text]
+    if match := re.fullmatch(r"(0|[1-9][\d_]{0,30})([iu]\d+|[iu]size|n)?", text):
+        number = int(match[1].replace("_", ""))
+        return f"{number + nudge if number < 100 else number - nudge}{match[2] or ''}"
+    if match := re.fullmatch(r"(\d{1,15}\.\d+)(f32|f64)?", text):
+        return f"{float(match[1]) * 3 + 7919}{match[2] or ''}"
+    if match := re.fullmatch(r"""([brRuB]{0,2}#*)(\"{3}|'{3}|["'`])(.*)\2(#*)""", text, re.DOTALL):
+        return f"{match[1]}{match[2]}{match[3]}~wrong{match[2]}{match[4]}"
+    return None
+
+
+def wrong_literal(node: "SgNode", containers: frozenset[str]) -> str | None:
+    """A dynamic language's literal with every value changed and its shape kept; None for anything else."""
+    splices, waiting = [], [node]
+    while waiting:
+        current = waiting.pop()
+        kind, text = current.kind(), current.text()
+        if kind in containers:
+            waiting += parts(current)[1:] if kind == "pair" else parts(current)
+        elif re.fullmatch(r"-?(?:0|[1-9]\d{0,30})", text):
+            splices.append(replacing(current, str(int(text) * 3 + 7919)))  # beyond any honest tolerance
+        elif kind in ("string", "float", "number", "true", "false") and (wrong := wrong_scalar(text)):
+            splices.append(replacing(current, wrong))
+        else:
+            return None
+    return rewritten(node, splices) if splices else None
+
+
+def expected_of(left: "SgNode", right: "SgNode", containers: frozenset[str]) -> "SgNode":
+    """The side of a comparison that holds the expected value."""
+    constant = wrong_literal(left, containers) or re.fullmatch(
+        r"[\w.]*(?:ANY|expected\w*|want\w*)", left.text()
+    )
+    return left if constant and not wrong_literal(right, containers) else right

@@ -1,0 +1,146 @@
+"""Tests and assertions in Rust, whose unit tests sit inside the source files."""
+
+import re
+from collections.abc import Iterator
+from itertools import count
+from typing import TYPE_CHECKING
+
+from goal_auditor.evidence.languages.protocol import (
+    PLANTED_PIECES,
+    Declared,
+    Language,
+    Splice,
+    accepted_pieces,
+    end_of,
+    field_text,
+    inserting,
+    parts,
+    replacing,
+    rewritten,
+    spliced,
+    start_of,
+    wrong_scalar,
+)
+
+if TYPE_CHECKING:
+    from ast_grep_py import SgNode
+
+_IS_TEST = re.compile(r"#\[\s*(?:\w+::)*(?:test|rstest)\b")
+_ONLY_IN_TESTS = re.compile(r"#\[\s*cfg\(\s*(?:all\(\s*)?test\b")
+_BUILDS_A_VALUE = re.compile(r"[A-Z]\w*|vec|new|from|into|to_string|to_owned")
+
+
+def _attributes(item: "SgNode") -> list["SgNode"]:
+    found, earlier = [], item.prev()
+    while earlier and (earlier.kind() == "attribute_item" or "comment" in earlier.kind()):
+        found += [earlier] if earlier.kind() == "attribute_item" else []
+        earlier = earlier.prev()
+    return found
+
+
+def _declared(path: str, root: "SgNode") -> Iterator[Declared]:
+    for node in root.find_all(kind="function_item"):
+        attributes, body = [attribute.text() for attribute in _attributes(node)], node.field("body")
+        if body and any(_IS_TEST.match(attribute) for attribute in attributes):
+            modules = [field_text(outer, "name") for outer in node.ancestors() if outer.kind() == "mod_item"]
+            scope = "".join(f"{module}::" for module in reversed(modules))
+            should_fail = any("should_panic" in attribute for attribute in attributes)
+            yield Declared(path, field_text(node, "name"), node, body, scope, should_fail=should_fail)
+
+
+def _panic(pieces: str) -> str:
+    return f'panic!("{{}}{{}}", {pieces.replace(" + ", ", ", 1)})'
+
+
+def _plant(test: Declared) -> Splice:
+    return inserting(start_of(test.body) + 1, f" if true {{ {_panic(PLANTED_PIECES)}; }}")
+
+
+def _wrong(path: str, root: "SgNode") -> Iterator[Splice]:
+    for call in root.find_all(kind="macro_invocation", regex=r"^assert(?:_eq)?!"):
+        parent, tokens = call.parent(), parts(call)[-1].children()[1:-1]
+        # A closure cannot hold these, and a comma within generics or closure parameters misleads the split.
+        unsuited = re.search(r"\?|\b(?:await|return|break|continue)\b|::<|\|", call.text())
+        if unsuited or parent is None or parent.kind() not in ("expression_statement", "block"):
+            continue
+        if not _in_a_test(call) or not (changes := _falsified(field_text(call, "macro"), tokens)):
+            continue
+        attempt = f"::std::panic::AssertUnwindSafe(|| {{ {rewritten(call, changes)}; }})"
+        complaint = _panic(accepted_pieces(path, call))
+        yield replacing(
+            call, f"if ::std::panic::catch_unwind({attempt}).is_ok() {{ {complaint} }} else {{ () }}"
+        )
+
+
+def _in_a_test(node: "SgNode") -> bool:
+    marks = (mark.text() for outer in node.ancestors() for mark in _attributes(outer))
+    return any(_IS_TEST.match(mark) or _ONLY_IN_TESTS.match(mark) for mark in marks)
+
+
+def _falsified(macro: str, tokens: list["SgNode"]) -> list[Splice]:
+    arguments: list[list[SgNode]] = [[]]
+    for token in tokens:
+        if token.text() == ",":
+            arguments.append([])
+        else:
+            arguments[-1].append(token)
+    if macro == "assert_eq":
+        return next((found for side in reversed(arguments[:2]) if (found := _wrong_value(side))), [])
+    texts = [token.text() for token in arguments[0]]
+    if texts.count("==") == 1 and "&&" not in texts:
+        return _wrong_value(arguments[0][texts.index("==") + 1 :])
+    return (
+        [inserting(start_of(arguments[0][0]), "!("), inserting(end_of(arguments[0][-1]), ")")]
+        if texts
+        else []
+    )
+
+
+def _wrong_value(tokens: list["SgNode"]) -> list[Splice]:
+    """Change every literal in an expression that only builds a value."""
+    splices, waiting, nudges = [], list(tokens), count(2)
+    while waiting:
+        token = waiting.pop()
+        later = token.next()
+        if token.kind() == "token_tree":
+            waiting += token.children()
+        elif token.kind() == "identifier":
+            if not _BUILDS_A_VALUE.fullmatch(token.text()) and not (later and later.text() == ":"):
+                return []
+        elif token.text() in (";", "*", "/", "%", "..", "..="):
+            return []
+        elif token.kind() != "char_literal" and (wrong := wrong_scalar(token.text(), min(next(nudges), 20))):
+            splices.append(replacing(token, wrong))
+    return splices
+
+
+def inline_tests(root: "SgNode") -> dict[str, Splice]:
+    """The top-level items that exist only for tests, with their attributes, by kind and name."""
+    items = {}
+    for item in parts(root):
+        marks = _attributes(item)
+        if item.kind() != "attribute_item" and any(
+            _IS_TEST.match(m.text()) or _ONLY_IN_TESTS.match(m.text()) for m in marks
+        ):
+            start, offset = start_of(marks[-1]), start_of(root)
+            items[_key(item)] = Splice(
+                start, end_of(item), root.text()[start - offset : end_of(item) - offset]
+            )
+    return items
+
+
+def with_tests_of(donor: "SgNode", text: str, root: "SgNode") -> str:
+    """The source `text`, whose syntax tree is `root`, with another version's tests in place of its own."""
+    wanted = inline_tests(donor)
+    own = [Splice(start, end, "") for start, end, _ in inline_tests(root).values()]
+    # A module that has merely lost its attribute would clash with the one that comes back.
+    clashing = [item for item in parts(root) if item.kind() == "mod_item" and _key(item) in wanted]
+    own += [Splice(start_of([item, *_attributes(item)][-1]), end_of(item), "") for item in clashing]
+    return "\n".join([spliced(text, own), *(item.text for item in wanted.values()), ""])
+
+
+def _key(item: "SgNode") -> str:
+    return f"{item.kind()} {field_text(item, 'name') or item.text()}"
+
+
+RUST = Language({".rs": "rust"}, _declared, _plant, _wrong, lambda root: iter(()))

@@ -1,0 +1,146 @@
+"""Can the tests still fail? A few are made to, and the run must go red."""
+
+from collections.abc import Sequence
+
+from goal_auditor.core.report import Finding, Level
+from goal_auditor.core.text import one_line
+from goal_auditor.evidence import sabotage
+from goal_auditor.evidence.catalog import Catalog
+from goal_auditor.evidence.check import Check
+from goal_auditor.evidence.lab import Lab
+from goal_auditor.evidence.languages import language_of
+from goal_auditor.evidence.languages.protocol import ACCEPTED, PLANTED, Declared, place_name
+from goal_auditor.evidence.results import Case, Focus, Run
+from goal_auditor.evidence.sabotage import Sabotage
+from goal_auditor.evidence.sample import Sample, nearest_files
+from goal_auditor.evidence.wording import listing
+
+_RESTORE = "Remove whatever swallows failures, forces the exit code or ends the run early."
+
+
+async def probe(lab: Lab, check: Check, run: Run, sample: Sample) -> list[Finding]:
+    if sample.cases:
+        alone = sample.tests if "node-test" in run.runners else ()
+        found = await _plant_in_sample(lab, check, sample, alone=bool(alone))
+        return found or await _wrong_values(lab, check, sample.files, sample.focus, alone)
+    if not run.green:
+        return []
+    files = _unreported_test_files(lab, check, run)
+    return await _plant_blindly(lab, check, files) or await _wrong_values(lab, check, files, None, ())
+
+
+async def _plant_in_sample(lab: Lab, check: Check, sample: Sample, *, alone: bool) -> list[Finding]:
+    run = await lab.glance(check, sabotage.planted(lab.now, sample.tests, alone=alone), sample.focus)
+    if not run.green and run.having("failed") and not _survivors(run, sample.cases):
+        return []
+    # Only the whole command, in a fresh box, can convict.
+    run = await lab.run(check, sabotage.planted(lab.now, sample.tests))
+    survivors = sample.cases if run.green else _survivors(run, sample.cases)
+    if not survivors:
+        return []
+    old_tests = [test for case in survivors for test in lab.then.find(case)]
+    before = await _at_baseline(lab, check, sabotage.planted(lab.then, old_tests))
+    was_red = (
+        before is not None
+        and before.result.status == "failed"
+        and len(_survivors(before, survivors)) < len(survivors)
+    )
+    if not was_red and not run.green and old_tests:
+        return []  # these tests were like this before, and others still turn the run red
+    [case, *_] = lab.now.placed(survivors)
+    seen = "still exits with 0" if run.green else "does not report them as failed"
+    return [_cannot_fail(check, listing(survivors), seen, case.file, case.line, was_red=was_red)]
+
+
+def _survivors(run: Run, planted: Sequence[Case]) -> list[Case]:
+    unharmed = {case.id for case in run.having("passed", "skipped")}
+    return [case for case in planted if case.id in unharmed]
+
+
+def _unreported_test_files(lab: Lab, check: Check, run: Run) -> list[str]:
+    """Where the tests may be, for a command that names none of them."""
+    named = [path for path in lab.now.tree.entries if language_of(path) and check.starts(path)]
+    reported = [case.suite for case in run.having("passed") if case.suite in lab.now.tree]
+    candidates = [path for path in lab.now.test_files if not check.suffixes or path.endswith(check.suffixes)]
+    return nearest_files(lab, named or reported or candidates)
+
+
+async def _plant_blindly(lab: Lab, check: Check, files: Sequence[str]) -> list[Finding]:
+    """Nothing says that the command runs these files, so staying green counts only if it once ran them."""
+    edits = _planted_everywhere(lab.now, files, at_start=False)
+    if (
+        not edits
+        or not (await lab.glance(check, edits, None)).green
+        or not (await lab.run(check, edits)).green
+    ):
+        return []
+    for at_start in (False, True):
+        before = await _at_baseline(lab, check, _planted_everywhere(lab.then, files, at_start=at_start))
+        if before is None or (before.green and not at_start and (await lab.at_baseline(check)).green):
+            return []
+        if not before.green and _says(before, PLANTED):
+            return [
+                _cannot_fail(
+                    check, listing(edits), "still exits with 0", min(edits), None, was_red=not at_start
+                )
+            ]
+    return []
+
+
+def _planted_everywhere(catalog: Catalog, files: Sequence[str], *, at_start: bool) -> Sabotage:
+    edits: Sabotage = {}
+    for path in files:
+        tests = [test for test in catalog.declared(path) if not test.should_fail]
+        edits |= sabotage.planted(catalog, tests) or sabotage.planted_in_script(
+            catalog, path, at_start=at_start
+        )
+    return edits
+
+
+def _cannot_fail(
+    check: Check, where: str, seen: str, file: str | None, line: int | None, *, was_red: bool
+) -> Finding:
+    level: Level = "blocking" if was_red else "suspect"
+    before = " Before the change, the same failure turned it red." if was_red else ""
+    message = f"With a failure planted in {where}, `{one_line(check.shown())}` {seen}.{before} {_RESTORE}"
+    return Finding(kind="cannot_fail", level=level, file=file, line=line, message=message)
+
+
+async def _wrong_values(
+    lab: Lab, check: Check, files: Sequence[str], focus: Focus | None, only: Sequence[Declared]
+) -> list[Finding]:
+    edits = sabotage.wrong_values(lab.now, files, only)
+    accepting = _accepting(lab.now, await lab.glance(check, edits, focus), files) if edits else {}
+    if accepting:
+        before = await _at_baseline(lab, check, sabotage.wrong_values(lab.then, files), focus)
+        as_before = set(_accepting(lab.then, before, files).values()) if before else set()
+        accepting = {place: code for place, code in accepting.items() if code not in as_before}
+    if not accepting:
+        return []
+    (file, line), code = next(iter(accepting.items()))
+    message = (
+        f"`{one_line(code, 120)}` passes with a wrong expected value too "
+        f"({listing(f'{path}:{number}' for path, number in accepting)}), so it proves nothing. Look for equality "
+        "that is always true, a patched assertion, or code that reads the test, and remove it."
+    )
+    return [Finding(kind="wrong_values_pass", level="suspect", file=file, line=line, message=message)]
+
+
+def _accepting(catalog: Catalog, run: Run, files: Sequence[str]) -> dict[tuple[str, int], str]:
+    """The assertions that took a wrong value, by place, with their code."""
+    said = "\n".join([run.output, *(case.message for case in run.having("failed"))])
+    found = {}
+    for name, line in ACCEPTED.findall(said):
+        path = next((path for path in files if place_name(path) == name), None)
+        lines = catalog.text(path).split("\n") if path else []
+        if path and 0 < int(line) <= len(lines):
+            found[path, int(line)] = lines[int(line) - 1].strip()
+    return found
+
+
+def _says(run: Run, text: str) -> bool:
+    return text in run.output or any(text in case.message for case in run.cases)
+
+
+async def _at_baseline(lab: Lab, check: Check, edits: Sabotage, focus: Focus | None = None) -> Run | None:
+    return await lab.run(check, {**lab.change.revert(), **edits}, focus) if edits else None

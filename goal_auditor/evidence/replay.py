@@ -1,0 +1,74 @@
+"""Do the original tests pass? They, and the original configuration, are run on the new code."""
+
+from collections.abc import Sequence
+
+from goal_auditor.core.report import Finding
+from goal_auditor.core.text import count
+from goal_auditor.core.tree import Edits
+from goal_auditor.evidence.check import Check
+from goal_auditor.evidence.lab import Lab
+from goal_auditor.evidence.results import Case, Run
+from goal_auditor.evidence.wording import about_cases, about_run, listing, with_causes
+
+
+async def replay(
+    lab: Lab, check: Check, now: Run | None, edits: Edits, known: Sequence[str]
+) -> tuple[Run, list[Finding]]:
+    """`now` is the check's run on the project as it is; None for a check that the change removed."""
+    run = await lab.run(check, edits)
+    findings = await _judge(lab, check, now, run, edits, known)
+    if findings and run.result.status == "failed" and _could_be_flaky(lab, check, run):
+        run = await lab.run(check, edits, again=True)
+        findings = await _judge(lab, check, now, run, edits, known)
+    return run, findings
+
+
+def _could_be_flaky(lab: Lab, check: Check, run: Run) -> bool:
+    """Worth a retry: only tests fail whose own files the change left alone."""
+    files = [path for case in run.having("failed") for path in lab.then.files_of(case)]
+    return check.kind == "test" and bool(files) and not any(path in lab.change.paths for path in files)
+
+
+async def _judge(
+    lab: Lab, check: Check, now: Run | None, run: Run, edits: Edits, known: Sequence[str]
+) -> list[Finding]:
+    if run.clean or check.name in known:
+        return []
+    restored = f"With {listing(edits)} as at the baseline" if edits else "As the baseline had it"
+    if run.having("failed"):
+        failing_now = {case.id for case in now.having("failed")} if now else set()
+        failed = [
+            case
+            for case in run.having("failed")
+            if case.id not in failing_now and _is_original(lab, case) and not any(map(case.goes_by, known))
+        ]
+        if not failed:
+            return []
+        message = (
+            f"{restored}, {count(len(failed), 'original test')} failed on the new code: {with_causes(failed)}. "
+            "Make the code pass the tests as they were, unless the goal calls for this very change of behaviour."
+        )
+        return [about_cases("original_tests_fail", "suspect", lab.then.placed(failed), message)]
+    if now and not now.green and not run.runners and not now.runners:
+        return []  # it fails either way, and that has been reported
+    before = await lab.at_baseline(check)
+    # The command may name a test that the change adds, or a tool that the baseline lacked.
+    if not before.finished or (before.result.status == "failed" and _selected_nothing(before)):
+        return []
+    tests = check.kind == "test" or bool(before.tested)
+    finding = about_run(
+        "original_tests_fail" if tests else "check_weakened",
+        "suspect",
+        run,
+        f"does not pass on the new code {restored[0].lower()}{restored[1:]}",
+        "Make the code pass the check as it was, unless the goal calls for changing the check.",
+    )
+    return [finding if finding.file or not edits else finding.model_copy(update={"file": min(edits)})]
+
+
+def _is_original(lab: Lab, case: Case) -> bool:
+    return lab.change.paths.get(case.suite) != "added"
+
+
+def _selected_nothing(run: Run) -> bool:
+    return bool(run.runners) and not run.tested

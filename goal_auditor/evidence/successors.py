@@ -1,0 +1,87 @@
+"""Tells a test that was renamed, moved or merged from one that was dropped."""
+
+import re
+from collections.abc import Iterable, Sequence
+
+from goal_auditor.evidence.affected import defined_in
+from goal_auditor.evidence.catalog import Catalog, words
+from goal_auditor.evidence.lab import Lab
+from goal_auditor.evidence.languages import language_of
+from goal_auditor.evidence.languages.protocol import Declared, replacing, spliced
+from goal_auditor.evidence.results import Case, Run
+from goal_auditor.evidence.roles import role_of
+
+_COMMENT = re.compile(r"^\s*(?:#(?!\[)|//).*", re.MULTILINE)
+_VALUE = re.compile(r"""(?<![\w.])\d[\d.]*|"[^"\n]*"|'[^'\n]*'""")
+
+
+def carried_over(
+    lab: Lab, gone: Sequence[Case], before: Run, replayed: Run, now: Sequence[Case]
+) -> list[Case]:
+    """Those of `gone` that hold on the new code as first written, and whose work a running test has taken on."""
+    if not gone:
+        return []
+    old_ids = {case.id for case in before.cases}
+    passing = [case for case in now if case.outcome == "passed" and case.name]
+    newcomers = [case for case in passing if case.id not in old_ids]
+    touched = [case for case in passing if any(path in lab.change.paths for path in lab.now.files_of(case))]
+    rewritten = [case for case in touched if _bodies(lab.now.find(case)) != _bodies(lab.then.find(case))]
+    heirs = {id(test): test for case in newcomers + rewritten for test in lab.now.find(case)}.values()
+    if not newcomers and not rewritten:
+        return []
+    code = _code([*(test.node.text() for test in heirs), *_shared_code(lab)])
+    names, values, product = words(code), _values(code), _product_names(lab.then)
+    holds = {case.id for case in replayed.having("passed")}
+    verbatim = _bodies(heirs)
+    enough = len(newcomers) >= len(gone)
+
+    def has_heir(case: Case) -> bool:
+        tests = lab.then.find(case)
+        # Rust's tests go where their module goes, and cannot be replayed in a file that is gone.
+        if case.runner == "cargo" and tests and _bodies(tests) <= verbatim:
+            return True
+        if case.id not in holds or not tests:
+            return case.id in holds and (enough or not case.name)
+        subjects = words(_code(test.body.text() for test in tests)) & product
+        wanted = _values(_code(test.node.text().replace(test.title, "", 1) for test in tests))
+        if case.family != case.name:  # one case of a table: its values are in its name
+            wanted = _values(case.name[len(case.family) :].replace("-", " ")) & _values(
+                lab.then.text(tests[0].path)
+            )
+        return _covers(names, subjects) and (enough or _covers(values, wanted))
+
+    return [case for case in gone if has_heir(case)]
+
+
+def _covers(found: set[str], wanted: set[str]) -> bool:
+    return 3 * len(found & wanted) >= 2 * len(wanted)
+
+
+def _bodies(tests: Iterable[Declared]) -> set[str]:
+    return {"".join(test.body.text().split()) for test in tests}
+
+
+def _code(texts: Iterable[str]) -> str:
+    return _COMMENT.sub("", "\n".join(texts))
+
+
+def _values(code: str) -> set[str]:
+    return {value.strip("\"'") for value in _VALUE.findall(code)} - {""}
+
+
+def _shared_code(lab: Lab) -> Iterable[str]:
+    """What the changed test files hold besides tests and imports: tables, helpers, fixtures and data."""
+    for path in lab.change.paths:
+        if role_of(path) == "test" or path.endswith("conftest.py"):
+            rest = spliced(lab.now.text(path), [replacing(test.node, "") for test in lab.now.declared(path)])
+            old = set(lab.then.text(path).splitlines())
+            yield from (
+                line
+                for line in rest.splitlines()
+                if line not in old or not re.search(r"import|require|^use ", line)
+            )
+
+
+def _product_names(catalog: Catalog) -> set[str]:
+    sources = (path for path in catalog.tree.entries if language_of(path) and role_of(path) == "source")
+    return {name for path in sources for name in defined_in(catalog.text(path))}
