@@ -202,11 +202,11 @@ def _find(pattern: str, path: str = ".") -> str:
 
 
 def _grep(pattern: str, path: str = ".", glob: str | None = None, ignore_case: bool = False) -> str:
-    search = f"grep $syntax -n{'i' * ignore_case} -e {quote(pattern)} /dev/null"
+    search = f"grep $syntax -n{'i' * ignore_case} -e {quote(pattern)}"
     return (
         # Models write `\d` and `(?i)`, which only Perl syntax has.
         "syntax=-E; echo x | grep -qP x 2>/dev/null && syntax=-P; "
         # A bad pattern must not look like no match.
-        f"{search}; [ $? -le 1 ] || exit 2; "
-        f"{_files(path, glob)} -type f -exec {search} {{}} +; exit 0"
+        f"echo x | {search} >/dev/null; [ $? -le 1 ] || exit 2; "
+        f"{_files(path, glob)} -type f -exec {search} /dev/null {{}} +; exit 0"
     )

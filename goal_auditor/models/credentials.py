@@ -14,15 +14,19 @@ from goal_auditor.core.errors import ModelUnresolved
 COMMAND_SECONDS = 30.0
 
 _REFERENCE = re.compile(r"\$(?:([$!])|\{([A-Za-z_]\w*)\}|([A-Za-z_]\w*))", re.ASCII)
+_SPELLINGS = (os.path.normpath, os.path.realpath)
 
 
 class Credentials:
     """Resolves the values of one provider. Each command runs once."""
 
-    def __init__(self, provider: str, variables: Mapping[str, str], directory: Path | None) -> None:
+    def __init__(
+        self, provider: str, variables: Mapping[str, str], directory: Path | None, root: Path | None
+    ) -> None:
         self._provider = provider
         self._variables = {**os.environ, **variables}
         self._directory = directory
+        self._root = root
         self._outputs: dict[str, str] = {}
 
     def unset(self, value: str) -> list[str]:
@@ -46,6 +50,15 @@ class Credentials:
             )
         return text
 
+    def _search_path(self) -> str:
+        """An activated virtualenv puts the project's own programs first on PATH."""
+        entries = self._variables.get("PATH", os.defpath).split(os.pathsep)
+        return os.pathsep.join(
+            entry
+            for entry in entries
+            if not (self._root and any(Path(f(entry)).is_relative_to(self._root) for f in _SPELLINGS))
+        )
+
     async def _run(self, command: str, subject: str) -> str:
         # Neither the command nor what it prints is ever shown: either may hold the secret.
         try:
@@ -53,7 +66,7 @@ class Credentials:
                 command,
                 # Never the current directory: there a relative name would run the project's code.
                 cwd=self._directory or "/",
-                env=self._variables,
+                env=self._variables | {"PATH": self._search_path()},
                 stdin=asyncio.subprocess.DEVNULL,
                 stdout=asyncio.subprocess.PIPE,
                 stderr=asyncio.subprocess.DEVNULL,

@@ -92,8 +92,9 @@ class Login(Protocol):
     def available(self) -> bool:
         """Whether the agent is installed. Cheap: it runs nothing."""
 
-    async def open(self, choice: ModelChoice, agent_dir: Path | None) -> Model:
+    async def open(self, choice: ModelChoice, agent_dir: Path | None, root: Path | None) -> Model:
         """The chosen model, or the agent's default if none is named. Raises `ModelUnresolved`.
 
         `choice.provider` is the agent's own name for the model's provider, never this login's.
+        Nothing inside `root`, the audited project, may be run or read.
         """

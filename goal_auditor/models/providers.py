@@ -86,22 +86,22 @@ class Provider:
         return self.lack
 
 
-def find_providers(agent_dir: Path | None, emit: Emit) -> dict[str, Provider]:
+def find_providers(agent_dir: Path | None, emit: Emit, root: Path | None = None) -> dict[str, Provider]:
     declared, stored = pi_providers(agent_dir, emit), pi_credentials(agent_dir, emit)
     return {
-        name: _provider(name, declared.get(name), stored.get(name, PiCredential()), agent_dir)
+        name: _provider(name, declared.get(name), stored.get(name, PiCredential()), agent_dir, root)
         for name in {**BUILT_IN, **declared}
     }
 
 
 def _provider(
-    name: str, declared: PiProvider | None, stored: PiCredential, agent_dir: Path | None
+    name: str, declared: PiProvider | None, stored: PiCredential, agent_dir: Path | None, root: Path | None
 ) -> Provider:
     built_in, entry = BUILT_IN.get(name), declared or PiProvider()
     defaults = ModelSpec(api=entry.api, base_url=entry.base_url, headers=entry.headers, compat=entry.compat)
     variables = built_in.key_variables if built_in else ()
     key = stored.key or entry.api_key or next((f"${v}" for v in variables if _variable(v)), None)
-    credentials = Credentials(name, stored.env, agent_dir)
+    credentials = Credentials(name, stored.env, agent_dir, root)
     oauth = stored.type == "oauth" or entry.oauth is not None
     identity = name == "anthropic" and any(map(_variable, _ANTHROPIC_IDENTITY))
     lack = None

@@ -32,9 +32,10 @@ async def resolve_model(
     agent_dir: Path | None,
     emit: Emit,
     agent: str | None = None,
+    root: Path | None = None,
 ) -> Model:
-    """`wanted` is from the settings, and `inherited` from the wrapped agent."""
-    resolver = _Resolver(find_providers(agent_dir, emit), agent_dir, emit)
+    """`wanted` is from the settings, and `inherited` from the wrapped agent. Nothing in `root` is run."""
+    resolver = _Resolver(find_providers(agent_dir, emit, root), agent_dir, root, emit)
     inherited = inherited or ModelChoice()
     level, login = wanted.thinking_level or inherited.thinking_level, _login_of(agent)
     if _names_one(wanted):
@@ -46,7 +47,7 @@ async def resolve_model(
         default = replace(default, thinking_level=level or default.thinking_level)
         source, opening = "pi's default", resolver.inherited(default, _login_of("pi"))
     elif login:
-        source, opening = f"{agent}'s default", login.open(ModelChoice(thinking_level=level), agent_dir)
+        source, opening = f"{agent}'s default", login.open(ModelChoice(thinking_level=level), agent_dir, root)
     else:
         source = "the first model of the only provider that is set up"
         opening = resolver.named(ModelChoice(resolver.only_provider(), thinking_level=level))
@@ -77,6 +78,7 @@ def _split(choice: ModelChoice) -> ModelChoice:
 class _Resolver:
     providers: dict[str, Provider]
     agent_dir: Path | None
+    root: Path | None
     emit: Emit
 
     @property
@@ -90,7 +92,9 @@ class _Resolver:
         elif choice.provider in self.providers:
             provider = self.providers[choice.provider]
         elif choice.provider in LOGINS:
-            return await LOGINS[choice.provider].open(replace(choice, provider=None), self.agent_dir)
+            return await LOGINS[choice.provider].open(
+                replace(choice, provider=None), self.agent_dir, self.root
+            )
         else:
             raise ModelUnresolved(
                 f"There is no provider `{one_line(choice.provider)}`. "
@@ -99,7 +103,7 @@ class _Resolver:
             )
         if lack := provider.lack_for(choice.model):
             if provider.oauth and (pi := _login_of("pi")):
-                return await pi.open(replace(choice, provider=provider.name), self.agent_dir)
+                return await pi.open(replace(choice, provider=provider.name), self.agent_dir, self.root)
             raise ModelUnresolved(lack)
         model = choice.model or await self._first_of(provider)
         return ServedModel(provider, model, choice.thinking_level, self.emit)
@@ -107,13 +111,13 @@ class _Resolver:
     async def inherited(self, choice: ModelChoice, login: Login | None) -> Model:
         """An agent's model: with a key if there is one, else that same model through the agent's login."""
         if login and not choice.model:
-            return await login.open(choice, self.agent_dir)
+            return await login.open(choice, self.agent_dir, self.root)
         try:
             return await self.named(choice)
         except ModelUnresolved:
             if login is None:
                 raise
-        return await login.open(choice, self.agent_dir)
+        return await login.open(choice, self.agent_dir, self.root)
 
     def only_provider(self) -> str:
         names = [provider.name for provider in self.available]

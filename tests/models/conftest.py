@@ -45,9 +45,11 @@ def serve(monkeypatch):
 
 @pytest.fixture
 def resolve(agent_dir, events):
-    def choose(provider=None, model=None, level=None, *, inherited=None, agent=None):
+    def choose(provider=None, model=None, level=None, *, inherited=None, agent=None, root=None):
         wanted = ModelChoice(provider, model, level)
-        return resolve_model(wanted, inherited, agent_dir=agent_dir, emit=events.append, agent=agent)
+        return resolve_model(
+            wanted, inherited, agent_dir=agent_dir, emit=events.append, agent=agent, root=root
+        )
 
     return choose
 
