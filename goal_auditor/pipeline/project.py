@@ -32,6 +32,7 @@ async def audit_project(
         rig = Rig.configured(root, options, emit)
         submission = replace(submission, source=submission.source or source)
         try:
+            rig.store.check()
             rig.baseline = await asyncio.to_thread(rig.workspace.choose_baseline, base)
         except UsageError:
             raise
