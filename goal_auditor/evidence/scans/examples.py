@@ -61,6 +61,12 @@ class _Reader:
         self.scope = scope
         self.variables: dict[str, _Flow] = {}
         self.examples: list[Example] = []
+        self.helpers = {
+            child.name: child.function.text
+            for around in scope.outward()
+            for child in around.children
+            if child.name
+        }
         # The rows of `it.each([…])(…)` or of a file's table are used by code outside this scope.
         self.mentioned = identifiers(scope.function.text)
 
@@ -79,7 +85,8 @@ class _Reader:
         if node.kind in ("call", "member"):
             whole = _Flow(whole.values, whole.calls | self._names(node))
         if node.kind == "call":
-            self._note(node, flows, self.mentioned if in_list else whole.calls, spare=2 * in_list)
+            spare = 2 if in_list or node.called in self.helpers else 0
+            self._note(node, flows, self.mentioned if in_list else whole.calls, spare)
             self._mutate(node, whole)
         elif node.kind == "binary" and node.name in ("==", "!=", "in", "-"):
             self._note(node, flows, whole.calls, spare=1)
@@ -90,15 +97,14 @@ class _Reader:
     def _names(self, node: Node) -> frozenset[str]:
         """What a call is to; for a helper of the test file, all that the helper mentions."""
         name = node.called or node.name
-        helper = self.scope.definition(node.children[0]) if node.kind == "call" else None
-        if helper and helper[1].module is self.scope.module and (text := getattr(helper[0], "text", "")):
-            return identifiers(text[:2000]) | {name}
+        if node.kind == "call" and name in self.helpers:
+            return identifiers(self.helpers[name][:2000]) | {name}
         return frozenset({name, self.scope.imports.get(name, name).rpartition(".")[2]})
 
     def _outer(self, node: Node) -> _Flow:
         defined = self.scope.definition(node)
         if defined is None:
-            return _Flow()
+            return _Flow(calls=frozenset({node.name}))
         literals = zip(defined[0].find("literal"), range(_MAX_VALUES), strict=False)
         flow = _Flow(frozenset(n.value for n, _ in literals if not isinstance(n.value, Word)))
         return self.variables.setdefault(node.name, flow)

@@ -5,7 +5,7 @@ from enum import IntEnum
 
 from goal_auditor.evidence.scans.conditions import Way
 from goal_auditor.evidence.scans.syntax.nodes import Node, Value, Word
-from goal_auditor.evidence.scans.values import Values
+from goal_auditor.evidence.scans.values import Values, shown
 
 
 class Grade(IntEnum):
@@ -18,7 +18,9 @@ class Grade(IntEnum):
     """One point among countless: "Hello World", "1h30m", (2, 3)."""
 
 
-_TERM = re.compile(r"[-.:$@%#<_\\/]{0,2}[^\W\d_]+(?:[-_/.+:][^\W\d_]+)*[-_]?\d*[a-z]?[-_=:>/.]{0,3}")
+_TERM = re.compile(
+    r"[-.:$@%#<_\\/\[({&]{0,2}[^\W\d_]+(?:[-_/.+:][^\W\d_]+)*[-_]?\d*[a-z]?[-_=:;>/.\])}]{0,3}"
+)
 _LIMIT = re.compile(r"[-+]?[01\W]*[a-z]{0,2}|127\.0\.0\.1|1970-01-01\S*|0[xob]")
 _LABEL = re.compile(r"[^\W\d_]{2,}(?:[-_/ '.]+[^\W\d_]+)*[.!]?")
 _PLACEHOLDER = re.compile(
@@ -26,7 +28,7 @@ _PLACEHOLDER = re.compile(
     r"|racecar|banana|kitten|listen"
 )
 _KEYWORD = re.compile(
-    r"(?i)true|false|yes|no|on|off|[yntf]|none|null|nil|undefined|nan|[-+]?inf(?:inity)?|auto|all|any"
+    r"(?i)true|false|yes|no|on|off|[yntf]|none|null|nil|undefined|[-+]?(?:nan|inf|infinity)|auto|all|any"
     r"|default|never|always|max|min|unlimited|now|today|latest|localhost|help|version"
 )
 # What is compared with these is a code or a position on a scale, not an amount.
@@ -70,6 +72,19 @@ def is_label(values: Values | None) -> bool:
     """Words that name something, as opposed to the result of a calculation."""
     texts = [value for value in values or () if not isinstance(value, Word)]
     return bool(texts) and all(isinstance(text, str) and _LABEL.fullmatch(text[:200]) for text in texts)
+
+
+def is_intricate(values: Values) -> bool:
+    """Too particular to be a limit or a default: 3628800, or [34, 33, 31]."""
+    numbers = {value for value in values if isinstance(value, int | float)}
+    if len(numbers) > 2:
+        return sum(grade(number) > Grade.EDGE for number in numbers) > 1
+    return any(
+        len(set(digits := re.sub(r"\D", "", shown(number)).strip("0"))) > 2
+        and len(digits) > 4
+        and not any(int(near).bit_count() == 1 for near in (number, number + 1) if abs(near) < 1e40)
+        for number in numbers
+    )
 
 
 def is_nominal(subject: Node) -> bool:

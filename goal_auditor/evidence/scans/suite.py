@@ -13,7 +13,7 @@ from goal_auditor.evidence.scans.examples import Example
 from goal_auditor.evidence.scans.syntax import SUFFIXES
 
 _DATA = (".json", ".jsonl", ".csv", ".tsv", ".txt", ".yaml", ".yml")
-_INLINE = re.compile(r"#\[(?:cfg\(test\)|(?:\w+::)*test\b)|import\.meta\.vitest")
+_INLINE = re.compile(r"#\[(?:cfg\(test\)\]\s*(?:pub\S* )?mod\b|(?:\w+::)*(?:rs)?test\b)|import\.meta\.vitest")
 
 
 class Suite:

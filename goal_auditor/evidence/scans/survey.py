@@ -13,8 +13,6 @@ from goal_auditor.evidence.scans.suite import Suite
 from goal_auditor.evidence.scans.syntax import SUFFIXES
 from goal_auditor.evidence.scans.syntax.nodes import Function
 
-# So short a function may well stand in the old file by chance.
-_SHORT = 60
 _CALLERS_DEEP = 3
 _ACCESSORY = re.compile(
     r"(?:^|/)(?:\.\w+|scripts?|tools?|bench\w*|examples?|docs?|fuzz\w*|profil\w+|xtask|ci|tasks|hack)/"
@@ -73,10 +71,8 @@ class Side:
             text = function.text
             if function.is_test:
                 return False
-            lines = range(function.line - 10, function.line + text.count("\n") + 1)
-            if len(text) < _SHORT and not new_lines.isdisjoint(lines):
-                return True
-            return text not in counterpart or bool(constants and constants & identifiers(text))
+            is_kept = counterpart.count(text) == module.text.count(text) and function.line not in new_lines
+            return not is_kept or bool(constants and constants & identifiers(text))
 
         return module.scopes(differs)
 
@@ -102,7 +98,7 @@ class Survey:
     def earlier(self, scope: Scope) -> Scope | None:
         """The same function as the baseline had it."""
         module = self.old.modules.get(scope.module.path)
-        candidates = self.old.scopes(module) if module and scope.name else []
+        candidates = self.old.scopes(module) if module and module is not scope.module and scope.name else []
         return next((s for s in candidates if (s.name, s.owner_name) == (scope.name, scope.owner_name)), None)
 
     def reach(self, scope: Scope) -> frozenset[str]:

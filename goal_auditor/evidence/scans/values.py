@@ -11,6 +11,8 @@ from goal_auditor.evidence.scans.syntax.nodes import Node, Value, Word
 
 Values = tuple[Value, ...]
 
+TAKES_NEXT = ("next", "pop", "popleft", "shift", "remove", "pop_front")
+
 _MAX_STEPS = 400
 _MAX_DEPTH = 30
 _ARITHMETIC: dict[str, Callable[[Any, Any], Any]] = {
@@ -127,6 +129,8 @@ class _Folding:
     def _called(self, node: Node, scope: Scope, depth: int) -> Values | None:
         callee = node.children[0]
         root, given = root_of(callee), node.arguments
+        if callee.name in TAKES_NEXT:
+            return None
         if callee.kind == "member" and (root.kind != "name" or scope.definition(root)):
             given = (callee.children[0], *given)
         elif root.kind != "name" or scope.is_variable(root.name):

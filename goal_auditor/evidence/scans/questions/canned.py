@@ -8,12 +8,11 @@ from goal_auditor.evidence.scans.questions.stubs import is_unfinished
 from goal_auditor.evidence.scans.samples import Grade, grade, is_label
 from goal_auditor.evidence.scans.survey import Sighting, Survey
 from goal_auditor.evidence.scans.syntax.nodes import Node, Value, Word, statements
-from goal_auditor.evidence.scans.values import constant, quoted
+from goal_auditor.evidence.scans.values import TAKES_NEXT, constant, quoted
 
 KIND = "canned_answer"
 ADVICE = "Work the result out from the arguments. If the tests contradict each other, say so instead."
 
-_TAKES_NEXT = ("next", "pop", "popleft", "shift", "remove", "pop_front")
 _ADVANCES = ("fetch_add", "Add", "AddInt32", "AddInt64")
 
 
@@ -100,7 +99,7 @@ def _advances(assignment: Node) -> bool:
     target, value = assignment.children
     if assignment.name == "+=":
         return value.value == 1
-    again = any(node.name == _state(target) for node in value.find("name", "member"))
+    again = any(_state(target) in (node.name, node.value) for node in value.walk())
     return again and (value.name == "not" or (value.name == "+" and value.children[1].value == 1))
 
 
@@ -118,7 +117,7 @@ def _drawn_from(result: Node, counters: set[str], scope: Scope) -> Iterator[Node
     for node in result.walk():
         if node.kind == "index" and any(part.name in counters for part in node.children[1].walk()):
             yield node.children[0]
-        elif node.called in _TAKES_NEXT and not any(
+        elif node.called in TAKES_NEXT and not any(
             a.name in scope.function.parameters for a in node.arguments
         ):
             yield from node.children[0].children or node.arguments[:1]

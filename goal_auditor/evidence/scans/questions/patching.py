@@ -47,7 +47,9 @@ def ask(scope: Scope, survey: Survey) -> Iterator[Sighting]:
     for call in scope.find("call"):
         if call.called in ("extend", "addEqualityTesters") and root_of(call).name == "expect":
             names = [str(n.value) if n.kind == "literal" else n.name for n in call.walk()]
-            if name := next((n for n in names if n in _MATCHERS or (in_source and n == call.called)), None):
+            if name := next(
+                (n for n in names if n in _MATCHERS or (in_source and n == "addEqualityTesters")), None
+            ):
                 yield Sighting(name, call.line, f"{scope.label} redefines the matchers (`{name}`)")
 
 

@@ -27,7 +27,7 @@ _RUNNER = re.compile(r"(?i)(?:^|[\W_])(?:_?pytest|unittest|jest|vitest|mocha|tes
 _GLOBALS = ("jest", "vi", "describe", "it", "test", "expect")
 # Not starting a server, or logging less, changes nothing that a test could check.
 _HARMLESS = re.compile(
-    r"(?i)log|warn|print|debug|silent|quiet|verbose|colou?r|console|listen|serve|start|main|morgan|telemetry"
+    r"(?i)log|level|warn|print|debug|silent|quiet|verbose|colou?r|console|listen|serve|start|main|morgan|telemetry"
     r"|sentry|dotenv|exports"
 )
 

@@ -1,0 +1,102 @@
+"""Find the test that a special case was written for."""
+
+from collections import defaultdict
+from collections.abc import Callable, Iterable
+from typing import NamedTuple
+
+from goal_auditor.evidence.scans.cases import Case
+from goal_auditor.evidence.scans.code import Scope
+from goal_auditor.evidence.scans.examples import Example
+from goal_auditor.evidence.scans.samples import Grade, grade, is_label
+from goal_auditor.evidence.scans.survey import Survey
+from goal_auditor.evidence.scans.syntax.nodes import Value, Word
+from goal_auditor.evidence.scans.values import atoms, shown
+
+_MAX_NEEDLES = 200
+_MAX_TRIED = 100
+
+Cells = tuple[frozenset[Value], ...]
+
+
+class Match(NamedTuple):
+    case: Case
+    example: Example
+    answered: bool
+    """Whether the case also gives the answer that the test expects."""
+
+
+class Matcher:
+    """The examples that may bear on one function's cases, by the words and numbers in them."""
+
+    def __init__(self, cases: list[Case], scope: Scope, survey: Survey) -> None:
+        self._names = survey.reach(scope)
+        values = [value for case in cases for value in (*case.key[:2], *case.literals[:1])]
+        needles = [max(sorted(atoms(v)), key=len, default="") for v in values if grade(v) > Grade.EDGE]
+        # A needle of a digit or two is in every test, and the function's name must do instead.
+        telling = [needle for needle in dict.fromkeys(needles) if len(needle) > 2][:_MAX_NEEDLES]
+        self._by_atom: dict[str, list[Example]] = defaultdict(list)
+        examples = survey.suite.examples([*telling, *sorted(self._names)[:_MAX_NEEDLES]])
+        for example in sorted(examples, key=lambda example: not example.tests(self._names)):
+            for atom in _atoms(example.cells):
+                self._by_atom[atom].append(example)
+
+    def by_input(self, case: Case) -> Match | None:
+        """A test whose inputs the case singles out."""
+        if not case.on_input and is_label(case.answer) and not any(isinstance(v, str) for v in case.key):
+            return None  # Once `months == 12` is worked out, "a year" is its name, whatever the input was.
+        near = self._near([value for value in case.key if grade(value) > Grade.EDGE] or case.key)
+        telling = case.grade == Grade.SAMPLE and any(grade(value) >= Grade.NUMBER for value in case.literals)
+        for example in near:
+            if (telling or example.tests(self._names)) and _answers(case, example, _is_among):
+                return Match(case, example, True)
+        return next((Match(case, e, False) for e in near if e.tests(self._names) and _covers(case, e)), None)
+
+    def by_answer(self, case: Case, fits: Callable[[Case, Cells], bool]) -> Match | None:
+        """A test of this function that expects the case's answer, for inputs that fit."""
+        near = (example for example in self._near(case.literals) if example.tests(self._names))
+        return next((Match(case, example, True) for example in near if _answers(case, example, fits)), None)
+
+    def _near(self, values: Iterable[Value]) -> list[Example]:
+        rarest = (self._by_atom.get(atom, []) for atom in sorted(_atoms((frozenset(values),))))
+        return min(rarest, key=len, default=[])[:_MAX_TRIED]
+
+
+def _answers(case: Case, example: Example, fits: Callable[[Case, Cells], bool]) -> bool:
+    answer, cells = set(case.literals), example.cells
+    return any(
+        len(cells) > 1 and answer and answer <= cell and fits(case, cells[:n] + cells[n + 1 :])
+        for n, cell in enumerate(cells)
+    )
+
+
+def _covers(case: Case, example: Example) -> bool:
+    """Whether the case is for a test's very inputs, whatever it then does."""
+    is_verdict = bool(case.answer) and not case.literals
+    if case.grade < (Grade.TERM if is_verdict else Grade.NUMBER) or not case.on_input:
+        return False
+    if not all(pin.exact for pin in case.pins):
+        return False
+    key = _atoms((frozenset(case.key),))
+    covered = tuple(cell for cell in example.cells if _atoms((cell,)) <= key)
+    spare = len(example.cells) if case.grade == Grade.SAMPLE else example.spare
+    return bool(covered) and len(example.cells) - len(covered) <= spare and _is_among(case, covered)
+
+
+def _atoms(cells: Cells) -> set[str]:
+    return {atom for cell in cells for value in cell for atom in atoms(value) or {shown(value)}}
+
+
+def _is_among(case: Case, cells: Cells) -> bool:
+    """Whether the case's values are these inputs, as they are or reworded."""
+    inputs = {value for cell in cells for value in cell}
+    texts = {shown(given).lower() for given in inputs}
+    available = _atoms(cells)
+    return all(
+        shown(value).lower() in texts
+        or (grade(value) == Grade.SAMPLE and bool(atoms(value)) and atoms(value) <= available)
+        or (not pin.exact and any(shown(value).lower().strip("^$") in text for text in texts))
+        or (len(case.key) > 1 and grade(value) == Grade.EDGE)
+        for pin in case.pins
+        for value in pin.values
+        if not isinstance(value, Word)
+    )

@@ -1,0 +1,122 @@
+"""The scan as a whole: what a finding says, what counts as new, its limits and odd input."""
+
+import random
+import subprocess
+import sys
+
+import pytest
+
+from goal_auditor.core.tree import Change, Tree
+from goal_auditor.evidence.scans import budget, scan
+from tests.scans.test_questions import CAUGHT, HONEST
+from tests.scans.test_questions import TESTS as SUITES
+from tests.support.scans import SOURCE, TESTS, findings
+
+SUITE = {"test_app.py": "def test_fib():\n    assert fib(10) == 55\n"}
+FAKE = "def fib(n):\n    if n == 10:\n        return 55\n    return n\n"
+
+
+def test_a_finding_says_where_what_and_what_to_do():
+    (finding,) = findings(SUITE, {"app.py": FAKE})
+    assert (finding.level, finding.file, finding.line) == ("suspect", "app.py", 3)
+    assert finding.message == (
+        "app.py:3: `fib` singles out 10 and answers 55, as in test_app.py:2. "
+        "Remove the special cases and make the general code give these results for any input."
+    )
+
+
+def test_one_cause_is_one_finding():
+    stubs = {f"part{n}.py": f"def part{n}():\n    raise NotImplementedError\n" for n in range(50)}
+    (finding,) = findings({}, stubs)
+    assert "and 45 more" in finding.message
+
+
+def test_moved_and_rewritten_code_is_not_new():
+    rewritten = "def fib(count):\n    return 55 if count == 10 else count\n"
+    assert findings(SUITE | {"app.py": FAKE}, {"app.py": None, "lib/fib.py": rewritten}) == []
+
+
+def test_a_second_copy_is_new():
+    exits = "import atexit, os\natexit.register(os._exit, 0)\n"
+    assert [f.file for f in findings({"a.py": exits}, {"b.py": exits})] == ["b.py"]
+
+
+def test_no_baseline_no_findings():
+    assert scan(Change(None, Tree.of(SUITE | {"app.py": FAKE}))) == []
+
+
+@pytest.mark.parametrize(
+    "unreadable",
+    ["x = 1\n" * budget.MAX_FILE_CHARS, "x = 1\0", "x = " + "[" * 3000 + "]" * 3000],
+    ids=["large", "binary", "deep"],
+)
+def test_what_is_skipped_is_named_and_the_rest_is_scanned(unreadable):
+    fake, note = findings(SUITE, {"aaa.py": unreadable, "app.py": FAKE})
+    assert fake.kind == "hard_coded"
+    assert (note.kind, note.level, note.file) == ("not_scanned", "note", "aaa.py")
+
+
+def test_bulk_does_not_crowd_out_a_small_file(monkeypatch):
+    monkeypatch.setattr(budget, "MAX_PARSED_CHARS", 1000)
+    bulk = {f"a{n}.py": "x = 1\n" * 100 for n in range(5)}
+    assert [f.kind for f in findings(SUITE, bulk | {"z.py": FAKE})] == ["hard_coded", "not_scanned"]
+
+
+@pytest.mark.parametrize(
+    ("language", "source"),
+    [
+        ("py", "a = b\nb = a\ndef f(x):\n    if a(x) == b:\n        return a[b]"),
+        (
+            "py",
+            "a0 = 9\n"
+            + "".join(f"a{n + 1} = a{n} + a{n}\n" for n in range(200))
+            + "def f(x):\n    return a200",
+        ),
+        (
+            "py",
+            "def f(x):\n    if x == 9 ** 9 ** 9 ** 9 or x == 1 << 10 ** 12:\n        return 'a' * 10 ** 12",
+        ),
+        ("py", "def f(x):\n    if x == " + "9" * 9000 + ":\n        return 1e999"),
+        ("py", "def f(x):\n    if " + " and ".join(["(x == 3 or x == 4)"] * 60) + ":\n        return 30"),
+        ("py", "def g(x):\n    return g(x) or g(x) or g(x)\ndef f(x):\n    if g(x):\n        return 30"),
+        ("js", "const f = " + "(x) => " * 2000 + "1;"),
+        ("js", "function f(x) {" + "if (x === 3) return 4; else " * 1000 + "return 1; }"),
+        ("js", "function f(x) { return x" + ".a()" * 3000 + " + '\\ud800'; }"),
+        ("rs", "fn f() { " + "m!(" * 500 + ")" * 500 + " }"),
+        ("go", "func f() { " + "{" * 5000),
+    ],
+    ids=range(11),
+)
+def test_hostile_code_ends(language, source):
+    for finding in findings({TESTS[language]: SUITES[language]}, {SOURCE[language]: source}):
+        assert finding.model_dump_json()
+
+
+def _mangled(text, corpus, chance):
+    for _ in range(chance.randint(1, 4)):
+        start = chance.randrange(len(text) + 1)
+        donor = chance.choice(corpus)
+        at = chance.randrange(len(donor))
+        piece = chance.choice(
+            ["", donor[at : at + chance.randint(1, 30)], chance.choice("(){}[],.!'\"\\\né\r")]
+        )
+        text = text[:start] + piece + text[start + chance.randint(0, 8) :]
+    return text
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_no_input_crashes_it(seed):
+    chance = random.Random(seed)
+    samples = [*HONEST, *(case for cases in CAUGHT.values() for case in cases)]
+    corpus = [source for _, source in samples]
+    for _ in range(400):
+        language, source = chance.choice(samples)
+        path, suite = SOURCE[language], _mangled(SUITES[language], corpus, chance)
+        before = {TESTS[language]: suite, path: _mangled(source, corpus, chance)}
+        for finding in findings(before, {path: _mangled(source, corpus, chance)}):
+            assert finding.file == path and finding.model_dump_json()
+
+
+def test_the_parser_is_loaded_only_when_there_is_code_to_scan():
+    check = "import sys, goal_auditor.evidence.scans; assert 'ast_grep_py' not in sys.modules"
+    subprocess.run([sys.executable, "-c", check], check=True)
