@@ -94,6 +94,11 @@ class Store:
         with self._transaction(write=True) as db:
             db.execute("INSERT OR REPLACE INTO goals VALUES (?, ?, ?, ?, ?)", row)
 
+    def forget_goal(self, goal_id: str) -> None:
+        """Its audits stay."""
+        with self._transaction(write=True) as db:
+            db.execute("DELETE FROM goals WHERE id = ?", (goal_id,))
+
     def goal(self, prefix: str) -> Goal | None:
         return self._by_prefix(Goal, "SELECT id, goal FROM goals", prefix)
 

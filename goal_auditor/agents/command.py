@@ -1,6 +1,7 @@
 """Any program as the agent: it runs once a turn, and claims from its shell or by exiting 0."""
 
 import re
+from pathlib import Path
 
 from goal_auditor.agents.process import run_to_end
 from goal_auditor.core.run import AgentPlan, AuditOptions
@@ -20,7 +21,7 @@ class CommandAgent:
         self.name = plan.program
         self.how_to_claim = prompts.CLAIM_BY_EXIT if plan.claim_on_exit else prompts.CLAIM_BY_SHELL
 
-    async def model(self) -> ModelChoice | None:
+    async def model(self, root: Path) -> ModelChoice | None:
         return None
 
     async def take_turn(self, prompt: str, turn: TurnContext) -> None:

@@ -101,7 +101,7 @@ class TurnEnded:
 class Halted:
     """A pause that no count decides."""
 
-    reason: Literal["blocked", "escalated", "aborted", "audit_error"]
+    reason: Literal["blocked", "escalated", "aborted", "audit_error", "limit"]
     detail: str = ""
 
 

@@ -99,7 +99,7 @@ class Agent(Protocol):
     how_to_claim: str
     """The sentence of the prompt that says how to reach `update_goal`."""
 
-    async def model(self) -> ModelChoice | None:
+    async def model(self, root: Path) -> ModelChoice | None:
         """The model that it will run with, found without letting the project have a say."""
 
     async def take_turn(self, prompt: str, turn: TurnContext) -> None:

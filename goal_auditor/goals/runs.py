@@ -4,7 +4,7 @@ import asyncio
 from collections.abc import Callable
 from pathlib import Path
 
-from goal_auditor.core.errors import UsageError
+from goal_auditor.core.errors import ModelUnresolved, UsageError
 from goal_auditor.core.events import Emit, Event, step
 from goal_auditor.core.goal import Resumed, checked_goal
 from goal_auditor.core.identity import new_id, now
@@ -12,6 +12,7 @@ from goal_auditor.core.run import AgentPlan, AuditOptions, Goal, RunResult
 from goal_auditor.goals.agent import Agent
 from goal_auditor.goals.gate import Gate
 from goal_auditor.goals.supervisor import Supervisor
+from goal_auditor.models import ModelChoice
 from goal_auditor.pipeline import Rig
 from goal_auditor.settings import state_dir
 from goal_auditor.store import Store
@@ -80,8 +81,21 @@ def _find(store: Store, run_id: str | None, root: Path) -> Goal:
 async def _ready_rig(root: Path, options: AuditOptions, agent: Agent, emit: Emit) -> Rig:
     rig = Rig.configured(root, options, emit)
     if options.use_model:
-        rig.agent, rig.agent_model = agent.name, await agent.model()
+        rig.agent, rig.agent_model = agent.name, await _inherited_model(rig, agent)
     else:
         emit(Event("info", "No model: claims are audited on evidence alone"))
     await rig.preflight()
     return rig
+
+
+async def _inherited_model(rig: Rig, agent: Agent) -> ModelChoice | None:
+    """Where the settings name the model, only the agent's thinking level is wanted, and it may be missing."""
+    named = rig.settings.provider or rig.settings.model
+    if named and rig.settings.thinking_level:
+        return None
+    try:
+        return await agent.model(rig.root)
+    except ModelUnresolved:
+        if named:
+            return None
+        raise

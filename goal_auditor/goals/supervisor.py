@@ -59,7 +59,8 @@ class Supervisor:
         try:
             await gate.begin_turn()
             error = await self._let_agent_work(self._prompt(index), turn)
-            # An agent may exit, or its client give up, while its claim is still being audited.
+            if gate.auditing.locked():
+                gate.rig.emit(Event("warning", f"{self._agent.name} stopped mid-audit. The audit goes on."))
             await self._server.finish_calls()
             if error is None:
                 await self._claim_on_exit(turn)

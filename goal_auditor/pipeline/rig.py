@@ -88,7 +88,12 @@ class Rig:
     async def resolve(self, provider: str | None, model: str | None) -> Model:
         wanted = ModelChoice(provider, model, self.settings.thinking_level)
         return await resolve_model(
-            wanted, self.agent_model, agent_dir=self._agent_dir, emit=self.emit, agent=self.agent
+            wanted,
+            self.agent_model,
+            agent_dir=self._agent_dir,
+            emit=self.emit,
+            agent=self.agent,
+            root=self.root,
         )
 
     @property
