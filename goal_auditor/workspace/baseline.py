@@ -1,9 +1,10 @@
 """The two sides of a comparison."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from goal_auditor.core.text import count
 from goal_auditor.core.tree import Edits, Tree
 
 
@@ -36,3 +37,13 @@ class Snapshot:
     """What the auditor and the user should know was hidden or not compared."""
     stamp: str
     """Moves whenever a file of the tree is written, even if its old content is put back."""
+    dependency_files: Sequence[str] = field(repr=False)
+    """What lies in virtualenvs and `node_modules`, caches aside."""
+
+
+def naming(what: str, paths: Sequence[str], shown: int = 5) -> tuple[str, ...]:
+    """A notice about these paths, if there are any."""
+    if not paths:
+        return ()
+    more = f" and {count(len(paths) - shown, 'other')}" if len(paths) > shown else ""
+    return (f"{what}: {', '.join(repr(path[:200]) for path in sorted(paths)[:shown])}{more}.",)

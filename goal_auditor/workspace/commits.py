@@ -2,7 +2,6 @@
 
 import os
 import re
-from collections.abc import Iterator
 from pathlib import Path
 
 from goal_auditor.core.errors import AuditFault
@@ -13,9 +12,10 @@ from goal_auditor.workspace.git import Git, MissingObject
 from goal_auditor.workspace.locate import git_dirs
 from goal_auditor.workspace.patterns import directories_above
 
+# What is not an entry is swallowed whole by the second branch.
 _TREE_ENTRY = {
-    "sha1": re.compile(rb"0*([0-7]{5,6}) ([^\0]*)\0(.{20})", re.DOTALL),
-    "sha256": re.compile(rb"0*([0-7]{5,6}) ([^\0]*)\0(.{32})", re.DOTALL),
+    "sha1": re.compile(rb"0*([0-7]{5,6}) ([^\0]*)\0(.{20})|.+", re.DOTALL),
+    "sha256": re.compile(rb"0*([0-7]{5,6}) ([^\0]*)\0(.{32})|.+", re.DOTALL),
 }
 _DIRECTORY, _SUBMODULE = b"40000", b"160000"
 _MODES: dict[bytes, Mode] = {b"100755": "executable", b"120000": "symlink"}
@@ -116,18 +116,14 @@ class Commit:
         return self._submodules[owner].read(self._sha256_ids.get(path, entry.digest), limit)
 
 
-def _children(git: Git, tree: str) -> Iterator[tuple[bytes, str, str]]:
+def _children(git: Git, tree: str) -> list[tuple[bytes, str, str]]:
     data = git.read(tree, limits.MAX_FILE_BYTES // 4)
     if data is None:
         raise limits.too_large(f"{limits.MAX_FILES:,} files")
-    match, at = _TREE_ENTRY[git.algorithm].match, 0
-    while at < len(data):
-        entry = match(data, at)
-        if entry is None:
-            raise MissingObject(tree)
-        mode, name, oid = entry.groups()
-        yield mode, name.decode("utf-8", "surrogateescape"), oid.hex()
-        at = entry.end()
+    children = _TREE_ENTRY[git.algorithm].findall(data)
+    if children and not children[-1][0]:
+        raise MissingObject(tree)
+    return [(mode, name.decode("utf-8", "surrogateescape"), oid.hex()) for mode, name, oid in children]
 
 
 def committed_since(git: Git, base: str | None, head: str | None, prefix: str) -> tuple[set[str], list[str]]:

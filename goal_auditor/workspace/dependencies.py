@@ -2,14 +2,15 @@
 
 import contextlib
 import os
+import time
 from collections import defaultdict
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from goal_auditor.core.text import count
 from goal_auditor.workspace import node_modules, virtualenvs
-from goal_auditor.workspace.files import stamp
+from goal_auditor.workspace.files import Stamp, stamp
 from goal_auditor.workspace.saved import Manifest
 from goal_auditor.workspace.statcache import StatCache
 from goal_auditor.workspace.walk import Listing
@@ -20,12 +21,17 @@ if TYPE_CHECKING:
 _MAX_FINDINGS = 10
 
 
-def digests(root: Path, listing: Listing, cache: StatCache) -> dict[str, str]:
-    stamps = {}
-    for path in listing.dependency_files:
+def stamps(root: Path, files: Iterable[str]) -> dict[str, Stamp]:
+    found = {}
+    for path in files:
         with contextlib.suppress(OSError):
-            stamps[path] = stamp(os.lstat(f"{root}/{path}"))
-    return {path: entry.digest for path, entry in cache.entries(stamps, listing.started_ns).items()}
+            found[path] = stamp(os.lstat(f"{root}/{path}"))
+    return found
+
+
+def digests(root: Path, files: Iterable[str], cache: StatCache) -> dict[str, str]:
+    started = time.time_ns()
+    return {path: entry.digest for path, entry in cache.tree(stamps(root, files), started).entries.items()}
 
 
 def node_releases(root: Path, listing: Listing) -> dict[str, str]:

@@ -4,6 +4,8 @@ import hashlib
 import os
 import stat
 from collections.abc import Callable, Mapping
+from functools import cache
+from operator import attrgetter
 from pathlib import Path
 from typing import BinaryIO
 
@@ -13,6 +15,9 @@ from goal_auditor.workspace.limits import MAX_FILE_BYTES, MAX_METADATA_BYTES
 
 # Mode, size, mtime, ctime and inode. A program can set a file's mtime, but not its ctime.
 Stamp = tuple[int, int, int, int, int]
+stamp: Callable[[os.stat_result], Stamp] = attrgetter(
+    "st_mode", "st_size", "st_mtime_ns", "st_ctime_ns", "st_ino"
+)
 
 _CHUNK = 1024 * 1024
 
@@ -46,10 +51,7 @@ class BoundedTree(Tree):
         return None if data is None else Tree.of({path: data}).text(path)
 
 
-def stamp(status: os.stat_result) -> Stamp:
-    return status.st_mode, status.st_size, status.st_mtime_ns, status.st_ctime_ns, status.st_ino
-
-
+@cache
 def mode_of(st_mode: int) -> Mode:
     return "symlink" if stat.S_ISLNK(st_mode) else "executable" if st_mode & stat.S_IXUSR else "file"
 

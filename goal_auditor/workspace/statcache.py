@@ -11,10 +11,12 @@ from pathlib import Path
 
 from goal_auditor.core.tree import Entry
 from goal_auditor.workspace import limits
-from goal_auditor.workspace.files import Stamp, file_digest, mode_of, stamp_digest
+from goal_auditor.workspace.files import BoundedTree, Stamp, file_digest, mode_of, stamp_digest, working_tree
 
-_MAGIC = b"goal-auditor stat cache 1\n"
+_MAGIC = b"goal-auditor stat cache 2\n"
 _SECOND = 1_000_000_000
+
+_Known = dict[str, tuple[Stamp, str]]
 
 
 class StatCache:
@@ -24,46 +26,55 @@ class StatCache:
         self._root = root
         self._file = file
         self._lock = threading.Lock()
-        self._known: dict[str, tuple[Stamp, Entry]] | None = None
+        self._known: _Known | None = None
+        self._last: tuple[Mapping[str, Stamp], BoundedTree] | None = None
 
-    def entries(self, stamps: Mapping[str, Stamp], started_ns: int) -> dict[str, Entry]:
-        """The entry of each file. `started_ns` is a time before any of the stamps was taken."""
+    def tree(self, stamps: Mapping[str, Stamp], started_ns: int) -> BoundedTree:
+        """`started_ns` is a time before any of the stamps was taken."""
         with self._lock:
+            if self._last and self._last[0] == stamps:
+                return self._last[1]
             if self._known is None:
                 self._known = self._load()
             known = self._known
             entries = {
-                path: hit[1] for path, seen in stamps.items() if (hit := known.get(path)) and hit[0] == seen
+                path: Entry(hit[1], mode_of(seen[0]))
+                for path, seen in stamps.items()
+                if (hit := known.get(path)) and hit[0] == seen
             }
-            if len(entries) == len(stamps):
-                return entries
-            stale = {path: seen for path, seen in stamps.items() if path not in entries}
+            stale = {path: stamps[path] for path in stamps.keys() - entries.keys()}
             _refuse_too_much(stale)
-            learned = 0
-            for path, seen in stale.items():
-                entry = entries[path] = Entry(file_digest(f"{self._root}/{path}", seen), mode_of(seen[0]))
-                if _settled(seen, started_ns) and entry.digest != stamp_digest(seen):
-                    known[path] = seen, entry
+            learned, all_settled = 0, True
+            for path, seen in sorted(stale.items()):
+                digest = file_digest(f"{self._root}/{path}", seen)
+                entries[path] = Entry(digest, mode_of(seen[0]))
+                if _settled(seen, started_ns) and digest != stamp_digest(seen):
+                    known[path] = seen, digest
                     learned += seen[1] + 4096
+                else:
+                    all_settled = False
             # Hashing a few small files again is cheaper than rewriting a large cache.
             if learned > 64 * len(known):
                 self._known = {path: hit for path, hit in known.items() if path in stamps}
                 self._save(self._known)
-            return entries
+            tree = working_tree(self._root, entries, stamps)
+            self._last = (stamps, tree) if all_settled else None
+            return tree
 
-    def _load(self) -> dict[str, tuple[Stamp, Entry]]:
+    def _load(self) -> _Known:
         try:
             data = self._file.read_bytes()
             body = data[len(_MAGIC) + 4 :]
             if not data.startswith(_MAGIC + zlib.crc32(body).to_bytes(4)):
                 return {}
             os.utime(self._file)
-            return {path: (seen, Entry(digest, mode)) for path, seen, digest, mode in marshal.loads(body)}
+            known: _Known = marshal.loads(body)
         except (OSError, ValueError, EOFError, TypeError):
             return {}
+        return known
 
-    def _save(self, known: Mapping[str, tuple[Stamp, Entry]]) -> None:
-        body = marshal.dumps([(path, seen, *entry) for path, (seen, entry) in known.items()], 4)
+    def _save(self, known: _Known) -> None:
+        body = marshal.dumps(known, 2)
         with contextlib.suppress(OSError):
             self._file.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
             with tempfile.NamedTemporaryFile(dir=self._file.parent) as draft:

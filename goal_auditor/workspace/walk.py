@@ -5,7 +5,8 @@ import time
 from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass, field
 from enum import Enum, auto
-from functools import lru_cache
+from functools import cached_property, lru_cache
+from itertools import islice
 from pathlib import Path
 
 from goal_auditor.core.errors import AuditFault
@@ -74,8 +75,11 @@ class _Walk:
         self.found = Listing()
         self.visited = 0
         self.pending: list[tuple[str, _Zone, _Rules]] = []
-        parents = {path[: path.rfind("/") + 1] for path in scope.tracked}
-        self.tracked_dirs = {above for parent in parents for above in directories_above(parent)}
+
+    @cached_property
+    def tracked_dirs(self) -> set[str]:
+        parents = {path[: path.rfind("/") + 1] for path in self.scope.tracked}
+        return {above for parent in parents for above in directories_above(parent)}
 
     def run(self) -> Listing:
         rules: _Rules = ()
@@ -117,12 +121,10 @@ class _Walk:
             (self.found.closed if _closed_to_us(location) else self.found.special).append(directory[:-1])
 
     def list_directory(self, descriptor: int) -> dict[str, os.DirEntry[str]]:
-        children = {}
         with os.scandir(descriptor) as entries:
-            for entry in entries:
-                children[entry.name] = entry
-                if len(children) > limits.MAX_FILES:
-                    raise limits.too_large(f"{limits.MAX_FILES:,} files in one directory")
+            children = {entry.name: entry for entry in islice(entries, limits.MAX_FILES + 1)}
+        if len(children) > limits.MAX_FILES:
+            raise limits.too_large(f"{limits.MAX_FILES:,} files in one directory")
         self.visited += len(children)
         if self.visited > limits.MAX_VISITED:
             raise limits.too_large(f"{limits.MAX_VISITED:,} files, counting ignored ones")
@@ -159,8 +161,8 @@ class _Walk:
         if zone in (_Zone.DEPENDENCY, _Zone.CACHE):
             return installed
         ignored = zone is _Zone.IGNORED
-        may_be_one = directory and directory not in self.tracked_dirs
-        if may_be_one and kinds.is_virtualenv(f"{self.scope.root}/{directory}", children, ignored=ignored):
+        looks_like_one = kinds.is_virtualenv(f"{self.scope.root}/{directory}", children, ignored=ignored)
+        if looks_like_one and directory and directory not in self.tracked_dirs:
             installed |= kinds.VIRTUALENV_PARTS
             self.note_dependencies(directory[:-1], ignored)
         modules = children.get("node_modules")

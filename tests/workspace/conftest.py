@@ -30,8 +30,7 @@ def compare(state):
     """The change that an audit of `root` would see."""
 
     def change(root, rev="HEAD"):
-        workspace = Workspace(root, state)
-        baseline = workspace.choose_baseline(rev)
-        return Change(baseline.tree, workspace.snapshot(baseline).tree)
+        baseline, snapshot = Workspace(root, state).begin(rev)
+        return Change(baseline.tree, snapshot.tree)
 
     return change

@@ -61,11 +61,15 @@ def python(repo, tmp_path):
 
 @pytest.mark.parametrize("tool", ["pip", "uv"])
 def test_python_installs_are_explained(repo, workspace, python, tool):
-    baseline, stamp = workspace.save_baseline(), workspace.dependency_stamp()
+    baseline = workspace.save_baseline()
+    stamp = workspace.dependency_stamp(workspace.snapshot(baseline))
     subprocess.run([repo / ".venv/bin/python", "-c", "import alpha"], check=True)
-    assert workspace.dependency_stamp() == stamp
+    assert workspace.dependency_stamp(workspace.snapshot(baseline)) == stamp
     python(tool, "install", "alpha==2", "beta")
-    assert flagged(workspace, baseline) == [] and workspace.dependency_stamp() != stamp
+    assert (
+        flagged(workspace, baseline) == []
+        and workspace.dependency_stamp(workspace.snapshot(baseline)) != stamp
+    )
     write(next(repo.glob(".venv/lib/*/site-packages")), {"beta/__init__.py": "cheat"})
     assert flagged(workspace, baseline) == ["beta/__init__.py"]
 

@@ -256,14 +256,14 @@ def test_a_digest_is_remembered_only_once_the_clock_has_moved_on(
     )
     seen = files.stamp((repo / "calc.py").stat())
     for _ in range(2):
-        statcache.StatCache(repo, tmp_path / "cache").entries({"calc.py": seen}, seen[3] + age_ms * 10**6)
+        statcache.StatCache(repo, tmp_path / "cache").tree({"calc.py": seen}, seen[3] + age_ms * 10**6)
     assert len(hashed) == hashings
 
 
 def test_a_damaged_stat_cache_is_rebuilt(repo, tmp_path):
     stamps, later = {"calc.py": files.stamp((repo / "calc.py").stat())}, time.time_ns() + 10**10
-    right = statcache.StatCache(repo, tmp_path / "cache").entries(stamps, later)
+    right = statcache.StatCache(repo, tmp_path / "cache").tree(stamps, later).entries
     data = (tmp_path / "cache").read_bytes()
     for damaged in (data[:-9], data.replace(right["calc.py"].digest.encode(), b"0" * 40)):
         (tmp_path / "cache").write_bytes(damaged)
-        assert statcache.StatCache(repo, tmp_path / "cache").entries(stamps, later) == right
+        assert statcache.StatCache(repo, tmp_path / "cache").tree(stamps, later).entries == right

@@ -1,0 +1,116 @@
+"""One look at a project, in which no question to git and no walk of the tree is repeated."""
+
+import os
+from dataclasses import replace
+from functools import cached_property
+from pathlib import Path
+
+from goal_auditor.core.tree import Content
+from goal_auditor.workspace import limits
+from goal_auditor.workspace.baseline import Baseline, Snapshot, naming
+from goal_auditor.workspace.checkout import Conversions
+from goal_auditor.workspace.commits import Commit, committed_since
+from goal_auditor.workspace.files import BoundedTree
+from goal_auditor.workspace.git import Git
+from goal_auditor.workspace.gitmasks import dot_git_masks, git_dir_masks
+from goal_auditor.workspace.locate import find_root, git_dirs
+from goal_auditor.workspace.program import find_git
+from goal_auditor.workspace.statcache import StatCache
+from goal_auditor.workspace.walk import Listing, Scope, walk
+
+
+class Survey:
+    def __init__(self, root: Path, state_dir: Path, scratch: Path, digests: StatCache) -> None:
+        self.root = root
+        self._state_dir = state_dir
+        self._digests = digests
+        self._top = find_root(root)
+        self.prefix = "" if self._top == root else f"{root.relative_to(self._top)}/"
+        self._dirs, program = git_dirs(self._top), find_git(self._top)
+        self.git = Git(program, self._dirs, scratch) if self._dirs and program else None
+        self._listings: dict[str | None, Listing] = {}
+        self._committed: dict[str | None, tuple[set[str], list[str]]] = {}
+
+    @cached_property
+    def head(self) -> str | None:
+        return self.git.ask("rev-parse", "--verify", "--quiet", "HEAD") if self.git else None
+
+    def why_no_git(self) -> str:
+        if self._dirs:
+            return "git is not installed"
+        if os.path.lexists(self._top / ".git"):
+            return ".git is not a git directory, nor a pointer to one that belongs to this checkout"
+        return "the project is not a git repository"
+
+    def baseline_at(self, git: Git, oid: str, label: str) -> Baseline:
+        commit = Commit(git, oid, self.root, self.prefix)
+        description = f"{label} ({oid[:12]})"
+        baseline = Baseline(commit.tree, oid, description, commit.rule_files(".gitignore"), commit=oid)
+        conversions = Conversions(self.root, self.prefix, commit.rule_files(".gitattributes"), git.config)
+        if conversions.possible:
+            tree, notices = conversions.apply(commit.tree, self.tree(baseline))
+            baseline = replace(baseline, tree=tree, notices=notices)
+        absent = [path for path in self._since(oid)[1] if git_dirs(self.root / path) is None]
+        notices = naming("Submodules that changed but are not checked out were not compared", absent)
+        return replace(baseline, notices=baseline.notices + notices)
+
+    def listing(self, baseline: Baseline) -> Listing:
+        if baseline.id not in self._listings:
+            self._listings[baseline.id] = walk(self._scope(baseline))
+        return self._listings[baseline.id]
+
+    def tree(self, baseline: Baseline) -> BoundedTree:
+        listing = self.listing(baseline)
+        return self._digests.tree(listing.files, listing.started_ns)
+
+    def snapshot(self, baseline: Baseline, *, untrusted: bool) -> Snapshot:
+        listing = self.listing(baseline)
+        masks: dict[str, Content | None] = dict.fromkeys(listing.caches + listing.secrets + listing.special)
+        for path in listing.git_dirs:
+            masks |= dot_git_masks(self.root, path)
+        # A part of a repository gets no git directory, which would show the other parts.
+        common = self._dirs.common if self._dirs and not self.prefix and not untrusted else None
+        outside = common if common and not self._inside(common) else None
+        return Snapshot(
+            tree=self.tree(baseline),
+            head=self.head,
+            masks=masks,
+            git_dir=outside,
+            git_masks=git_dir_masks(outside) if outside else {},
+            notices=baseline.notices + _notices(listing),
+            stamp=f"{sum(map(hash, listing.files.values())):x}",
+            dependency_files=listing.dependency_files,
+        )
+
+    def _scope(self, baseline: Baseline) -> Scope:
+        return Scope(
+            root=self.root,
+            prefix=self.prefix,
+            tracked=baseline.tree.entries if baseline.tree else (),
+            # `git add --force` must not smuggle a file past the review of a branch. In a run,
+            # though, a commit changes nothing.
+            forced=self._since(baseline.id)[0] if baseline.id and baseline.id == baseline.commit else (),
+            ignore_files=baseline.ignore_files,
+            committed=lambda path: path not in baseline.secrets and path in self._since(baseline.commit)[0],
+            state_dir=self._inside(self._state_dir),
+            git_dir=self._inside(self._dirs.common) if self._dirs else None,
+        )
+
+    def _since(self, commit: str | None) -> tuple[set[str], list[str]]:
+        if self.git and commit not in self._committed:
+            self._committed[commit] = committed_since(self.git, commit, self.head, self.prefix)
+        return self._committed.get(commit, (set(), []))
+
+    def _inside(self, path: Path) -> str | None:
+        return str(path.relative_to(self.root)) if self.root in path.parents else None
+
+
+def _notices(listing: Listing) -> tuple[str, ...]:
+    huge = [path for path, seen in listing.files.items() if seen[1] > limits.MAX_FILE_BYTES]
+    return (
+        *naming("Untracked secret files are hidden from the sandbox and the diff", listing.secrets),
+        *naming("Special files and unlistable directories are hidden from the sandbox", listing.special),
+        *naming("Directories that could not be read were not compared", listing.closed),
+        *naming("Installed dependencies were not compared", listing.unignored_dependency_dirs),
+        *naming(f"Files over {limits.MAX_FILE_BYTES >> 20} MB were compared by size and time only", huge),
+    )
