@@ -164,14 +164,16 @@ def _claude(home, server):
 def _codex(home, server):
     # No model is named: Codex treats tools differently for its real default than for a made-up name.
     provider = f'name = "mock"\nbase_url = "{server.url}/v1"\nwire_api = "responses"\nenv_key = "MOCK_KEY"\n'
-    write(home, {".codex/config.toml": f'model_provider = "mock"\n\n[model_providers.mock]\n{provider}'})
+    # Its plugins and analytics would wait for a network that is not there.
+    quiet = "features.plugins = false\nanalytics.enabled = false\n"
+    write(home, {".codex/config.toml": f'model_provider = "mock"\n{quiet}[model_providers.mock]\n{provider}'})
     return {"MOCK_KEY": "dummy-key"}
 
 
 def _opencode(home, server):
     options = {"baseURL": f"{server.url}/v1", "apiKey": "dummy-key"}
     provider = {"npm": "@ai-sdk/openai-compatible", "options": options, "models": {"m": {}}}
-    config = {"model": "mock/m", "provider": {"mock": provider}}
+    config = {"$schema": "https://opencode.ai/config.json", "model": "mock/m", "provider": {"mock": provider}}
     write(home, {".config/opencode/opencode.json": json.dumps(config)})
     return {"OPENCODE_DISABLE_MODELS_FETCH": "1", "OPENCODE_DISABLE_AUTOUPDATE": "1"}
 

@@ -3,9 +3,9 @@ import net from "node:net";
 
 const SILENCE_MS = 30_000;
 
-function callHost(tool, args, signal, onEvent) {
+export function callHost(path, tool, args, signal, onEvent) {
   return new Promise((resolve, reject) => {
-    const socket = net.createConnection({ path: process.env.GOAL_AUDITOR_SOCKET, signal });
+    const socket = net.createConnection({ path, signal });
     const send = (message) => socket.write(`${JSON.stringify(message)}\n`);
     const fail = (why) => {
       socket.destroy();
@@ -42,6 +42,10 @@ function callHost(tool, args, signal, onEvent) {
 const asResult = (text) => ({ content: [{ type: "text", text }], details: {} });
 
 export default function (pi) {
+  // pi's events do not list its tools, so the adapter looks for this line.
+  pi.on("agent_start", () => {
+    if (!pi.getActiveTools().includes("update_goal")) console.error("goal-auditor: update_goal is hidden");
+  });
   for (const tool of JSON.parse(process.env.GOAL_AUDITOR_TOOLS)) {
     pi.registerTool({
       ...tool,
@@ -50,7 +54,8 @@ export default function (pi) {
       // An edit in the same reply must land before the claim is audited.
       executionMode: "sequential",
       async execute(_id, args, signal, onUpdate) {
-        const result = await callHost(tool.name, args ?? {}, signal, (event) => onUpdate?.(asResult(event.text)));
+        const onEvent = (event) => onUpdate?.(asResult(event.text));
+        const result = await callHost(process.env.GOAL_AUDITOR_SOCKET, tool.name, args ?? {}, signal, onEvent);
         return { ...asResult(result.text), terminate: result.stop === true };
       },
     });
