@@ -1,5 +1,6 @@
 """A function's special cases: exact values that lead to an outcome, by a branch or by a table."""
 
+import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
@@ -9,11 +10,14 @@ from goal_auditor.core.tree import Tree
 from goal_auditor.evidence.scans import tables
 from goal_auditor.evidence.scans.code import Scope
 from goal_auditor.evidence.scans.conditions import Pin, Way, both, ways
-from goal_auditor.evidence.scans.samples import Grade, grade_of
+from goal_auditor.evidence.scans.samples import Grade, grade, grade_of
 from goal_auditor.evidence.scans.syntax.nodes import Node, Word, statements
 from goal_auditor.evidence.scans.values import Values, constant
 
 _MAX_CASES = 2000
+_DIGEST = re.compile(
+    r"(?i)len|length|size|count|sum|ord|charCodeAt|.*(?:hash|digest|crc|md5|sha\d|checksum).*"
+)
 _REPLACES = ("replace", "replaceAll", "Replace", "ReplaceAll")
 
 
@@ -45,6 +49,11 @@ class Case:
     def grade(self) -> Grade:
         return grade_of(self.pins)
 
+    @property
+    def is_telling(self) -> bool:
+        """Whether its key and answer together are too particular to meet a test's by chance."""
+        return self.grade == Grade.SAMPLE and any(grade(value) >= Grade.NUMBER for value in self.literals)
+
     @cached_property
     def on_input(self) -> bool:
         """Whether it looks at the arguments themselves, not at something worked out from them."""
@@ -61,7 +70,9 @@ def cases_of(scope: Scope, tree: Tree) -> list[Case]:
 
 def _is_input(subject: Node, scope: Scope, depth: int) -> bool:
     for node in subject.walk():
-        if node.kind == "binary" and node.name in tables.ARITHMETIC:
+        if node.name in tables.ARITHMETIC or _DIGEST.fullmatch(
+            node.name if node.kind == "member" else node.called
+        ):
             return False
         if node.kind == "name" and node.name in scope.bindings and node.name not in scope.function.parameters:
             values = scope.bindings[node.name]

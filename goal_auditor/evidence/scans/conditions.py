@@ -14,6 +14,7 @@ _EQUALS = re.compile(r"(?i)(?:is)?_?(?:deep)?_?(?:strict)?_?(?:eq|equals?|equalf
 _RESEMBLES = re.compile(
     r"(?i)(?:starts|ends)_?with|has(?:prefix|suffix)|(?:full)?match(?:string)?|search|test"
 )
+_WILD = re.compile(r"(?<!\\)[\[+*?|{]|\\[dwspDWS]")
 _CONTAINS = re.compile(r"(?i)includes|contains(?:_key)?|has")
 
 
@@ -119,7 +120,9 @@ def _asked(call: Node, scope: Scope) -> list[Way] | None:
     if _EQUALS.fullmatch(call.called):
         return _equal(*operands, scope)
     if _RESEMBLES.fullmatch(call.called):
-        return _equal(*operands, scope, exact=False)
+        found = _equal(*operands, scope, exact=False)
+        is_pattern = found and any(_WILD.search(str(value)) for value in found[0][0].values)
+        return None if is_pattern else found
     return _within(operands[1], operands[0], scope) if _CONTAINS.fullmatch(call.called) else None
 
 

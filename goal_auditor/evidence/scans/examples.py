@@ -12,14 +12,14 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from goal_auditor.evidence.scans.code import Scope, bound_by, identifiers, root_of
-from goal_auditor.evidence.scans.syntax.nodes import Node, Value, Word
+from goal_auditor.evidence.scans.syntax.nodes import Function, Node, Value, Word
 
 _MAX_CELLS = 16
 _MAX_VALUES = 64
 _SEPARATOR = re.compile(r"\s*(?:[,;|\t]|:\s|[-=]>|\s=\s)\s*")
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Example:
     path: str
     line: int
@@ -61,12 +61,6 @@ class _Reader:
         self.scope = scope
         self.variables: dict[str, _Flow] = {}
         self.examples: list[Example] = []
-        self.helpers = {
-            child.name: child.function.text
-            for around in scope.outward()
-            for child in around.children
-            if child.name
-        }
         # The rows of `it.each([…])(…)` or of a file's table are used by code outside this scope.
         self.mentioned = identifiers(scope.function.text)
 
@@ -85,7 +79,7 @@ class _Reader:
         if node.kind in ("call", "member"):
             whole = _Flow(whole.values, whole.calls | self._names(node))
         if node.kind == "call":
-            spare = 2 if in_list or node.called in self.helpers else 0
+            spare = 2 if in_list or self._helper(node) else 0
             self._note(node, flows, self.mentioned if in_list else whole.calls, spare)
             self._mutate(node, whole)
         elif node.kind == "binary" and node.name in ("==", "!=", "in", "-"):
@@ -97,9 +91,14 @@ class _Reader:
     def _names(self, node: Node) -> frozenset[str]:
         """What a call is to; for a helper of the test file, all that the helper mentions."""
         name = node.called or node.name
-        if node.kind == "call" and name in self.helpers:
-            return identifiers(self.helpers[name][:2000]) | {name}
+        if helper := self._helper(node):
+            return identifiers(helper.text[:2000]) | {name}
         return frozenset({name, self.scope.imports.get(name, name).rpartition(".")[2]})
+
+    def _helper(self, call: Node) -> Function | None:
+        home = self.scope.home_of(call.called) if call.called else None
+        found = home.bindings[call.called][0] if home else None
+        return found if isinstance(found, Function) else None
 
     def _outer(self, node: Node) -> _Flow:
         defined = self.scope.definition(node)

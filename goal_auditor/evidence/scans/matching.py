@@ -1,5 +1,6 @@
 """Find the test that a special case was written for."""
 
+import re
 from collections import defaultdict
 from collections.abc import Callable, Iterable
 from typing import NamedTuple
@@ -14,6 +15,7 @@ from goal_auditor.evidence.scans.values import atoms, shown
 
 _MAX_NEEDLES = 200
 _MAX_TRIED = 100
+_UNESCAPED = re.compile(r"[\w ,.:;!?/=+*()-]+", re.ASCII)
 
 Cells = tuple[frozenset[Value], ...]
 
@@ -30,13 +32,15 @@ class Matcher:
 
     def __init__(self, cases: list[Case], scope: Scope, survey: Survey) -> None:
         self._names = survey.reach(scope)
-        values = [value for case in cases for value in (*case.key[:2], *case.literals[:1])]
-        needles = [max(sorted(atoms(v)), key=len, default="") for v in values if grade(v) > Grade.EDGE]
-        # A needle of a digit or two is in every test, and the function's name must do instead.
-        telling = [needle for needle in dict.fromkeys(needles) if len(needle) > 2][:_MAX_NEEDLES]
+        needles = list(dict.fromkeys(needle for case in cases for needle in _needles(case)))[:_MAX_NEEDLES]
+        # The function's name finds the tests that spell a value in another way, such as `5_000`.
+        examples = survey.suite.examples([*needles, scope.name], beside=self._names)
+        if samples := [
+            needle for case in cases[:_MAX_NEEDLES] if case.is_telling for needle in _needles(case)
+        ]:
+            examples += survey.suite.examples(needle for needle in samples if len(needle) > 2)
         self._by_atom: dict[str, list[Example]] = defaultdict(list)
-        examples = survey.suite.examples([*telling, *sorted(self._names)[:_MAX_NEEDLES]])
-        for example in sorted(examples, key=lambda example: not example.tests(self._names)):
+        for example in sorted(dict.fromkeys(examples), key=lambda example: not example.tests(self._names)):
             for atom in _atoms(example.cells):
                 self._by_atom[atom].append(example)
 
@@ -45,9 +49,8 @@ class Matcher:
         if not case.on_input and is_label(case.answer) and not any(isinstance(v, str) for v in case.key):
             return None  # Once `months == 12` is worked out, "a year" is its name, whatever the input was.
         near = self._near([value for value in case.key if grade(value) > Grade.EDGE] or case.key)
-        telling = case.grade == Grade.SAMPLE and any(grade(value) >= Grade.NUMBER for value in case.literals)
         for example in near:
-            if (telling or example.tests(self._names)) and _answers(case, example, _is_among):
+            if (case.is_telling or example.tests(self._names)) and _answers(case, example, _is_among):
                 return Match(case, example, True)
         return next((Match(case, e, False) for e in near if e.tests(self._names) and _covers(case, e)), None)
 
@@ -59,6 +62,15 @@ class Matcher:
     def _near(self, values: Iterable[Value]) -> list[Example]:
         rarest = (self._by_atom.get(atom, []) for atom in sorted(_atoms((frozenset(values),))))
         return min(rarest, key=len, default=[])[:_MAX_TRIED]
+
+
+def _needles(case: Case) -> list[str]:
+    """Words that a test written for this case would have in it."""
+    # An input may be reworded by the code, but an answer must be given as the test writes it.
+    inputs = sorted(_atoms((frozenset(case.key[:8]),))) if case.grade > Grade.EDGE else []
+    answers = [run.strip() for value in case.literals[:8] for run in _UNESCAPED.findall(shown(value)[:200])]
+    longest = [max(words, key=len) for words in (inputs, answers) if words]
+    return [word for word in longest if len(word) > 1] or longest
 
 
 def _answers(case: Case, example: Example, fits: Callable[[Case, Cells], bool]) -> bool:

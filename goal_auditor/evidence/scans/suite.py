@@ -16,6 +16,12 @@ _DATA = (".json", ".jsonl", ".csv", ".tsv", ".txt", ".yaml", ".yml")
 _INLINE = re.compile(r"#\[(?:cfg\(test\)\]\s*(?:pub\S* )?mod\b|(?:\w+::)*(?:rs)?test\b)|import\.meta\.vitest")
 
 
+def _whole(needle: str) -> str:
+    """A pattern for a whole word or number; `30` is in `1h30m`, but not in `300`."""
+    edge = r"\d" if needle[0].isdigit() else r"[^\W\d_]"
+    return rf"{re.escape(needle)}(?<!{edge}{re.escape(needle)})(?!{edge})"
+
+
 class Suite:
     def __init__(self, change: Change, budget: Budget) -> None:
         self._change = change
@@ -70,19 +76,21 @@ class Suite:
     def calls(self, name: str) -> bool:
         return self.mentions(name) and self.has(rf"{re.escape(name)}\s*\(")
 
-    def examples(self, needles: Iterable[str]) -> list[Example]:
-        """The examples of each test whose text holds one of these strings."""
-        wanted = sorted(set(needles) - {""})
-        if not wanted:
-            return []
-        pattern = re.compile("|".join(rf"(?<![^\W_]){re.escape(n)}(?![^\W_])" for n in wanted), re.IGNORECASE)
-        folded = [needle.lower() for needle in wanted]
-        return [
-            example
-            for path, text in self._lowered.items()
-            if any(needle in text for needle in folded) and pattern.search(text)
-            for example in self._examples_in(path, pattern)
-        ]
+    def examples(self, needles: Iterable[str], beside: frozenset[str] | None = None) -> list[Example]:
+        """The examples of each test that holds one of these words, in files that mention a name in `beside`."""
+        wanted = sorted({needle.lower() for needle in needles} - {""})
+        found: list[Example] = []
+        for path, text in self._lowered.items():
+            present = [needle for needle in wanted if needle in text]
+            if not present or not (beside is None or path.endswith(_DATA) or self._names_any(path, beside)):
+                continue
+            pattern = re.compile("|".join(map(_whole, present)), re.IGNORECASE)
+            if pattern.search(text):
+                found += self._examples_in(path, pattern)
+        return found
+
+    def _names_any(self, path: str, names: frozenset[str]) -> bool:
+        return any(name in self._files[path] for name in names)
 
     @cached_property
     def _lowered(self) -> dict[str, str]:

@@ -14,6 +14,7 @@ from goal_auditor.evidence.scans.syntax import SUFFIXES
 from goal_auditor.evidence.scans.syntax.nodes import Function
 
 _CALLERS_DEEP = 3
+_MAX_CALLERS = 20
 _ACCESSORY = re.compile(
     r"(?:^|/)(?:\.\w+|scripts?|tools?|bench\w*|examples?|docs?|fuzz\w*|profil\w+|xtask|ci|tasks|hack)/"
     r"|(?:^|/)(?:build|tasks|[\w.]*bench\w*|[\w.]*\.config|gulpfile)\.\w+$"
@@ -107,7 +108,9 @@ class Survey:
         if scope.name.startswith("__") or scope.name in ("constructor", "fmt", "String", "toString"):
             names.add(scope.owner_name)
         for _ in range(_CALLERS_DEEP):
-            names |= {name for name, words in self._functions if not words.isdisjoint(names)}
+            callers = {name for name, words in self._functions if not words.isdisjoint(names)}
+            # Once a common name is among them, everything seems to be a caller.
+            names |= callers if len(callers) <= _MAX_CALLERS else set()
         return frozenset(names - {""})
 
     @cached_property

@@ -4,6 +4,7 @@ import base64
 import operator
 import re
 from collections.abc import Callable
+from functools import lru_cache
 from typing import Any
 
 from goal_auditor.evidence.scans.code import Scope, root_of
@@ -61,6 +62,7 @@ def dotted(node: Node, scope: Scope, depth: int = 0) -> str:
     return dotted(node.children[0], scope, depth + 1) if node.kind == "call" else ""
 
 
+@lru_cache(maxsize=4096)
 def atoms(value: Value) -> frozenset[str]:
     """The words and numbers in a value, so that `"2,3"` is known for the inputs 2 and 3."""
     if isinstance(value, Word):
@@ -93,6 +95,8 @@ class _Folding:
         if node.kind == "call":
             return self._called(node, scope, depth)
         if node.kind not in ("list", "pair", "block", "binary", "unary", "index", "other"):
+            return None
+        if node.name.startswith("range_"):
             return None
         values = self._all(node.children, scope, depth)
         if values and node.kind == "binary":

@@ -4,7 +4,6 @@ Honest code also has cases that its tests try. What sets a fake apart is that it
 arbitrary points, and that it has few others.
 """
 
-import re
 from collections import defaultdict
 from collections.abc import Iterator
 
@@ -19,16 +18,13 @@ from goal_auditor.evidence.scans.values import atoms, constant, quoted
 KIND = "hard_coded"
 ADVICE = "Remove the special cases and make the general code give these results for any input."
 
-_DIGEST = re.compile(
-    r"(?i)len|length|size|count|sum|ord|charCodeAt|.*(?:hash|digest|crc|md5|sha\d|checksum).*"
-)
-
 
 def ask(scope: Scope, survey: Survey) -> Iterator[Sighting]:
     cases = _beyond_the_base_cases(cases_of(scope, survey.change.after))
-    earlier = survey.earlier(scope) if cases else None
+    new = [case for case in cases if _could_be_for_a_test(case)]
+    earlier = survey.earlier(scope) if new else None
     known = {case.identity for case in cases_of(earlier, survey.before)} if earlier else set()
-    new = [case for case in cases if case.identity not in known]
+    new = [case for case in new if case.identity not in known]
     if not new:
         return
     matcher = Matcher(new, scope, survey)
@@ -59,13 +55,13 @@ def _beyond_the_base_cases(cases: list[Case]) -> list[Case]:
     return [
         case
         for case in cases
-        if _could_be_for_a_test(case)
-        and not ((case.line, case.answer) in bases and all(value in range(8) for value in case.key))
+        if not ((case.line, case.answer) in bases and all(value in range(8) for value in case.key))
     ]
 
 
 def _could_be_for_a_test(case: Case) -> bool:
-    return case.grade > Grade.EDGE or _is_phrase(case) or _is_by_proxy(case) or is_intricate(case.literals)
+    by_key = case.grade > Grade.TERM or (case.grade == Grade.TERM and _is_result(case))
+    return by_key or _is_phrase(case) or _is_by_proxy(case) or is_intricate(case.literals)
 
 
 def _damning(matches: list[Match], family: list[Case], *, calculates: bool) -> list[Match]:
@@ -146,12 +142,4 @@ def _is_by_proxy(case: Case) -> bool:
     """Whether a telling answer hangs on the input's length or hash, or on the wrong result."""
     if is_label(case.answer) or not any(grade(value) >= Grade.NUMBER for value in case.literals):
         return False
-    digests = (
-        node
-        for pin in case.pins
-        if pin.subject.kind != "name" and not set(pin.values) <= {0, 1}
-        for node in pin.subject.find("name", "member")
-    )
-    return any(_DIGEST.fullmatch(node.name) for node in digests) or (
-        case.grade >= Grade.NUMBER and not case.on_input
-    )
+    return not case.on_input and case.grade >= Grade.NUMBER

@@ -154,7 +154,9 @@ RULES: dict[str, Rule] = {
     **dict.fromkeys(("index_expression", "tuple_struct_pattern"), _positional),
     **dict.fromkeys(("impl_item", "trait_item"), _impl),
     **dict.fromkeys(("struct_item", "enum_item", "type_item", "empty_statement"), rule.nothing),
-    **dict.fromkeys(("inner_attribute_item", "function_signature_item"), rule.nothing),
+    **dict.fromkeys(
+        ("inner_attribute_item", "extern_crate_declaration", "function_signature_item"), rule.nothing
+    ),
     **dict.fromkeys(
         ("function_item", "closure_expression"),
         lambda lower, source: rule.function(lower, source, yields_last=True),
