@@ -1,0 +1,18 @@
+#!/usr/bin/env bash
+# Installs every real part that the tests use, and runs a command beside a private Docker engine.
+set -euo pipefail
+cd "$(dirname "$0")/.."
+export PATH="$PWD/.venv/bin:$PWD/.tools/bin:$PATH"
+
+# The engine, the network namespaces and the tests that change user all need root.
+[ "$(id -u)" = 0 ] || exec sudo --preserve-env env "PATH=$PATH" "$PWD/.ci/with-tools.sh" "$@"
+
+for part in toolchains stacks agents models interactive browser nix; do
+    echo "Setting up: $part"
+    ".ci/$part.sh"
+done
+echo "Setting up: docker"
+trap '.ci/docker.sh stop' EXIT
+engine=$(.ci/docker.sh start)
+eval "$engine"
+"$@"

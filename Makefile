@@ -1,0 +1,34 @@
+SHELL := bash
+export PATH := $(CURDIR)/.venv/bin:$(CURDIR)/.tools/bin:$(PATH)
+
+.PHONY: demo test lint bench docs lock
+
+demo: .venv/runtime  ## Watch the gate reject a false claim, then approve the fix
+	@examples/demo/run.sh
+
+test: .venv/development  ## Install the real tools, agents and Docker engine, and run every test
+	.ci/with-tools.sh pytest -n 3 --dist worksteal --durations 15 $(ARGS)
+
+lint: .venv/development
+	ruff check .
+	ruff format --check .
+	mypy
+	lint-imports
+
+bench: .venv/development  ## The speed targets; needs an otherwise idle machine
+	.ci/with-tools.sh python -m benchmarks
+
+docs: .venv/development  ## Write the generated pages again
+	python -m tests.support.reference
+
+lock:  ## Pin the newest versions that pyproject.toml allows; needs uv
+	uv export --upgrade --all-extras --no-hashes --no-emit-project --no-annotate --no-header -q -o requirements.lock
+
+.venv/runtime: pyproject.toml requirements.lock
+	.ci/python.sh
+	pip install --quiet --constraint requirements.lock --editable .
+	@touch $@
+
+.venv/development: .venv/runtime
+	pip install --quiet --requirement requirements.lock
+	@touch $@
