@@ -1,6 +1,7 @@
 """Audits and goals, in one SQLite database in the user's state directory."""
 
 import fcntl
+import os
 import sqlite3
 import time
 from collections.abc import Iterator
@@ -156,8 +157,13 @@ class Store:
             except BlockingIOError:
                 held = False
             else:
-                held = True
-            yield held
+                # The last owner removes the file, perhaps after it was opened here.
+                held = os.fstat(file.fileno()).st_nlink > 0
+            try:
+                yield held
+            finally:
+                if held:
+                    path.unlink(missing_ok=True)
 
     def _by_prefix(self, record: type[R], select: str, prefix: str) -> R | None:
         with self._transaction() as db:

@@ -196,6 +196,8 @@ class Report(Record):
     changes: tuple[ChangedFile, ...] = ()
     notices: tuple[Text, ...] = ()
     """What this audit could not check, and why."""
+    fault: bool = False
+    """Whether something kept the audit from its end, so that trying again may give a verdict."""
     repeats: str | None = None
     """The id of the earlier audit whose result was given again for an identical claim."""
 

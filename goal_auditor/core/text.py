@@ -35,15 +35,15 @@ def count(number: int, noun: str) -> str:
     return f"{number} {noun}" if number == 1 else f"{number} {noun}s"
 
 
-def decode(data: bytes) -> str:
-    """Read a file as people save it: UTF-8 or UTF-16, with or without a byte-order mark or CRLF.
+def encoding_of(start: bytes) -> str:
+    """UTF-8 or UTF-16, with or without a byte-order mark, from a file's first bytes."""
+    if start.startswith((b"\xff\xfe", b"\xfe\xff")):
+        return "utf-16"
+    if len(start) >= 2 and (start[0] == 0) != (start[1] == 0):
+        return "utf-16-be" if start[0] == 0 else "utf-16-le"
+    return "utf-8-sig"
 
-    Raises UnicodeDecodeError for anything else.
-    """
-    if data.startswith((b"\xff\xfe", b"\xfe\xff")):
-        encoding = "utf-16"
-    elif len(data) >= 2 and (data[0] == 0) != (data[1] == 0):
-        encoding = "utf-16-be" if data[0] == 0 else "utf-16-le"
-    else:
-        encoding = "utf-8-sig"
-    return data.decode(encoding).replace("\r\n", "\n").replace("\r", "\n")
+
+def decode(data: bytes) -> str:
+    """Read a file as people save it, CRLF included. Raises UnicodeDecodeError."""
+    return data.decode(encoding_of(data)).replace("\r\n", "\n").replace("\r", "\n")

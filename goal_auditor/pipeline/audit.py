@@ -65,7 +65,7 @@ async def _examine(rig: Rig, case: Case) -> None:
     if model and not settled(case.evidence):
         brief = await _brief(rig, case, change)
         with step(rig.emit, f"Auditor ({model.ref})") as outcome:
-            async with open_box() as box:
+            async with rig.model_slot(), open_box() as box:
                 case.auditor = first = await consult(model, box, brief, rig.budget, rig.emit)
             outcome.ok, outcome.detail = _gist(first)
         if _second_opinion_due(rig, case, first):
@@ -117,7 +117,7 @@ async def _second_opinion(rig: Rig, brief: Brief, open_box: OpenBox, first: Opin
     with step(rig.emit, f"Second opinion ({wanted.role})") as outcome:
         try:
             model = await rig.verifier()
-            async with open_box() as box:
+            async with rig.model_slot(), open_box() as box:
                 opinion = await second_opinion(
                     model,
                     box,

@@ -18,6 +18,8 @@ from goal_auditor.core.report import ChangedFile, ModelRef, Opinion, Report, Usa
 from goal_auditor.core.text import one_line
 from goal_auditor.pipeline.rig import Rig
 
+_MODEL_FAULTS = (Reason.MODEL_UNRESOLVED, Reason.MODEL_ERROR, Reason.TIMEOUT, Reason.IDLE_TIMEOUT)
+
 
 @dataclass(frozen=True)
 class Submission:
@@ -89,6 +91,7 @@ class Case:
             created_at=self.created_at,
             summary=self.submission.claim,
             changes=self.changes,
+            fault=bool(self.faults) or decision.reason in _MODEL_FAULTS,
             notices=(*self.notices, *self.evidence.notices),
         )
 

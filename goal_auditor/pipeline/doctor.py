@@ -13,14 +13,13 @@ from goal_auditor.settings import load_settings
 
 
 async def examine(root: Path, options: AuditOptions) -> tuple[bool, list[Diagnosis]]:
-    """Whether an audit could run, and what was found. One working sandbox is enough."""
+    """Whether an audit could run, and what was found. The first line on sandboxes sums up the others."""
     loaded = load_settings(root, {"sandbox": options.sandbox})
     rig = Rig(root, options, loaded.settings, ignore)
     settings = [Diagnosis("settings", False, warning, "Correct or remove it.") for warning in loaded.warnings]
     sandboxes = await asyncio.to_thread(diagnose, sandbox_options(rig.settings, untrusted=options.untrusted))
     needed = [_store(rig), *([await _model(rig)] if options.use_model else [])]
-    usable = [found for found in sandboxes if found.ok and rig.settings.sandbox in ("auto", found.name)]
-    ready = bool(usable) and all(found.ok for found in needed) and not (options.untrusted and settings)
+    ready = all(found.ok for found in (sandboxes[0], *needed)) and not (options.untrusted and settings)
     fine = Diagnosis("settings", True, str(loaded.file or "no file; the defaults and the environment apply"))
     return ready, [*(settings or [fine]), *sandboxes, *needed]
 

@@ -31,15 +31,23 @@ async def audit_project(
     async with _checked_out(location, options, emit) as (root, source):
         rig = Rig.configured(root, options, emit)
         submission = replace(submission, source=submission.source or source)
-        try:
-            rig.store.check()
-            rig.baseline = await asyncio.to_thread(rig.workspace.choose_baseline, base)
-        except UsageError:
-            raise
-        except Exception as error:
-            return Case(rig, submission, faults=[fault_of(error, rig.store.directory)]).record()
-        emit(Event("info", f"Baseline: {rig.baseline.description}"))
-        return await audit(rig, submission, on_abort)
+        return await audit_against(rig, base, submission, on_abort)
+
+
+async def audit_against(
+    rig: Rig, base: str | None, submission: Submission, on_abort: Callable[[Report], None] | None = None
+) -> Report:
+    """Choose the baseline, say which, and audit. Raises `UsageError` for an unknown revision."""
+    try:
+        rig.store.check()
+        rig.baseline = await asyncio.to_thread(rig.workspace.choose_baseline, base)
+    except UsageError:
+        raise
+    except Exception as error:
+        return Case(rig, submission, faults=[fault_of(error, rig.store.directory)]).record()
+    none = "" if rig.baseline.tree else "none, as "
+    rig.emit(Event("info", f"Baseline: {none}{rig.baseline.description}"))
+    return await audit(rig, submission, on_abort)
 
 
 @asynccontextmanager

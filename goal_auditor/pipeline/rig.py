@@ -1,6 +1,8 @@
 """All that is fixed before an audit: the project, its baseline, the settings, a sandbox and the models."""
 
 import asyncio
+from collections.abc import Callable
+from contextlib import AbstractAsyncContextManager, nullcontext
 from functools import partial
 from pathlib import Path
 from typing import Self
@@ -35,6 +37,8 @@ class Rig:
         self.baseline = Baseline(tree=None, id=None, description="none was chosen")
         self.agent: str | None = None
         self.agent_model: ModelChoice | None = None
+        self.model_slot: Callable[[], AbstractAsyncContextManager[object]] = nullcontext
+        """Held for each conversation with a model. Waiting for it counts against no timer."""
         self.memo: dict[str, str] = {}
         self._agent_dir = agent_dir(root)
         self._sandbox: Sandbox | None = None
