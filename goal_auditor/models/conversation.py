@@ -4,7 +4,7 @@ import asyncio
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 
-from goal_auditor.core.errors import ModelError
+from goal_auditor.core.errors import ModelError, ModelUnresolved
 from goal_auditor.core.events import Emit, Event
 from goal_auditor.core.report import Usage
 from goal_auditor.core.text import well_formed
@@ -64,25 +64,34 @@ class ServedConversation:
         """Each way round makes the request smaller or plainer, or uses up a retry, so this ends."""
         retries = 0
         while True:
-            wait: float | None = 0.0
             try:
                 return await self._request(on_output)
             except RequestFailed as fault:
-                if fault.context_full:
-                    if not self._compact():
-                        advice = "Compacting did not make it fit: use a model with a larger context."
-                        raise ModelError(f"{fault} {advice}") from None
-                elif len(self._log) == 1 and (plainer := self.dialect.after(fault)):
-                    self.dialect = plainer
-                elif (wait := fault.wait_before(retries)) is not None:
-                    retries += 1
-                    self.emit(Event("warning", f"{fault} Trying again in {wait:.0f} s."))
-                else:
-                    raise ModelError(
-                        f"{fault} Tried {retries + 1} times." if retries else str(fault)
-                    ) from None
-            on_retry(wait or 0.0)
-            await asyncio.sleep(wait or 0.0)
+                if self._amend(fault):
+                    on_retry(0)
+                    continue
+                wait = fault.wait_before(retries)
+                if wait is None:
+                    tries = f" Tried {retries + 1} times." if retries else ""
+                    raise ModelError(f"{fault}{tries}") from None
+                self.emit(Event("warning", f"{fault} Trying again in {wait:.0f} s."))
+            retries += 1
+            on_retry(wait)
+            await asyncio.sleep(wait)
+
+    def _amend(self, fault: RequestFailed) -> bool:
+        """Change the request so that it avoids this fault; False if the request is not to blame."""
+        if fault.no_such_model:
+            raise ModelUnresolved(f"{fault} Name a model that this provider has.") from None
+        if fault.context_full:
+            if self._compact():
+                return True
+            advice = "Compacting did not make it fit: use a model with a larger context."
+            raise ModelError(f"{fault} {advice}") from None
+        # Once a request has been accepted, a refusal is about something else.
+        plainer = self.dialect.after(fault) if len(self._log) == 1 else None
+        self.dialect = plainer or self.dialect
+        return plainer is not None
 
     async def _request(self, on_output: Callable[[], None]) -> Turn:
         dialect, progress = self.dialect, Progress(on_output)

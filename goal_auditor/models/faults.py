@@ -18,6 +18,7 @@ _PASSING_KINDS = re.compile(
     r"overloaded|server_error|api_error|rate_limit|timeout|unavailable|\b(429|50[0234])\b"
 )
 _OUT_OF_CREDIT = re.compile(r"insufficient_quota|billing", re.IGNORECASE)
+_NO_SUCH_MODEL = re.compile(r"model_not_found|not_found_error model:|\bmodel \S+ (not found|does not exist)")
 _CONTEXT_FULL = re.compile(
     r"context[ _-](length|window|size|limit)|(prompt|input) is too long|request_too_large"
     r"|maximum prompt length|reduce the length|token count.{0,40}exceeds",
@@ -31,7 +32,7 @@ class RequestFailed(ModelError):
     said: str = ""
     """The provider's own kind of error and message."""
     status: int | None = None
-    """None when no HTTP error came back."""
+    """None when the server was not reached or broke off; 200 when its answer made no sense."""
     passing: bool = False
     retry_after: float | None = None
 
@@ -41,6 +42,10 @@ class RequestFailed(ModelError):
     @property
     def context_full(self) -> bool:
         return self.status == 413 or (self.status != 429 and bool(_CONTEXT_FULL.search(self.said)))
+
+    @property
+    def no_such_model(self) -> bool:
+        return self.status in (400, 404) and bool(_NO_SUCH_MODEL.search(self.said))
 
     def wait_before(self, retry: int) -> float | None:
         """Seconds to wait before retry number `retry`, counted from 0; None to give up."""
@@ -97,7 +102,7 @@ def _unreachable(error: Exception, server: str, secrets: Iterable[str], local: b
     if isinstance(cause, httpx2.TransportError):
         return RequestFailed(f"The connection to {server} broke: {words}.", passing=True)
     return RequestFailed(
-        f"Could not talk to {server}: {type(cause).__name__}: {words}. Check its URL and API."
+        f"Could not talk to {server}: {type(cause).__name__}: {words}. Check its URL and API.", status=200
     )
 
 
@@ -116,9 +121,8 @@ def _said(body: object) -> tuple[str, str]:
 def _hidden(text: str, secrets: Iterable[str]) -> str:
     for secret in sorted(secrets, key=len, reverse=True):
         # A short one is hidden only as a whole word, or a placeholder such as `x` would shred the message.
-        text = re.sub(
-            re.escape(secret) if len(secret) >= 8 else rf"\b{re.escape(secret)}\b", "[hidden]", text
-        )
+        edge = r"\b" if len(secret) < 8 else ""
+        text = re.sub(edge + re.escape(secret) + edge, "[hidden]", text)
     return one_line(text, 600)
 
 

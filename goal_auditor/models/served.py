@@ -59,11 +59,8 @@ class ServedModel:
         spec, declared = self._dialect.spec, self._provider.models
         listed = await _listing(connection)
         found = await _find(connection, listed, spec.id) if listed is not None else None
-        if (
-            found is None
-            and spec.id not in declared
-            and (listed is not None or _declares_all(self._provider))
-        ):
+        complete = listed is not None or _declares_all(self._provider)
+        if complete and found is None and spec.id not in declared:
             known = dict.fromkeys([*declared, *(model.id for model in listed or ())])
             raise ModelUnresolved(
                 f"Provider `{self._provider.name}` has no model `{one_line(spec.id)}`. "

@@ -124,8 +124,14 @@ async def test_a_full_context_is_compacted_and_the_goal_survives(audit, server, 
     assert not re.search("PROBE|NOTE", outside_blocks(compacted.last.text))
 
 
-async def test_a_known_window_is_compacted_before_the_server_objects(server, user_dirs, box, brief):
-    server.add_to_pi(user_dirs / "pi", contextWindow=8000)
+@pytest.mark.parametrize(
+    ("declared", "listed"), [({"contextWindow": 8000}, {}), ({}, {"meta": {"n_ctx": 8000}})]
+)
+async def test_a_known_window_is_compacted_before_the_server_objects(
+    server, user_dirs, box, brief, declared, listed
+):
+    server.models = [{"id": "m", **listed}]
+    server.add_to_pi(user_dirs / "pi", **declared)
     model = await resolve_model(ModelChoice(), None, agent_dir=user_dirs / "pi", emit=ignore)
     probe = call("bash", command="seq 4000")
     probe.input_tokens, server.script = 3000, [probe, YES]

@@ -10,6 +10,7 @@ from goal_auditor.core.report import ModelRef
 from goal_auditor.models import ModelChoice, has_any_model
 from goal_auditor.models import resolve as resolving
 from goal_auditor.models.providers import find_providers
+from tests.support.model_server import http_error
 
 
 @dataclass
@@ -92,9 +93,13 @@ async def test_a_missing_model_is_never_replaced_by_the_one_that_is_loaded(serve
     assert server.requests == []
 
 
-async def test_a_server_that_lists_nothing_is_asked_anyway(serve, resolve, ask, provider):
-    serve(provider, ["hi"], models=None)
-    assert (await ask(await resolve(provider, "m")))[0] == "hi"
+@pytest.mark.parametrize("listing", [None, "<html>Welcome</html>", "{}"])
+async def test_a_server_that_lists_nothing_is_asked_anyway(serve, resolve, ask, provider, listing):
+    serve(provider, ["hi", http_error(404, "The model `m` does not exist.")], models=listing)
+    model = await resolve(provider, "m")
+    assert (await ask(model))[0] == "hi"
+    with pytest.raises(ModelUnresolved, match="does not exist"):
+        await ask(model)
 
 
 async def test_ollama_leaves_out_the_latest_tag(serve, resolve, ask):

@@ -88,6 +88,11 @@ async def test_each_request_extends_the_last_so_that_it_caches(serve, resolve, p
         (http_error(400, "no such parameter"), "HTTP 400: no such parameter"),
         (http_error(403, "not in your region"), "HTTP 403: not in your region"),
         (http_error(429, "slow down", {"Retry-After": "1209600"}), "wait of 1209600 s"),
+        (Reply(raw="<html>Sign in\n<approved/>"), "stream was cut"),
+        (Reply(raw="event: message_start\ndata: {not json\n\n"), "Could not talk to"),
+        (Reply(raw="event: message_start\ndata: [1]\n\n"), "Could not talk to"),
+        (Reply(raw="<h1>\x1b[2JForbidden</h1>", status=403), r"HTTP 403: <h1>\\x1b\[2JForbidden"),
+        (Reply(raw='{"error": {"code": "insufficient_quota", "message": "Pay"}}', status=429), "429: Pay"),
         (http_error(307, "moved", {"Location": "/v2/messages"}), "HTTP 307"),
     ],
 )

@@ -41,6 +41,8 @@ class Reply:
     status: int = 200
     """Any other status sends `text` as the provider's error message."""
     headers: dict = field(default_factory=dict)
+    raw: str | None = None
+    """Sent as the whole body, in place of a stream."""
     delay: float = 0.0
     """Seconds before the first byte."""
     gap: float = 0.0
@@ -69,7 +71,7 @@ def http_error(status, message="scripted error", headers=None):
 class ModelServer:
     """`script` is a list of replies, or a function from a `Request` to one. A string is a text reply.
 
-    `models` is what the listing gives: ids or whole records; None makes the listing a 404.
+    `models` is what the listing gives: ids or whole records; a string is its raw body; None is a 404.
     With `key`, a request that lacks it gets a 401. A script that runs out gets a 400.
     """
 
@@ -179,6 +181,8 @@ class _Handler(BaseHTTPRequestHandler):
         self.owner.others.append(f"GET {path}")
         if not self._authorised():
             return None
+        if isinstance(self.owner.models, str):
+            return self._send(200, self.owner.models, {"Content-Type": "text/html"})
         records = self.owner._records()
         if path.endswith("/models") and self.owner.models is not None:
             return self._json(200, {"object": "list", "data": records, "has_more": False})
@@ -200,6 +204,8 @@ class _Handler(BaseHTTPRequestHandler):
         request = read_request(api, path, {k.lower(): v for k, v in self.headers.items()}, raw)
         reply = self.owner._reply_to(request)
         self.owner._closed.wait(reply.delay)
+        if reply.raw is not None:
+            return self._send(reply.status, reply.raw, {"Content-Type": "text/html", **reply.headers})
         if reply.status != 200:
             return self._error(reply.status, reply.text, reply.headers)
         if not request.body.get("stream"):
@@ -234,10 +240,11 @@ class _Handler(BaseHTTPRequestHandler):
         self._json(status, {"type": "error", "error": {"type": kind, "message": message}}, headers)
 
     def _json(self, status, value, headers=None):
-        data = json.dumps(value).encode()
-        self._head(
-            status, {"Content-Type": "application/json", "Content-Length": len(data), **(headers or {})}
-        )
+        self._send(status, json.dumps(value), {"Content-Type": "application/json", **(headers or {})})
+
+    def _send(self, status, text, headers):
+        data = text.encode()
+        self._head(status, {"Content-Length": len(data), **headers})
         self.wfile.write(data)
 
     def _head(self, status, headers):

@@ -12,6 +12,7 @@ from goal_auditor.models.apis import (
     CONNECT_SECONDS,
     NO_KEY,
     Address,
+    Json,
     Progress,
     Request,
     Turn,
@@ -54,11 +55,12 @@ class Client:
             # OpenAI lists them in no order.
             records.sort(key=lambda record: record.get("created") or 0, reverse=True)
         records.sort(key=lambda record: bool(_CANNOT_AUDIT.search(record["id"])))
-        return [ModelSpec(id=record["id"]) for record in records]
+        return [ModelSpec(id=record["id"], context_window=_window(record)) for record in records]
 
     async def find_model(self, model: str) -> ModelSpec | None:
-        found = getattr(await self._models.retrieve(model), "id", None)
-        return ModelSpec(id=found) if found else None
+        found = getattr(await self._models.retrieve(model), "id", None) or ""
+        # Servers respell a name (`models/x`, `x:latest`), but one that answers with another has not found it.
+        return ModelSpec(id=found) if model.lower() in found.lower() else None
 
     async def stream(self, request: Request, progress: Progress) -> Turn:
         # The body goes in whole: compatible servers take fields that the SDK does not know.
@@ -75,3 +77,11 @@ class Client:
 
     async def close(self) -> None:
         await self._sdk.close()
+
+
+def _window(record: Json) -> int | None:
+    """As llama.cpp, vLLM and OpenRouter list it."""
+    stated = (
+        (record.get("meta") or {}).get("n_ctx") or record.get("max_model_len") or record.get("context_length")
+    )
+    return stated if isinstance(stated, int) and stated > 0 else None
