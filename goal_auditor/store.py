@@ -2,6 +2,7 @@
 
 import fcntl
 import os
+import re
 import sqlite3
 import time
 from collections.abc import Iterator
@@ -140,7 +141,19 @@ class Store:
                 "AND (goal_id IS NULL OR goal_id NOT IN (SELECT id FROM goals))",
                 values,
             ).rowcount
+            db.execute(
+                "DELETE FROM documents WHERE kind = 'job' "
+                "AND json_extract(body, '$.audit_id') NOT IN (SELECT id FROM audits)"
+            )
         return goals, audits
+
+    def baselines(self) -> set[str]:
+        """The saved baselines that some record still names."""
+        query = (
+            "SELECT report FROM audits UNION ALL SELECT goal FROM goals UNION ALL SELECT body FROM documents"
+        )
+        with self._transaction() as db:
+            return {name for (body,) in db.execute(query) for name in re.findall("snapshot:[0-9a-f]+", body)}
 
     @contextmanager
     def owning(self, name: str) -> Iterator[bool]:

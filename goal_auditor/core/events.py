@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 from goal_auditor.core.report import Report
+from goal_auditor.core.turn_report import TurnReport
 
 EventKind = Literal[
     "started",  # a step began
@@ -19,6 +20,8 @@ EventKind = Literal[
     "agent_tool",
     "claim",
     "verdict",  # carries the report
+    "verifier",  # the turn verifier's status, for status bars
+    "turn_report",
 ]
 
 
@@ -30,6 +33,7 @@ class Event:
     ok: bool = True
     seconds: float = 0.0
     report: Report | None = None
+    turn_report: TurnReport | None = None
 
 
 Emit = Callable[[Event], None]

@@ -95,6 +95,8 @@ class TurnEnded:
     """The tree as the agent left it; None if it could not be read."""
     changed: bool
     error: str | None = None
+    corrected: bool = False
+    """The verifier is sending a correction. The goal then waits, and the verifier's own cap applies."""
 
 
 @dataclass(frozen=True)
@@ -153,6 +155,11 @@ def _audited(state: GoalState, audit: Audited, caps: Caps) -> GoalState:
 
 def _turn_ended(state: GoalState, turn: TurnEnded, caps: Caps) -> GoalState:
     was = state.counts
+    if turn.corrected:
+        state = _count(
+            state, turns=was.turns + 1, failed_turns=0, stalled_turns=0 if turn.changed else was.stalled_turns
+        )
+        return _within_turns(state, caps)
     if turn.error is None:
         state = _count(
             state,
@@ -178,7 +185,11 @@ def _turn_ended(state: GoalState, turn: TurnEnded, caps: Caps) -> GoalState:
         return _pause(state, "empty_continuations", detail)
     if now.stalled_turns >= caps.stalled_turns:
         return _pause(state, "stalled", f"{count(now.stalled_turns, 'turn')} in a row changed no file.")
-    if now.turns >= caps.turns:
+    return _within_turns(state, caps)
+
+
+def _within_turns(state: GoalState, caps: Caps) -> GoalState:
+    if state.counts.turns >= caps.turns:
         return _pause(state, "limit", f"maxTurns ({caps.turns}) was reached.")
     return state
 

@@ -126,18 +126,19 @@ class Gate:
             await self._look()
         self._tree_at_turn_start = self._tree_last_seen
 
-    async def end_turn(self, error: str | None = None) -> bool:
+    async def end_turn(self, error: str | None = None, *, corrected: bool = False) -> bool:
         """Call when the agent has stopped writing. Returns whether the turn changed the project."""
         async with self.auditing:
             snapshot = await self._look()
             tree = snapshot.tree.fingerprint if snapshot else None
             changed = tree != self._tree_at_turn_start
-            self.note(TurnEnded(tree, changed, error))
+            self.note(TurnEnded(tree, changed, error, corrected))
             return changed
 
     async def _claim(self, summary: str | None) -> Report:
         self.rig.emit(Event("claim", one_line(summary or "(no summary)")))
-        key = await self._claim_key(summary)
+        snapshot = await self._look()
+        key = await self._claim_key(snapshot, summary) if snapshot else None
         earlier = self.refusals.get(key) if key else None
         if earlier:
             fresh = {"id": new_id(), "created_at": now(), "usage": Usage(), "duration_ms": 0}
@@ -145,8 +146,8 @@ class Gate:
             self.rig.store.save_audit(report, self.rig.store.diff(earlier.id), self.goal.id)
         else:
             submission = Submission(self.goal.text, summary, self.goal.objections, self.goal.id)
-            report = await audit(self.rig, submission, on_abort=self.audits.append)
-            if key and report.reason.not_done and key.startswith(f"{report.fingerprint} "):
+            report = await audit(self.rig, submission, self.audits.append, snapshot)
+            if key and report.reason.not_done:
                 self.refusals[key] = report
         self.audits.append(report)
         found = objections(report)
@@ -157,11 +158,8 @@ class Gate:
         self.rig.emit(Event("verdict", report.reason, ok=report.approved, report=report))
         return report
 
-    async def _claim_key(self, summary: str | None) -> str | None:
-        snapshot = await self._look()
-        if snapshot is None:
-            return None
-        dependencies = await asyncio.to_thread(self.rig.workspace.dependency_stamp)
+    async def _claim_key(self, snapshot: Snapshot, summary: str | None) -> str:
+        dependencies = await asyncio.to_thread(self.rig.workspace.dependency_stamp, snapshot)
         words = " ".join((summary or "").casefold().split())
         return f"{snapshot.tree.fingerprint} {snapshot.head} {dependencies} {words}"
 

@@ -27,14 +27,19 @@ MAX_DIFF_CHARS = 1_000_000
 MAX_PROMPT_DIFF_CHARS = 60_000
 
 
-async def audit(rig: Rig, submission: Submission, on_abort: Callable[[Report], None] | None = None) -> Report:
-    """Audit the project as it stands, and record the report.
+async def audit(
+    rig: Rig,
+    submission: Submission,
+    on_abort: Callable[[Report], None] | None = None,
+    snapshot: Snapshot | None = None,
+) -> Report:
+    """Audit the project as it stands, and record the report. A `snapshot` just taken saves a walk.
 
     Every failure is a report. Cancellation records one too, hands it to `on_abort`, and propagates.
     """
     case = Case(rig, submission)
     try:
-        await _examine(rig, case)
+        await _examine(rig, case, snapshot or await rig.snapshot())
     except asyncio.CancelledError:
         case.faults.append(Fault(Reason.ABORTED, "The audit was cancelled. Nothing was approved."))
         report = case.record()
@@ -46,14 +51,13 @@ async def audit(rig: Rig, submission: Submission, on_abort: Callable[[Report], N
     return case.record()
 
 
-async def _examine(rig: Rig, case: Case) -> None:
+async def _examine(rig: Rig, case: Case, snapshot: Snapshot) -> None:
     rig.store.check()
     model = await rig.model() if rig.options.use_model else None
-    snapshot = await rig.snapshot()
     change = await _take_change(rig, case, snapshot)
     case.sandbox = (await rig.sandbox()).name
     open_box = await rig.boxes(snapshot)
-    memo = StagedMemo(rig.memo, await asyncio.to_thread(rig.workspace.dependency_stamp))
+    memo = StagedMemo(rig.memo, await asyncio.to_thread(rig.workspace.dependency_stamp, snapshot))
 
     warming = asyncio.create_task(model.warm()) if model else None
     try:

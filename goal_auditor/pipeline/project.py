@@ -40,14 +40,14 @@ async def audit_against(
     """Choose the baseline, say which, and audit. Raises `UsageError` for an unknown revision."""
     try:
         rig.store.check()
-        rig.baseline = await asyncio.to_thread(rig.workspace.choose_baseline, base)
+        rig.baseline, snapshot = await asyncio.to_thread(rig.workspace.begin, base)
     except UsageError:
         raise
     except Exception as error:
         return Case(rig, submission, faults=[fault_of(error, rig.store.directory)]).record()
     none = "" if rig.baseline.tree else "none, as "
     rig.emit(Event("info", f"Baseline: {none}{rig.baseline.description}"))
-    return await audit(rig, submission, on_abort)
+    return await audit(rig, submission, on_abort, snapshot)
 
 
 @asynccontextmanager

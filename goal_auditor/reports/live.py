@@ -15,6 +15,7 @@ from rich.text import Text
 from goal_auditor.core.events import Emit, Event
 from goal_auditor.core.text import one_line, printable
 from goal_auditor.reports.text import console_on, duration, report_text, show
+from goal_auditor.reports.turns import turn_text
 
 _FRAMES = "⠋⠙⠹⠸⠼⠴⠦⠧⠇⠏"
 
@@ -100,5 +101,9 @@ class _View:
                 return Text.assemble(("→ Claims the goal is met: ", "bold"), text)
             case "verdict" if event.report:
                 return Padding(report_text(event.report), (1, 0), expand=False)
+            case "turn_report" if event.turn_report:
+                return Padding(turn_text(event.turn_report), (1, 0), expand=False)
+            case "verifier":
+                return None
             case _:
                 return Text(f"· {printable(event.text)}", "dim")

@@ -74,7 +74,7 @@ trees = st.sampled_from(["a", "b", None])
 work = st.one_of(
     st.just(TOOL),
     st.builds(Audited, st.just(Reason.APPROVED) | st.sampled_from(Reason), trees),
-    st.builds(TurnEnded, trees, st.booleans(), st.sampled_from([None, "boom"])),
+    st.builds(TurnEnded, trees, st.booleans(), st.sampled_from([None, "boom"]), st.booleans()),
     st.builds(Spent, st.floats(0, 2)),
 )
 anything = work | st.just(Resumed()) | st.builds(Halted, st.sampled_from(["blocked", "aborted", "escalated"]))
@@ -93,7 +93,9 @@ def test_only_an_approval_of_the_final_tree_completes(happenings, caps):
             return
         if isinstance(happening, Audited) and happening.reason == "approved":
             approved.add(happening.fingerprint)
-        elif isinstance(happening, Halted | Resumed | TurnEnded):
+        elif isinstance(happening, Halted | Resumed | TurnEnded) and not getattr(
+            happening, "corrected", False
+        ):
             approved.clear()
 
 
