@@ -1,8 +1,9 @@
 """The one conversation loop: a model asks, the sandbox answers, until the model is done."""
 
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from typing import Any
 
 from goal_auditor.auditor.timers import Timers
 from goal_auditor.auditor.tools import TOOL_NAMES, TOOLS, Outcome, Workbench, summary
@@ -14,7 +15,7 @@ from goal_auditor.core.report import ToolUse, Usage
 from goal_auditor.core.text import cut, one_line
 from goal_auditor.isolation.protocol import Box
 from goal_auditor.models.fencing import as_data
-from goal_auditor.models.protocol import Conversation, Model, ToolCall, ToolResult
+from goal_auditor.models.protocol import Conversation, Model, Tool, ToolCall, ToolResult
 
 MAX_ROUNDS = 200
 """Ends a model that calls tools for ever, even with both timers off."""
@@ -34,6 +35,8 @@ class Assignment:
     tools: Sequence[str] = TOOL_NAMES
     reminder: Callable[[str, Sequence[ToolUse]], str | None] | None = None
     """From a final reply and the tool calls so far, the reminder that is due, if any. It is sent once."""
+    host_tools: Sequence[tuple[Tool, Callable[[Mapping[str, Any]], str]]] = ()
+    """Tools that the host answers itself. A call to one is no evidence, so it is not recorded."""
 
 
 @dataclass
@@ -58,7 +61,7 @@ class Inquiry:
 async def investigate(model: Model, box: Box, assignment: Assignment, budget: Budget, emit: Emit) -> Inquiry:
     """A fault of the model or an expired timer is the result's `failure`; a fault of the box is raised."""
     inquiry, started = Inquiry(), time.monotonic()
-    tools = [TOOLS[name] for name in assignment.tools]
+    tools = [TOOLS[name] for name in assignment.tools] + [tool for tool, _ in assignment.host_tools]
     bench = Workbench(box, assignment.tools, budget.command_s)
     try:
         async with model.converse(assignment.system, tools) as conversation:
@@ -85,11 +88,17 @@ async def _talk(
     emit: Emit,
 ) -> None:
     message: str | list[ToolResult] = assignment.message
+    handlers = {tool.name: handler for tool, handler in assignment.host_tools}
     for rounds_left in reversed(range(MAX_ROUNDS)):
         async with timers.listening():
             reply = await conversation.send(message, timers.output, timers.rest)
         if reply.tool_calls:
-            message = [await _use(bench, call, inquiry.commands, emit) for call in reply.tool_calls]
+            message = [
+                ToolResult(call.id, handlers[call.name](call.arguments or {}))
+                if call.name in handlers
+                else await _use(bench, call, inquiry.commands, emit)
+                for call in reply.tool_calls
+            ]
             if timers.nearly_spent or rounds_left < 5:
                 message[-1] = replace(message[-1], text=f"{message[-1].text}\n{_WRAP_UP}")
             continue

@@ -7,6 +7,7 @@ from goal_auditor.core.brief import Budget
 from goal_auditor.core.decide import Policy, decide
 from goal_auditor.core.errors import SandboxError
 from goal_auditor.core.events import ignore
+from goal_auditor.models.protocol import Tool
 from tests.support.model_server import Call, Reply, call, http_error
 from tests.support.projects import contents
 
@@ -128,3 +129,13 @@ async def test_the_loop_serves_other_prompts_and_only_the_tools_offered(server, 
     assert [use.ok for use in inquiry.commands] == [False, True] and "made" not in inquiry.commands[1].output
     last = server.requests[-1]
     assert (last.system, last.tools, last.last.text) == ("Review.", ["ls"], "More than first.")
+
+
+async def test_a_host_tool_is_answered_and_is_not_evidence(server, model, box):
+    server.script = [call("note", text="hi"), "Done."]
+    note = Tool("note", "Take a note.", {"type": "object"}), lambda arguments: f"Noted {arguments['text']}."
+    inquiry = await investigate(
+        model, box, Assignment("Verify.", "Go.", ["ls"], host_tools=[note]), Budget(), ignore
+    )
+    assert (server.requests[1].tools, server.requests[1].last.text) == (["ls", "note"], "Noted hi.")
+    assert inquiry.commands == []
