@@ -10,14 +10,15 @@ set -eu
 top=$(cd "$(dirname "$0")/.." && pwd)
 home=${GOAL_AUDITOR_CI_DOCKER:-/var/tmp/goal-auditor-docker}
 base=goal-auditor-base:bookworm
+minimal=goal-auditor-minimal:busybox
 image=goal-auditor-sandbox:1
 PATH=$PATH:/usr/sbin:/sbin
 export DOCKER_HOST="unix://$home/docker.sock" DOCKER_BUILDKIT=0
 
 install() {
-    command -v dockerd && command -v debootstrap && return
+    command -v dockerd && command -v debootstrap && dpkg -s busybox-static >/dev/null && return
     apt-get update -qq
-    DEBIAN_FRONTEND=noninteractive apt-get install -y -qq --no-install-recommends docker.io debootstrap
+    DEBIAN_FRONTEND=noninteractive apt-get install -y -qq --no-install-recommends docker.io debootstrap busybox-static
 }
 
 answers() {
@@ -61,6 +62,16 @@ import_base() {
     rm -rf --one-file-system "$home/base"
 }
 
+# An image with a shell and little else, and no C library in common with the host.
+import_minimal() {
+    docker image inspect "$minimal" >/dev/null 2>&1 && return
+    mkdir -p "$home/minimal/bin"
+    for name in $(/bin/busybox --list); do ln -sf busybox "$home/minimal/bin/$name"; done
+    cp --remove-destination /bin/busybox "$home/minimal/bin/busybox"
+    tar -C "$home/minimal" -c . | docker import -c 'ENV FROM_IMAGE=yes' -c 'VOLUME /data' \
+        -c 'ENTRYPOINT ["/bin/false"]' -c 'CMD ["unused"]' -c 'USER 1234' - "$minimal"
+}
+
 case ${1:-} in
 start)
     mkdir -p "$home"
@@ -69,6 +80,7 @@ start)
         install
         launch
         import_base
+        import_minimal
         docker build --quiet --network host --build-arg "BASE=$base" -t "$image" - <"$top/Dockerfile"
     } >&2 9>"$home/lock"
     echo "export DOCKER_HOST=$DOCKER_HOST"

@@ -4,7 +4,7 @@
 # It runs from a copy of the shell that may be executed but not read. The kernel then refuses
 # other processes of the same user its memory, its file descriptors and ptrace.
 set -e
-mkdir /tmp/.boot
+mkdir -p /tmp/.boot
 cp /bin/sh /tmp/.boot/sh
 chmod 111 /tmp/.boot/sh
 exec /tmp/.boot/sh -c 'rm -rf /tmp/.boot; NL="

@@ -13,6 +13,7 @@ from pathlib import Path
 from goal_auditor.core.errors import SandboxError
 from goal_auditor.isolation import cgroups
 from goal_auditor.isolation.assets import script
+from goal_auditor.isolation.gocache import with_go_cache
 from goal_auditor.isolation.hostpaths import (
     SYSTEM_PATH,
     SYSTEM_ROOTS,
@@ -77,6 +78,7 @@ class Bubblewrap:
     async def open(self, project: Project) -> AsyncIterator[Box]:
         project = shown(project, self._options)
         view = await asyncio.to_thread(host_view, project, self._options, self._tools)
+        view = await with_go_cache(view, project.root)
         async with AsyncExitStack() as stack:
             box = None
             if all(map(suits_overlay, layers(project))):
@@ -94,9 +96,10 @@ class Bubblewrap:
                 try:
                     await runner.start(str(project.root))
                 except Stopped as error:
-                    raise LayerError(f"bubblewrap could not make a box: {error.last_words}.") from error
+                    fix = " Raise the disk limit." if "No space left" in error.last_words else ""
+                    raise LayerError(f"bubblewrap could not make a box: {error.last_words}.{fix}") from error
                 await runner.hide(project)
-                await runner.apply(view.files)
+                await view.furnish(runner)
                 yield runner
 
     async def _launch(

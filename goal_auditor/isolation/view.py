@@ -9,7 +9,7 @@ from goal_auditor.core.errors import SandboxError
 from goal_auditor.core.tree import Content
 from goal_auditor.isolation.caches import HOME, Caches, package_caches
 from goal_auditor.isolation.hostpaths import SYSTEM_PATH, is_system, outermost, real, system_mounts
-from goal_auditor.isolation.protocol import Project, SandboxOptions
+from goal_auditor.isolation.protocol import Box, Project, SandboxOptions
 from goal_auditor.isolation.toolchains import Toolchains, project_environments, project_mounts
 
 _LINKS = f"{HOME}/.local/bin"
@@ -38,6 +38,13 @@ class View:
     env: dict[str, str]
     files: dict[str, Content]
     """Written to scratch space before the first command."""
+    first_command: str = ""
+    """Saves later commands some work. It may fail."""
+
+    async def furnish(self, box: Box) -> None:
+        await box.apply(self.files)
+        if self.first_command:
+            await box.run(self.first_command, timeout_s=60)
 
 
 def host_view(project: Project, options: SandboxOptions, tools: Toolchains) -> View:
@@ -56,10 +63,12 @@ def image_view(
     path = [_LINKS, *(image_env["PATH"].split(":") if "PATH" in image_env else SYSTEM_PATH)]
     if tools is None:
         return _view(project, options, [], path, Caches(env=image_env))
-    caches = package_caches()
+    caches, uses_nix = package_caches(), "NIX_SSL_CERT_FILE" in image_env or "/nix/" in ":".join(path)
     mounts = [*tools.mounts, *caches.mounts, *_pointed_at(project, options)]
     path += [str(directory) for directory in tools.path if not is_system(directory)]
-    mounts = [mount for mount in mounts if not is_system(mount) and not mount.is_relative_to("/nix")]
+    mounts = [
+        mount for mount in mounts if not is_system(mount) and not (uses_nix and mount.is_relative_to("/nix"))
+    ]
     return _view(project, options, mounts, path, Caches([], caches.env | image_env, caches.files))
 
 

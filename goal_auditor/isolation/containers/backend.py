@@ -17,6 +17,7 @@ from goal_auditor.isolation.containers.archive import archive, listing
 from goal_auditor.isolation.containers.container import bind, created, limits, running, volume
 from goal_auditor.isolation.containers.engine import Engine, Refused, call
 from goal_auditor.isolation.containers.image import Image
+from goal_auditor.isolation.gocache import with_go_cache
 from goal_auditor.isolation.hostpaths import suits_overlay
 from goal_auditor.isolation.protocol import Box, Project, SandboxOptions
 from goal_auditor.isolation.runner import LayerError, Runner
@@ -57,13 +58,15 @@ class Docker:
         image = await self._image_for(project)
         project = shown(project, self._options)
         view = await asyncio.to_thread(self._view, project)
+        if self._uses_host_system():
+            view = await with_go_cache(view, project.root)
         async with AsyncExitStack() as stack:
             box = None
             if self._may_overlay(project):
                 with suppress(LayerError, Refused):
                     box = await stack.enter_async_context(self._overlaid(project, image, view))
             box = box or await stack.enter_async_context(self._copied(project, image, view))
-            await box.apply(view.files)
+            await view.furnish(box)
             if self._options.setup:
                 await setup.deliver(box, project)
             yield box
@@ -82,13 +85,19 @@ class Docker:
         options, image = self._options, self._image
         if options.mounts and not self._engine.shares_files:
             raise SandboxError("This Docker engine cannot read the host's files. Remove the extra mounts.")
-        if options.setup or not self._engine.shares_files:
-            return image_view(project, options, image.env, None)
-        # A virtualenv or a native module is linked against the host's libraries, not the image's.
-        replaceable = "goal-auditor.replaceable-system" in image.labels and options.image is None
-        if replaceable and all(Path(path).is_symlink() for path in ("/bin", "/lib")):
+        if self._uses_host_system():
             return host_view(project, options, self._tools)
-        return image_view(project, options, image.env, self._tools)
+        sealed = options.setup or not self._engine.shares_files
+        return image_view(project, options, image.env, None if sealed else self._tools)
+
+    def _uses_host_system(self) -> bool:
+        """A virtualenv or a native module is linked against the host's libraries, not the image's."""
+        return (
+            self._engine.shares_files
+            and not (self._options.image or self._options.setup)
+            and "goal-auditor.replaceable-system" in self._image.labels
+            and all(Path(path).is_symlink() for path in ("/bin", "/lib"))
+        )
 
     def _may_overlay(self, project: Project) -> bool:
         # An untrusted `setup` may have replaced the `rm` that applies masks; a copy leaves secrets out.

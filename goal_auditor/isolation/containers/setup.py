@@ -32,7 +32,6 @@ _LABEL = "goal-auditor.setup"
 _KEPT = "/opt/goal-auditor"
 _TIMEOUT_S = 1800
 _KEPT_FOR = "336h"
-_DEPENDENCY_DIRECTORIES = ("node_modules", ".venv")
 _LOCK_FILES = (
     *("*.lock", "*.lockb", "*-lock.json", "*-lock.yaml", "npm-shrinkwrap.json", "pylock*.toml", "go.sum"),
     *("package.json", "pnpm-workspace.yaml", ".npmrc", ".yarnrc*", "go.mod", "go.work", "Cargo.toml"),
@@ -44,7 +43,7 @@ _CAPABILITIES = ["CHOWN", "DAC_OVERRIDE", "FOWNER", "SETGID", "SETUID"]
 
 def is_dependency_directory(path: str) -> bool:
     """The user's own copy may be built for another system, so `setup` starts without it."""
-    return posixpath.basename(path) in _DEPENDENCY_DIRECTORIES
+    return path == "venv" or posixpath.basename(path) in ("node_modules", ".venv")
 
 
 async def prepare(
