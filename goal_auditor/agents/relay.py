@@ -1,21 +1,11 @@
 """The agent's end of the host's socket. A relay holds no state and decides nothing."""
 
 import asyncio
-import os
 from collections.abc import Callable, Mapping
 from contextlib import closing
 
-from goal_auditor.core.errors import AuditFault, UsageError
+from goal_auditor.core.errors import AuditFault
 from goal_auditor.goals import wire
-
-
-def host_socket() -> str:
-    if path := os.environ.get(wire.SOCKET_VARIABLE):
-        return path
-    raise UsageError(
-        "There is no goal here: update-goal is for an agent that `goal-auditor run` started. "
-        "To audit the project yourself, use `goal-auditor audit GOAL`."
-    )
 
 
 async def call_host(

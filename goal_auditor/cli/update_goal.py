@@ -31,10 +31,11 @@ def update_goal(
     """
     import asyncio
 
-    from goal_auditor.agents.relay import call_host, host_socket
+    from goal_auditor.interactive.client import call_goal_tool, raise_fault
 
     arguments = {"status": status.value, "completionSummary": summary}
-    result = asyncio.run(call_host(host_socket(), "update_goal", arguments))
+    result = asyncio.run(call_goal_tool("update_goal", arguments))
+    raise_fault(result)
     if as_json:
         print(json.dumps(result.get("report") or {"status": "paused", "message": result["text"]}, indent=2))
     else:

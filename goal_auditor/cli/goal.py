@@ -1,0 +1,146 @@
+"""goal-auditor goal"""
+
+import json
+import sys
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from goal_auditor.cli import options as opt
+from goal_auditor.core.errors import UsageError
+
+if TYPE_CHECKING:
+    from goal_auditor.interactive.seat import Seat
+
+
+def register(app: typer.Typer) -> None:
+    group = typer.Typer(invoke_without_command=True, rich_markup_mode=None)
+    group.callback()(goal)
+    group.command("set")(set_goal)
+    for command in (pause, resume, clear):
+        group.command()(command)
+    app.add_typer(group, name="goal")
+
+
+def goal(ctx: typer.Context, root: opt.Root = None, as_json: opt.AsJson = False) -> None:
+    """Show or manage the goal of an interactive agent.
+
+    For Claude Code, Codex or any MCP client; see `install`. In pi, use /goal.
+    """
+    if ctx.invoked_subcommand:
+        if root is not None or as_json:
+            raise UsageError(f"Put the options after `{ctx.invoked_subcommand}`.")
+        return
+    import asyncio
+
+    from goal_auditor.interactive import client
+
+    if client.run_socket():
+        print(asyncio.run(client.call_goal_tool("get_goal", {}))["text"])
+    else:
+        _show(_seat(root), as_json)
+
+
+def set_goal(
+    goal: opt.GoalWords = None,
+    root: opt.Root = None,
+    goal_file: opt.GoalFile = None,
+    check: opt.Checks = None,
+    no_model: opt.NoModel = False,
+    sandbox: opt.Sandbox = None,
+    setup: opt.Setup = None,
+    untrusted: opt.Untrusted = False,
+    as_json: opt.AsJson = False,
+) -> None:
+    """Set the project's goal. The next conversation that you prompt there takes it up.
+
+    The settings, the keys and the baseline are fixed now, in a process that ends with the goal.
+    """
+    text = opt.read_goal(goal, goal_file)
+
+    from goal_auditor.core.goal import checked_goal
+    from goal_auditor.interactive import markers
+    from goal_auditor.interactive.seat import Seat
+    from goal_auditor.interactive.terminal import require_user
+    from goal_auditor.workspace.location import project_root
+
+    project = project_root(root)
+    seat = Seat(markers.of_project(project))
+    replacing = _unfinished(seat)
+    require_user("replace a goal" if replacing else "set a goal", terminal=replacing)
+    options = opt.audit_options(check, no_model, sandbox, setup, untrusted).model_dump(mode="json")
+    _start(str(project), {"text": checked_goal(text), "options": options})
+    _show(seat, as_json)
+    print("Now tell your agent, in this project, to begin.", file=sys.stderr)
+
+
+def pause(root: opt.Root = None, as_json: opt.AsJson = False) -> None:
+    """Let the agent stop. An audit in progress is cancelled."""
+    import asyncio
+
+    from goal_auditor.interactive.terminal import require_user
+
+    require_user("pause a goal", terminal=False)
+    if not _unfinished(seat := _seat(root)):
+        raise UsageError("There is no goal to pause here. Set one with `goal-auditor goal set`.")
+    asyncio.run(seat.pause())
+    _show(seat, as_json)
+
+
+def resume(
+    move: Annotated[
+        bool, typer.Option("--move", help="Give it to the next conversation that you prompt.")
+    ] = False,
+    root: opt.Root = None,
+    as_json: opt.AsJson = False,
+) -> None:
+    """Open a paused goal again. The settings are read afresh, the counts restart, the baseline is kept."""
+    from goal_auditor.interactive.terminal import require_user
+
+    require_user("resume a goal", terminal=False)
+    if not _unfinished(seat := _seat(root)) or not (found := seat.goal()):
+        raise UsageError("There is no goal to resume here. Set one with `goal-auditor goal set`.")
+    _start(found.root, {"move": move})
+    _show(seat, as_json)
+
+
+def clear(root: opt.Root = None, as_json: opt.AsJson = False) -> None:
+    """Drop the goal. Its audits stay in the history."""
+    import asyncio
+
+    from goal_auditor.interactive.terminal import require_user
+
+    require_user("clear a goal", terminal=_unfinished(seat := _seat(root)))
+    asyncio.run(seat.clear())
+    _show(seat, as_json)
+
+
+def _seat(root: str | None) -> "Seat":
+    from goal_auditor.interactive.client import key_here
+    from goal_auditor.interactive.seat import Seat
+    from goal_auditor.workspace.location import project_root
+
+    return Seat(key_here(None if root is None else project_root(root)))
+
+
+def _unfinished(seat: "Seat") -> bool:
+    found = seat.goal()
+    return found is not None and found.state.status != "complete"
+
+
+def _start(root: str, order: dict[str, object]) -> None:
+    from goal_auditor.cli.running import run_with_progress
+    from goal_auditor.interactive.terminal import start_host
+
+    run_with_progress(lambda emit: start_host(root, order, emit))
+
+
+def _show(seat: "Seat", as_json: bool) -> None:
+    from goal_auditor.interactive.goal_tools import described
+    from goal_auditor.interactive.wording import RESUME, summary
+
+    found = seat.goal()
+    if as_json:
+        print(json.dumps(described(found), indent=2))
+    else:
+        print(summary(found, RESUME) if found else "There is no goal here.")

@@ -1,0 +1,129 @@
+"""The hooks of Claude Code and Codex. Both let the agent stop when a hook fails, so these never do."""
+
+import asyncio
+import json
+import re
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+from goal_auditor.core.errors import AuditFault
+from goal_auditor.core.text import one_line
+from goal_auditor.interactive import client, markers
+
+EVENTS = {"prompt": "UserPromptSubmit", "tool": "PreToolUse", "stop": "Stop"}
+TIMEOUTS_S = {"prompt": 120, "tool": 120, "stop": 3600}
+"""What the agent is told to allow. A stop waits for an audit that is still running."""
+MARGIN_S = 30
+MAX_BLOCKS = {"claude": 8}
+"""Claude Code overrides the next one, and reports success."""
+MAX_COMMAND_CHARS = 20_000
+
+Answer = dict[str, Any]
+
+
+def respond(agent: str, event: str, given: bytes) -> dict[str, Any]:
+    """The hook's output. Empty lets the agent carry on as if there were no hook."""
+    if not markers.directory().exists():
+        return {}
+    hook: dict[str, Any] = {}
+    try:
+        hook = _parsed(given)
+        answer = _answer(agent, event, hook)
+    except Exception as error:
+        why = str(error) if isinstance(error, AuditFault) else f"{type(error).__name__}: {error}"
+        answer = _trouble(event, f"The goal is NOT complete: its hook failed ({one_line(why, 600)}).")
+        if hook.get("stop_hook_active"):
+            # The agent cannot mend a hook, so blocking again could go on for ever.
+            answer = {"notice": answer["notice"], "halt": answer["notice"]}
+    return _spelled(agent, event, answer)
+
+
+def _parsed(given: bytes) -> dict[str, Any]:
+    hook = json.loads(given)
+    if not isinstance(hook, dict) or not all(isinstance(hook.get(key), str) for key in ("session_id", "cwd")):
+        raise ValueError("its input names no session_id and cwd")
+    return hook
+
+
+def _answer(agent: str, event: str, hook: dict[str, Any]) -> Answer:
+    conversation = hook["session_id"]
+    key: str | None = markers.of_conversation(conversation)
+    if not key or not markers.socket_of(key):
+        key = markers.nearest(Path(hook["cwd"]).resolve())
+    if key is None or client.under_run():
+        return {}
+    if not (socket := client.live_socket(key)):
+        return _host_gone(event, key, conversation)
+    tool_input = hook.get("tool_input")
+    command = tool_input.get("command") if isinstance(tool_input, dict) else None
+    facts = {
+        "event": event,
+        "conversation": conversation,
+        "tool": str(hook.get("tool_name", "")),
+        "command": command if isinstance(command, str) and len(command) < MAX_COMMAND_CHARS else None,
+        "continued": bool(hook.get("stop_hook_active")),
+        "background": bool(hook.get("background_tasks")),
+        "began": _began(hook.get("transcript_path")) if event == "stop" else None,
+        "max_blocks": MAX_BLOCKS.get(agent),
+    }
+    try:
+        answer = asyncio.run(
+            asyncio.wait_for(client.call(socket, "hook", facts), TIMEOUTS_S[event] - MARGIN_S)
+        )
+    except TimeoutError:
+        raise AuditFault("the host is still busy") from None
+    if "error" in answer:
+        raise AuditFault(answer["text"])
+    return answer
+
+
+def _began(transcript: object) -> str | None:
+    """The time of the conversation's first entry."""
+    with suppress(OSError, ValueError):
+        if isinstance(transcript, str) and Path(transcript).is_file():
+            with open(transcript, "rb") as file:
+                found = re.search(rb'"timestamp": ?"(\d{4}-\d\d-\d\dT[\d:.]+Z)"', file.read(1024 * 1024))
+            return found[1].decode() if found else None
+    return None
+
+
+def _host_gone(event: str, key: str, conversation: str) -> Answer:
+    """Tell the goal's own conversation, once."""
+    from goal_auditor.interactive.seat import Seat, seat_of
+    from goal_auditor.interactive.wording import RESUME, standing
+
+    socket = markers.socket_of(key)
+    seat = seat_of(conversation) if key == markers.of_conversation(conversation) else Seat(key)
+    occupant = seat and seat.occupant()
+    if event == "tool" or (occupant and occupant.conversation not in (None, conversation)):
+        return {}
+    goal = seat and seat.goal()
+    if socket:
+        markers.unmark(socket)
+    return _trouble(event, standing(goal, RESUME)) if goal and goal.state.status == "paused" else {}
+
+
+def _trouble(event: str, news: str) -> Answer:
+    told = f"{news}\nNothing has been approved. Tell the user exactly that."
+    return {"notice": news, **{"stop": {"block": told}, "prompt": {"context": told}, "tool": {}}[event]}
+
+
+def _spelled(agent: str, event: str, answer: Answer) -> dict[str, Any]:
+    output: dict[str, Any] = {}
+    specific = {"hookEventName": EVENTS[event]}
+    if notice := answer.get("notice"):
+        output["systemMessage"] = f"goal-auditor: {notice}"
+    if context := answer.get("context"):
+        output["hookSpecificOutput"] = specific | {"additionalContext": context}
+    if (reason := answer.get("block")) and event == "stop":
+        output |= {"decision": "block", "reason": reason}
+    elif reason:
+        output["hookSpecificOutput"] = specific | {
+            "permissionDecision": "deny",
+            "permissionDecisionReason": reason,
+        }
+    # Codex takes `continue` from a tool's hook as an error, and then lets the tool run.
+    if (halt := answer.get("halt")) and (agent, event) != ("codex", "tool"):
+        output |= {"continue": False, "stopReason": f"goal-auditor: {halt}"}
+    return output

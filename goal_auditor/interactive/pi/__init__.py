@@ -1,0 +1,9 @@
+"""pi's installed extension, and the calls that only it may make to its host."""
+
+from goal_auditor.interactive.caller import Handler
+from goal_auditor.interactive.pi import goal
+from goal_auditor.interactive.session import Session
+
+
+def handlers(session: Session) -> dict[str, Handler]:
+    return {**goal.handlers(session)}

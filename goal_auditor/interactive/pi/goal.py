@@ -1,0 +1,49 @@
+"""The host's side of `/goal`. A result may hold `text` for the user and a `prompt` for the agent."""
+
+import json
+from collections.abc import Mapping
+from typing import Any
+
+from goal_auditor.agents.pi.agent import PiEvents
+from goal_auditor.core.run import AuditOptions
+from goal_auditor.interactive.caller import Caller, Handler, Result
+from goal_auditor.interactive.session import Session
+from goal_auditor.interactive.wording import standing, status_line, summary
+
+RESUME = "/goal resume"
+
+
+def handlers(session: Session) -> dict[str, Handler]:
+    def state(**more: object) -> Result:
+        goal = session.goal
+        return {"open": session.is_open, "status": status_line(goal) if goal else "", **more}
+
+    async def command(arguments: Mapping[str, Any], caller: Caller) -> Result:
+        match words := str(arguments["words"]).strip():
+            case "" | "status":
+                pass
+            case "pause":
+                await session.pause()
+            case "clear":
+                await session.clear()
+            case "resume":
+                await session.resume(caller.model)
+                return state(prompt=session.opening())
+            case _:
+                await session.set(words, AuditOptions(), caller.model)
+                return state(prompt=session.opening())
+        goal = session.goal
+        return state(text=summary(goal, RESUME) if goal else "There is no goal. Set one with /goal TEXT.")
+
+    async def event(arguments: Mapping[str, Any], caller: Caller) -> Result:
+        if session.is_open:
+            PiEvents(await session.begin_turn()).read(json.dumps(arguments))
+        return state()
+
+    async def settle(arguments: Mapping[str, Any], caller: Caller) -> Result:
+        if not (gate := session.gate) or not (session.is_open or session.turn):
+            return state()
+        prompt = await session.end_turn(arguments.get("error"))
+        return state(prompt=prompt) if prompt else state(text=standing(gate.goal, RESUME))
+
+    return {"goal": command, "event": event, "settle": settle}
