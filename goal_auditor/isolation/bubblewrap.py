@@ -52,7 +52,7 @@ def find_programs(root: Path | None) -> Programs:
         ("mount", "mount"),
         ("cp", "coreutils"),
     ]:
-        directories = search_path(root) if name == "bwrap" else [*SYSTEM_PATH, *search_path(root)]
+        directories = search_path(root) if name == "bwrap" else [*map(Path, SYSTEM_PATH), *search_path(root)]
         if (program := find_program(name, directories, root)) is None:
             raise SandboxError(
                 f"`{name}` is not installed. Install it, as with `sudo apt-get install {package}`."
@@ -112,9 +112,9 @@ class Bubblewrap:
         stage += [word for layer in layers(project) for word in (method, str(layer))]
         try:
             return await asyncio.create_subprocess_exec(
-                *(programs.unshare, "-m" if privileged else "-Urm"),
+                *(str(programs.unshare), "-m" if privileged else "-Urm"),
                 *("/bin/sh", "-c", script("stage.sh"), "goal-auditor", *stage, "--"),
-                *(programs.bwrap, "--seccomp", str(seccomp), *_arguments(project, view)),
+                *(str(programs.bwrap), "--seccomp", str(seccomp), *_arguments(project, view)),
                 *("/bin/sh", "-c", script("boot.sh")),
                 stdin=PIPE,
                 stdout=PIPE,

@@ -140,7 +140,7 @@ async def start_docker(options: SandboxOptions, root: Path, emit: Emit, *, fetch
 def _engine_is_conceivable() -> bool:
     """Spares those who have no Docker the time that its SDK takes to import."""
     named = any(os.environ.get(name) for name in ("DOCKER_HOST", "DOCKER_CONTEXT", "DOCKER_CONFIG"))
-    return named or any(map(os.path.exists, ["/var/run/docker.sock", Path.home() / ".docker" / "contexts"]))
+    return named or os.path.exists("/var/run/docker.sock") or os.path.exists(Path.home() / ".docker/contexts")
 
 
 async def _abandonable(work: Callable[[], object]) -> None:

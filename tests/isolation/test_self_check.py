@@ -75,6 +75,6 @@ def raise_named(message):
 @pytest.mark.filterwarnings("ignore::DeprecationWarning")
 async def test_every_check_that_needs_only_one_user(box):
     names = [name for name in self_check.__all__ if name not in NEED_ANOTHER_USER]
-    assert len(names) >= 46 and NEED_ANOTHER_USER <= set(self_check.__all__)
+    assert len(names) >= 46 and set(self_check.__all__) >= NEED_ANOTHER_USER
     for name in names:
         await getattr(self_check, name)(Adapter(box))

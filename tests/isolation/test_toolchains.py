@@ -185,8 +185,8 @@ async def test_package_caches_come_without_credentials(root, tmp_path, monkeypat
     cargo = {"registry/crate": "crate\n", "credentials.toml": "secret", "config.toml": mirror + private}
     monkeypatch.setenv("CARGO_HOME", str(write(tmp_path / "cargo", cargo)))
     monkeypatch.setenv("GOMODCACHE", str(write(tmp_path / "go", {"module": "module\n"})))
-    command = "cat ~/.cargo/registry/crate $GOMODCACHE/module; grep -c '\"m\"' ~/.cargo/config.toml; grep -rl secret /tmp"
-    assert await output(root, command) == "crate\nmodule\n2\n"
+    command = "cat ~/.cargo/registry/crate $GOMODCACHE/module; grep -c '\"m\"' ~/.cargo/config.toml"
+    assert await output(root, f"{command}; grep -rl secret /tmp") == "crate\nmodule\n2\n"
 
 
 async def test_a_nix_profile_works(backend, root, tmp_path, on_path):

@@ -21,7 +21,7 @@ from goal_auditor.isolation.runner import Runner
 async def created(engine: Engine, image: str, user: str, **host: Any) -> AsyncIterator[str]:
     """A container's name. `host` adds to, or overrides, the locked-down host configuration."""
     api, name = engine.api, f"goal-auditor-{secrets.token_hex(8)}"
-    locked_down = {
+    locked_down: dict[str, Any] = {
         "auto_remove": True,
         "cap_drop": ["ALL"],
         "init": False,

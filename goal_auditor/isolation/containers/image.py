@@ -27,7 +27,7 @@ class Image:
 def find(engine: Engine, name: str) -> Image | None:
     with explained(f"look for the image {name}"):
         try:
-            found = engine.api.inspect_image(name)
+            found = engine.api.inspect_image(name)  # type: ignore[no-untyped-call]
         except NotFound:
             return None
     config = found.get("Config") or {}

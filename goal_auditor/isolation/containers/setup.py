@@ -121,7 +121,7 @@ async def _install(
         await call("save the dependencies", lambda: api.commit(name, REPOSITORY, key, changes=changes))
     with suppress(Refused):
         old = {"label": _LABEL, "until": _KEPT_FOR, "dangling": False}
-        await call("remove old dependencies", lambda: api.prune_images(old))
+        await call("remove old dependencies", lambda: api.prune_images(old))  # type: ignore[no-untyped-call]
     image = await call("look for an image", lambda: images.find(engine, f"{REPOSITORY}:{key}"))
     if image is None:
         raise SandboxError("The image with the dependencies vanished. Run the audit again.")
