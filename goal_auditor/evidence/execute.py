@@ -62,6 +62,8 @@ class Bench:
     root: Path
     tree: Tree
     timeout_s: float | None
+    objections: Counter[tuple[str, str]]
+    """By command and runner, how many of the runner's preludes it has turned down."""
 
     async def run(self, check: Check, focus: Focus | None = None) -> Run:
         run = await self._run(check, check.command, focus)
@@ -71,11 +73,12 @@ class Bench:
         return run
 
     async def _run(self, check: Check, command: str, focus: Focus | None) -> Run:
-        preludes = {name: list(runner.preludes) for name, runner in RUNNERS.items()}
         while True:
             logs = f"/tmp/.goal-auditor-{secrets.token_hex(6)}"
             script = _SCRIPT.format(
-                preludes="\n".join(dict.fromkeys(left[0] for left in preludes.values())),
+                preludes="\n".join(
+                    dict.fromkeys(r.preludes[self.objections[command, n]] for n, r in RUNNERS.items())
+                ),
                 command=shlex.quote(keep_hook(command)),
             )
             env = {"GOAL_AUDITOR_HOOKS": HOOKS, "GOAL_AUDITOR_LOGS": logs, **self._narrowing(focus)}
@@ -83,13 +86,14 @@ class Bench:
             script = f"cd {shlex.quote('./' + check.cwd)} || exit 127\n{script}"
             done = await self.box.run(script, timeout_s=self.timeout_s, env=env)
             objecting = [
-                preludes[name]
+                (command, name)
                 for name, runner in RUNNERS.items()
-                if runner.objection and len(preludes[name]) > 1 and re.search(runner.objection, done.output)
+                if self.objections[command, name] + 1 < len(runner.preludes)
+                if re.search(runner.objection, done.output)
             ]
             if not objecting:
                 break
-            del objecting[0][0]
+            self.objections.update(objecting)
         logged = await self.box.read(f"{logs}.all", max_bytes=MAX_LOG_BYTES) or b""
         return self._read(check, command, done, logged.decode("utf-8", "replace"), focus)
 

@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+from collections import Counter
 from collections.abc import Sequence
 from contextlib import AsyncExitStack
 from pathlib import Path
@@ -47,6 +48,7 @@ class Lab:
         self.change, self.root = change, root
         self._open_box, self._timeout_s, self._memo = open_box, timeout_s, memo
         self._known: dict[str, Run] = {}
+        self._objections: Counter[tuple[str, str]] = Counter()
         self._first_box = AsyncExitStack()
         self._warm: Box | None = None
         self.now = Catalog(change.after)
@@ -65,7 +67,7 @@ class Lab:
         if (known := self._recall(key)) or self._warm is None:
             return known or await self.run(check, edits, focus)
         await self._warm.apply(edits)
-        run = await Bench(self._warm, self.root, tree, self._timeout_s).run(check, focus)
+        run = await Bench(self._warm, self.root, tree, self._timeout_s, self._objections).run(check, focus)
         after = self.change.after
         await self._warm.apply({path: after.content(path) if path in after else None for path in edits})
         self._keep(key, run)
@@ -121,7 +123,7 @@ class Lab:
     async def _bench(self, stack: AsyncExitStack, tree: Tree, edits: Edits) -> Bench:
         box = await stack.enter_async_context(self._open_box())
         await box.apply({**hook_files(), **edits})
-        return Bench(box, self.root, tree, self._timeout_s)
+        return Bench(box, self.root, tree, self._timeout_s, self._objections)
 
     def _key(self, tree: Tree, check: Check, focus: Focus | None) -> str:
         narrowed = focus and [sorted(focus.files), None if focus.names is None else sorted(focus.names)]

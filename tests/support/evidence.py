@@ -1,5 +1,6 @@
 """Gathers evidence about small changes, in a real sandbox and with the real tools."""
 
+import os
 from contextlib import asynccontextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -10,7 +11,7 @@ from goal_auditor.core.evidence import Evidence
 from goal_auditor.core.tree import Change, Tree
 from goal_auditor.evidence import EvidenceOptions, gather
 from tests.support.projects import write
-from tests.support.sandboxes import box_opener
+from tests.support.sandboxes import box_opener, share_go_cache
 
 NODE_MODULES = Path(__file__).parents[2] / ".tools/stacks/node_modules"
 
@@ -19,14 +20,13 @@ NODE_MODULES = Path(__file__).parents[2] / ".tools/stacks/node_modules"
 class Audited:
     evidence: Evidence
     commands: list[str]
-    """Every script that ran in a box."""
+    """`full` or `narrow`, for each run of a check."""
 
     @property
     def reason(self):
         return decide(self.evidence, Policy(use_model=False)).reason.value
 
     def kinds(self, *levels):
-        """The kinds of the findings that running the project produced, as opposed to the scans."""
         levels = levels or ("blocking", "suspect")
         return {finding.kind for finding in self.evidence.findings if finding.level in levels}
 
@@ -44,6 +44,8 @@ async def stage(root, before, edits):
         (root / "node_modules").mkdir()
         for package in NODE_MODULES.iterdir():
             (root / "node_modules" / package.name).symlink_to(package)
+    if "go.mod" in after:
+        share_go_cache(Path(os.environ["XDG_CACHE_HOME"]).parent)
     opener = await box_opener(root, mounts=[NODE_MODULES] if "package.json" in after else [])
     commands = []
 

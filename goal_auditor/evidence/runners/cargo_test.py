@@ -64,4 +64,4 @@ def _cases(suite: str, report: str, root: Path, folder: str) -> Iterator[Case]:
         )
 
 
-CARGO_TEST = Runner("cargo", ("shim cargo cargo.sh",), _parse, narrow=_narrow, compiles=True)
+CARGO_TEST = Runner("cargo", ("shim cargo cargo.sh",), _parse, narrow=_narrow)

@@ -70,4 +70,4 @@ def _parse(log: Log) -> Iterator[Case]:
         )
 
 
-GO_TEST = Runner("go", (_PRELUDE,), _parse, narrow=_narrow, compiles=True)
+GO_TEST = Runner("go", (_PRELUDE,), _parse, narrow=_narrow)

@@ -38,10 +38,9 @@ class Runner:
     preludes: tuple[str, ...]
     """Shell code that puts the hook in the runner's way. If the runner objects, the next is tried."""
     parse: Callable[[Log], Iterator[Case]]
-    objection: str | None = None
+    objection: str = ""
     narrow: Callable[[Focus, Path], Mapping[str, str]] = _no_env
     """Variables that tell the hook about a focus, where `GOAL_AUDITOR_FOCUS` does not serve."""
-    compiles: bool = False
 
 
 def hook_text(name: str) -> str:

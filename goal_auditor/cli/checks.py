@@ -1,0 +1,122 @@
+"""goal-auditor checks"""
+
+import sys
+from collections.abc import Iterator
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from goal_auditor.cli import options as opt
+
+if TYPE_CHECKING:
+    from rich.text import Text
+
+    from goal_auditor.evidence import CheckList, CheckReport
+
+SHOWN_ERRORS = 20
+SHOWN_OUTPUT_LINES = 15
+
+
+def register(app: typer.Typer) -> None:
+    app.command()(checks)
+
+
+def checks(
+    list_only: Annotated[bool, typer.Option("--list", help="Show the checks without running them.")] = False,
+    only: Annotated[
+        str | None,
+        typer.Option(metavar="A,B", help="Only these: typecheck, lint, build, test or a full name."),
+    ] = None,
+    changed: Annotated[bool, typer.Option("--changed", help="Only what the change can affect.")] = False,
+    timeout_ms: Annotated[
+        int | None, typer.Option(metavar="N", min=0, max=2**53, help="The limit for each check; 0 is none.")
+    ] = None,
+    root: opt.Root = None,
+    check: opt.Checks = None,
+    sandbox: opt.Sandbox = None,
+    setup: opt.Setup = None,
+    untrusted: opt.Untrusted = False,
+    as_json: opt.AsJson = False,
+) -> int:
+    """Detect the project's checks and run them in the sandbox.
+
+    Exits with 0 if all pass, 1 if one fails or times out, and 3 if one cannot run or there is none.
+    """
+    import asyncio
+    from dataclasses import replace
+
+    from goal_auditor.cli.running import print_json, run_with_progress
+    from goal_auditor.core.events import Emit, Event
+    from goal_auditor.core.tree import Change
+    from goal_auditor.evidence import CheckList, CheckReport, list_checks, run_checks
+    from goal_auditor.pipeline import Rig
+    from goal_auditor.reports.text import console_on, show
+    from goal_auditor.workspace.location import project_root
+
+    names = [name.strip() for name in (only or "").split(",") if name.strip()]
+
+    async def work(emit: Emit) -> CheckList | CheckReport:
+        rig = Rig.configured(
+            project_root(root), opt.audit_options(check, True, sandbox, setup, untrusted), emit
+        )
+        rig.baseline = await asyncio.to_thread(rig.workspace.choose_baseline, None)
+        if changed:
+            scope = "Changes since" if rig.baseline.tree else "Nothing is left out, since"
+            emit(Event("info", f"{scope} {rig.baseline.description}"))
+        snapshot = await rig.snapshot()
+        change, options = Change(rig.baseline.tree, snapshot.tree), rig.evidence_options
+        if timeout_ms is not None:
+            options = replace(options, timeout_s=timeout_ms / 1000 or None)
+        if list_only:
+            return list_checks(change, rig.root, options, only=names, changed=changed)
+        open_box = await rig.boxes(snapshot)
+        return await run_checks(change, rig.root, open_box, options, emit, only=names, changed=changed)
+
+    result = run_with_progress(work)
+    if as_json:
+        print_json(result)
+    else:
+        for line in _listing(result) if isinstance(result, CheckList) else _results(result):
+            show(console_on(sys.stdout), line)
+    if isinstance(result, CheckList) or result.ok:
+        return 0
+    return 1 if any(check.status in ("failed", "timeout") for check in result.checks) else 3
+
+
+def _listing(listed: "CheckList") -> Iterator["Text"]:
+    from goal_auditor.reports.text import plain
+
+    width = max((len(check.name) for check in listed.checks), default=0)
+    for check in listed.checks:
+        yield plain(
+            check.command if check.name == check.command else f"{check.name:<{width}}  {check.command}"
+        )
+    if not listed.checks:
+        yield plain("No check was found. Name one with --check CMD.")
+
+
+def _results(report: "CheckReport") -> Iterator["Text"]:
+    from goal_auditor.core.text import count
+    from goal_auditor.reports.text import plain
+
+    unhappy = [check for check in report.checks if not check.passed]
+    for check in unhappy:
+        status = {"unavailable": "could not run", "timeout": "timed out"}.get(check.status, check.status)
+        yield plain(f"\n{check.name} {status}", "bold red")
+        located = [error for error in check.errors if error.file]
+        for error in located[:SHOWN_ERRORS]:
+            yield plain(f"  {error.file}{f':{error.line}' if error.line else ''}: {error.message}")
+        if len(located) > SHOWN_ERRORS:
+            yield plain(f"  and {len(located) - SHOWN_ERRORS} more; --json lists them", "dim")
+        if not located:
+            lines = check.output_tail.splitlines()[-SHOWN_OUTPUT_LINES:] or [e.message for e in check.errors]
+            yield plain("\n".join(f"  {line}" for line in lines))
+    total = count(len(report.checks), "check")
+    if unhappy:
+        yield plain(f"\n✗ {len(unhappy)} of {total} did not pass", "bold red")
+    elif report.checks:
+        yield plain(f"\n✓ {total} passed", "bold green")
+    else:
+        yield plain(
+            "The change affects no check." if report.ok else "No check was found. Name one with --check CMD."
+        )
