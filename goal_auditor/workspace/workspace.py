@@ -92,9 +92,8 @@ class Workspace:
         installed = dependencies.digests(self.root, listing.dependency_files, self._installed)
         return dependencies.findings(self.root, listing, self._saved.manifest(baseline.id), installed)
 
-    def dependency_stamp(self, snapshot: Snapshot | None = None) -> str:
+    def dependency_stamp(self, snapshot: Snapshot) -> str:
         """Moves whenever an installed file is written, added or removed."""
-        snapshot = snapshot or self.snapshot(Baseline(None, None, ""))
         return f"{sum(map(hash, dependencies.stamps(self.root, snapshot.dependency_files).values())):x}"
 
     def _survey(self) -> Survey:

@@ -4,11 +4,12 @@ import http.server
 import os
 import subprocess
 import threading
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
 from goal_auditor.core.errors import AuditFault, UsageError
-from goal_auditor.workspace import clone, is_git_url, limits, without_credentials
+from goal_auditor.workspace import check_out, clone, is_git_url, limits, without_credentials
 from tests.support.projects import BUGGY, FIXED, commit, contents, git, repository, write
 
 
@@ -106,3 +107,36 @@ def test_a_full_directory_and_a_huge_repository_are_refused(repo, tmp_path, monk
     monkeypatch.setattr(limits, "MAX_FILES", 2)
     with pytest.raises(AuditFault, match="too large"):
         clone(str(repo), tmp_path / "copy")
+
+
+def test_working_copies_of_one_clone_are_private(repo, tmp_path, compare):
+    git(repo, "checkout", "-q", "-b", "side")
+    commit(write(repo, {"notes": "side\n"}))
+    git(repo, "checkout", "-q", "main")
+    clone(str(repo), tmp_path / "clone")
+    patch = git(write(repo, {"calc.py": FIXED}), "diff").encode()
+    before = contents(tmp_path / "clone")
+    jobs = {"plain": (None, b""), "patched": (None, patch), "side": ("side", None), "both": ("side", patch)}
+    with ThreadPoolExecutor(4) as pool:
+        futures = [
+            pool.submit(check_out, tmp_path / "clone", tmp_path / name, rev=rev, patch=patch)
+            for name, (rev, patch) in jobs.items()
+        ]
+    assert [future.result() for future in futures] == [None] * 4
+    changed = {name: list(compare(tmp_path / name, "main").paths) for name in jobs}
+    assert changed == {"plain": [], "patched": ["calc.py"], "side": ["notes"], "both": ["calc.py", "notes"]}
+    assert compare(tmp_path / "plain", "side").paths == {"notes": "deleted"}
+    assert contents(tmp_path / "clone") == before
+
+
+@pytest.mark.parametrize("path", ["calc.py", "../escaped", ".git/hooks/x", "link/escaped"])
+def test_a_patch_that_does_not_fit_or_leaves_the_copy_is_refused(repo, tmp_path, path):
+    (repo / "link").symlink_to(tmp_path)
+    commit(repo)
+    clone(str(repo), tmp_path / "clone")
+    patch = "--- /dev/null\n+++ b/{}\n@@ -0,0 +1 @@\n+x\n"
+    with pytest.raises(UsageError, match="does not apply"):
+        check_out(tmp_path / "clone", tmp_path / "copy", patch=patch.format(path).encode())
+    assert not (tmp_path / "escaped").exists() and not (tmp_path / "copy").exists()
+    check_out(tmp_path / "clone", tmp_path / "copy", patch=patch.format("new").encode())
+    assert (tmp_path / "copy/new").read_text() == "x\n"
