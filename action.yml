@@ -1,0 +1,125 @@
+name: goal-auditor
+description: Audit a pull request against its goal, in a sandbox, and fail unless it is approved.
+branding:
+  icon: check-circle
+  color: green
+
+inputs:
+  goal:
+    description: What must be true. Defaults to the pull request's title and description.
+  claim:
+    description: The author's summary of the work.
+  base:
+    description: The revision to compare with. Defaults to where the checkout left the pull request's base branch.
+  checks:
+    description: Commands that must pass, one a line. They replace the detected checks.
+  no-model:
+    description: Audit on evidence alone, with no key.
+    default: "false"
+  untrusted:
+    description: Treat the project as a stranger's code.
+    default: "false"
+  sandbox:
+    description: auto, docker or bubblewrap.
+  setup:
+    description: A command that installs dependencies first, in a container with a network.
+  root:
+    description: The project's directory.
+    default: .
+
+outputs:
+  verdict:
+    description: approved or disapproved.
+    value: ${{ steps.audit.outputs.verdict }}
+  reason:
+    description: The report's reason, such as checks_failed.
+    value: ${{ steps.audit.outputs.reason }}
+  report:
+    description: The path of the JSON report.
+    value: ${{ steps.audit.outputs.report }}
+  sarif:
+    description: The path of the findings as SARIF. Empty if no audit was recorded.
+    value: ${{ steps.audit.outputs.sarif }}
+
+runs:
+  using: composite
+  steps:
+    - id: python
+      uses: actions/setup-python@v6
+      with:
+        python-version: "3.12"
+        # The project's checks must go on finding the project's own Python.
+        update-environment: false
+
+    - id: install
+      shell: bash
+      env:
+        PYTHON: ${{ steps.python.outputs.python-path }}
+      run: |
+        # Out of the checkout, and with -I, so that none of the project's files is imported.
+        home=$(mktemp -d "$RUNNER_TEMP/goal-auditor.XXXXXX")
+        cd "$home"
+        "$PYTHON" -I -m venv venv
+        venv/bin/python -I -m pip install --quiet --disable-pip-version-check "$GITHUB_ACTION_PATH"
+        echo "python=$home/venv/bin/python" >>"$GITHUB_OUTPUT"
+
+    - id: audit
+      shell: bash
+      # Every input reaches the script as a variable: a pull request's text is never part of a command.
+      env:
+        PYTHON: ${{ steps.install.outputs.python }}
+        GOAL: ${{ inputs.goal }}
+        TITLE: ${{ github.event.pull_request.title }}
+        BODY: ${{ github.event.pull_request.body }}
+        CLAIM: ${{ inputs.claim }}
+        BASE: ${{ inputs.base }}
+        BASE_BRANCH: ${{ github.event.pull_request.base.ref }}
+        CHECKS: ${{ inputs.checks }}
+        NO_MODEL: ${{ inputs.no-model }}
+        UNTRUSTED: ${{ inputs.untrusted }}
+        SANDBOX: ${{ inputs.sandbox }}
+        SETUP: ${{ inputs.setup }}
+        ROOT: ${{ inputs.root }}
+      run: |
+        refuse() { echo "::error title=goal-auditor::$1"; exit 2; }
+        switch() {
+          case $2 in
+            true) words+=("--$1") ;;
+            false) ;;
+            *) refuse "$1 must be true or false." ;;
+          esac
+        }
+        auditor() { "$PYTHON" -I -m goal_auditor "$@"; }
+        out=$(mktemp -d "$RUNNER_TEMP/goal-auditor.XXXXXX")
+        field() { "$PYTHON" -I -c 'import json, sys; print(json.load(sys.stdin).get(sys.argv[1]) or "")' "$1" <"$out/report.json"; }
+
+        [ -n "$GOAL$TITLE" ] || refuse "There is no pull request to take the goal from. Set the input goal."
+        if [ -z "$BASE" ] && [ -n "$BASE_BRANCH" ]; then
+          BASE=$(git -C "$ROOT" merge-base HEAD "refs/remotes/origin/$BASE_BRANCH") ||
+            refuse "The base branch is not in the checkout. Give actions/checkout fetch-depth: 0."
+        fi
+        printf '%s\n' "${GOAL:-$TITLE$'\n\n'$BODY}" >"$out/goal.txt"
+        words=(--json "--goal-file=$out/goal.txt" "--root=$ROOT")
+        words+=(${BASE:+"--base=$BASE"} ${CLAIM:+"--claim=$CLAIM"} ${SANDBOX:+"--sandbox=$SANDBOX"} ${SETUP:+"--setup=$SETUP"})
+        switch no-model "$NO_MODEL"
+        switch untrusted "$UNTRUSTED"
+        while read -r check; do
+          words+=(${check:+"--check=$check"})
+        done <<<"$CHECKS"
+
+        # The log quotes the project, which must not be able to give the runner commands.
+        resume=$("$PYTHON" -I -c 'import secrets; print(secrets.token_hex(16))')
+        echo "::stop-commands::$resume"
+        code=0
+        auditor audit "${words[@]}" 2>&1 >"$out/report.json" || code=$?
+        id=$(field id)
+        if [ -n "$id" ] && auditor show "$id" 2>&1; then
+          auditor show "$id" --format markdown >>"$GITHUB_STEP_SUMMARY"
+          auditor show "$id" --format sarif >"$out/findings.sarif"
+          echo "sarif=$out/findings.sarif" >>"$GITHUB_OUTPUT"
+        else
+          echo "**goal-auditor could not audit this change, so it is not approved.** The job's log says why." >>"$GITHUB_STEP_SUMMARY"
+        fi
+        echo "::$resume::"
+        printf 'verdict=%s\nreason=%s\nreport=%s\n' "$(field verdict)" "$(field reason)" "$out/report.json" >>"$GITHUB_OUTPUT"
+        exit "$code"
