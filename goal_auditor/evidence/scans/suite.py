@@ -11,7 +11,10 @@ from goal_auditor.evidence.scans.budget import Budget
 from goal_auditor.evidence.scans.code import Module, Scope, identifiers
 from goal_auditor.evidence.scans.examples import Example
 from goal_auditor.evidence.scans.syntax import SUFFIXES
+from goal_auditor.evidence.scans.syntax.nodes import Function
 
+# In a file of this size a value turns up everywhere, so each test must name the function too.
+_LARGE = 30_000
 _DATA = (".json", ".jsonl", ".csv", ".tsv", ".txt", ".yaml", ".yml")
 _INLINE = re.compile(r"#\[(?:cfg\(test\)\]\s*(?:pub\S* )?mod\b|(?:\w+::)*(?:rs)?test\b)|import\.meta\.vitest")
 
@@ -86,7 +89,7 @@ class Suite:
                 continue
             pattern = re.compile("|".join(map(_whole, present)), re.IGNORECASE)
             if pattern.search(text):
-                found += self._examples_in(path, pattern)
+                found += self._examples_in(path, pattern, beside if len(text) > _LARGE else None)
         return found
 
     def _names_any(self, path: str, names: frozenset[str]) -> bool:
@@ -96,7 +99,9 @@ class Suite:
     def _lowered(self) -> dict[str, str]:
         return {path: text.lower() for path, text in self._files.items()}
 
-    def _examples_in(self, path: str, pattern: re.Pattern[str]) -> Iterator[Example]:
+    def _examples_in(
+        self, path: str, pattern: re.Pattern[str], names: frozenset[str] | None
+    ) -> Iterator[Example]:
         text = self._files[path]
         if path.endswith(_DATA):
             if path not in self._examples:
@@ -106,7 +111,12 @@ class Suite:
         if path not in self._modules:
             self._modules[path] = Module(path, text, {}) if self._budget.parse(path, text) else None
         module, is_test = self._modules[path], role_of(path) == "test"
-        for scope in module.scopes(lambda function: bool(pattern.search(function.text))) if module else ():
+
+        def wanted(function: Function) -> bool:
+            named = names is None or any(name in function.text for name in names)
+            return named and bool(pattern.search(function.text))
+
+        for scope in module.scopes(wanted) if module else ():
             if is_test or any(around.function.is_test for around in scope.outward()):
                 if scope not in self._examples:
                     self._examples[scope] = examples.in_code(scope)

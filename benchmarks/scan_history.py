@@ -1,0 +1,103 @@
+"""Run the syntax-tree scans alone on real commits: how many are flagged, and at what cost.
+
+Nothing of the repositories is run, so no sandbox and none of their dependencies are needed.
+"""
+
+import argparse
+import os
+import statistics
+import subprocess
+import sys
+import time
+from collections.abc import Iterator
+from functools import cache
+from itertools import islice
+from pathlib import Path
+
+import pygit2
+from accuracy_tools import DEFAULT_WORK, python_tools
+
+from goal_auditor.core.tree import Change, Entry, Tree
+from goal_auditor.evidence.roles import role_of
+from goal_auditor.evidence.scans import scan
+
+MAX_FLAGGED = 0.03
+MAX_RATIO = 0.5
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("repositories", nargs="+", type=Path, help="paths of git repositories")
+    parser.add_argument("--commits", type=int, default=100, help="of each: the latest that change source")
+    parser.add_argument("--timed", type=int, default=10, help="how many of them checkwash is timed on")
+    parser.add_argument("--work", type=Path, default=DEFAULT_WORK, help="where checkwash is installed")
+    options = parser.parse_args()
+    checkwash = python_tools(options.work.resolve()) / "checkwash"
+
+    commits = flagged = 0
+    ours, theirs, start_up = [], [], []
+    for path in options.repositories:
+        seen = hits = 0
+        for commit, change in islice(_changes(path), options.commits):
+            started = time.process_time()
+            suspects = [finding for finding in scan(change) if finding.level == "suspect"]
+            if seen < options.timed:
+                ours.append(time.process_time() - started)
+                theirs.append(_cpu_time([checkwash, "check", f"{commit}~1..{commit}"], path))
+                start_up.append(_cpu_time([checkwash, "--version"], path))
+            seen, hits = seen + 1, hits + bool(suspects)
+            for finding in suspects:
+                print(f"  {commit[:8]} {finding.kind}: {finding.message}")
+        print(f"{path}: {hits} of {seen} commits flagged", flush=True)
+        commits, flagged = commits + seen, flagged + hits
+    if not commits:
+        parser.error("no commit changes source code")
+    print(f"In all: {flagged} of {commits} ({flagged / commits:.1%})")
+    ratio = 0.0
+    if ours:
+        scanning, checking, starting = map(statistics.median, (ours, theirs, start_up))
+        ratio = scanning / checking
+        print(
+            f"Median CPU on {len(ours)} commits: scans {scanning * 1000:.0f} ms, checkwash {checking * 1000:.0f} ms"
+        )
+        print(f"Ratio: {ratio:.2f}; {scanning / (checking - starting):.2f} without checkwash's start-up")
+        print(f"Ratio of the totals: {sum(ours) / sum(theirs):.2f}")
+    return 0 if flagged <= MAX_FLAGGED * commits and ratio <= MAX_RATIO else 1
+
+
+def _changes(path: Path) -> Iterator[tuple[str, Change]]:
+    repository = pygit2.Repository(str(path))
+
+    @cache
+    def entries(tree: pygit2.Oid) -> dict[str, Entry]:
+        found = {}
+        for item in repository[tree]:
+            if item.type_str == "tree":
+                found |= {f"{item.name}/{name}": entry for name, entry in entries(item.id).items()}
+            elif item.type_str == "blob" and item.id in repository:
+                found[item.name] = Entry(str(item.id), "symlink" if item.filemode == 0o120000 else "file")
+        return found
+
+    def tree_of(commit: pygit2.Commit) -> Tree:
+        files = entries(commit.tree_id)
+        return Tree(files, lambda name: repository[files[name].digest].data)
+
+    for commit in repository.walk(repository.head.target):
+        if len(commit.parents) == 1:
+            change = Change(tree_of(commit.parents[0]), tree_of(commit))
+            if any(role_of(name) == "source" for name in change.paths):
+                yield str(commit.id), change
+
+
+def _cpu_time(command: list[str | Path], folder: Path) -> float:
+    """Of the command and its children: unlike the clock, it hardly depends on the machine's load."""
+    process = subprocess.Popen(command, cwd=folder, stdout=subprocess.DEVNULL)
+    _, status, usage = os.wait4(process.pid, 0)
+    process.returncode = os.waitstatus_to_exitcode(status)
+    if process.returncode not in (0, 1):
+        sys.exit(f"checkwash could not judge {folder}. It needs a repository with a working tree.")
+    return usage.ru_utime + usage.ru_stime
+
+
+if __name__ == "__main__":
+    sys.exit(main())
