@@ -92,12 +92,12 @@ class Gate:
 
     def describe(self) -> dict[str, Any]:
         """The result of `get_goal`."""
-        goal = self.goal
+        goal, state = self.goal, self.goal.state
         return {
             "id": goal.id,
             "goal": goal.text,
-            "status": "approved" if goal.state.approved_tree else goal.state.status,
-            "pause_reason": goal.state.pause_reason,
+            "status": "approved" if state.approved_tree and state.status == "open" else state.status,
+            "pause_reason": state.pause_reason,
             "objections": list(goal.objections),
             "turns": len(goal.turns),
             "audits": len(self.audits),
