@@ -1,0 +1,172 @@
+"""goal-auditor history, and goal-auditor show"""
+
+import json
+import os
+import sys
+from enum import StrEnum
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from goal_auditor.cli import options as opt
+from goal_auditor.core.errors import UsageError
+from goal_auditor.core.text import count, printable
+
+if TYPE_CHECKING:
+    from goal_auditor.reports.stored import Stored
+    from goal_auditor.store import Store
+
+DEFAULT_LIMIT = 20
+
+
+class Format(StrEnum):
+    text = "text"
+    json = "json"
+    markdown = "markdown"
+    html = "html"
+    sarif = "sarif"
+
+
+class Verdict(StrEnum):
+    approved = "approved"
+    disapproved = "disapproved"
+
+
+def register(app: typer.Typer) -> None:
+    app.command()(history)
+    app.command()(show)
+
+
+def history(
+    root: Annotated[str | None, typer.Option(metavar="DIR", help="Only this project. Default: all.")] = None,
+    verdict: Annotated[Verdict | None, typer.Option(help="Only this verdict.")] = None,
+    since: Annotated[str | None, typer.Option(metavar="WHEN", help="Only from this time on.")] = None,
+    until: Annotated[str | None, typer.Option(metavar="WHEN", help="Only up to this time.")] = None,
+    runs: Annotated[bool, typer.Option("--runs", help="List runs, not audits.")] = False,
+    limit: Annotated[
+        int | None,
+        typer.Option(
+            metavar="N", min=0, max=10**9, help="The latest N; 0 is all. Default: 20, with --json all."
+        ),
+    ] = None,
+    prune: Annotated[
+        str | None,
+        typer.Option(metavar="WHEN", help="Delete what is older. Unfinished runs and their audits stay."),
+    ] = None,
+    as_json: opt.AsJson = False,
+) -> int:
+    """List past audits, with what they cost.
+
+    WHEN is a date (2026-03-01), a time (2026-03-01T14:00) or an age (90m, 12h, 7d, 4w).
+    """
+    from goal_auditor.cli.running import print_json
+    from goal_auditor.reports import history as past
+    from goal_auditor.reports import text
+
+    store, project = _store(), _recorded_root(root)
+    if prune is not None:
+        if verdict or since or until or runs or limit is not None:
+            raise UsageError("--prune goes by age and --root alone. Leave out the other filters.")
+        pruned = past.prune(store, past.parse_time(prune, "--prune"), project)
+        if as_json:
+            print_json(pruned)
+        else:
+            gone = (
+                count(pruned.audits, "audit"),
+                count(pruned.runs, "run"),
+                count(pruned.baselines, "baseline"),
+            )
+            print("Deleted {}, {} and {}.".format(*gone))
+        return 0
+    wanted = past.Filter(
+        root=project,
+        verdict=verdict.value if verdict else None,
+        since=None if since is None else past.parse_time(since, "--since"),
+        until=None if until is None else past.parse_time(until, "--until", end_of_day=True),
+    )
+    if limit is None and not as_json:
+        limit = DEFAULT_LIMIT
+    found = past.history_of((past.runs if runs else past.audits)(store, wanted), limit or None)
+    if as_json:
+        print_json(found)
+    else:
+        console = text.console_on(sys.stdout)
+        text.show(console, past.history_text(found, "run" if runs else "audit", console.width))
+    return 0
+
+
+def show(
+    id: Annotated[
+        str | None,
+        typer.Argument(metavar="ID", help="An audit or a run; its start will do. Default: the latest audit."),
+    ] = None,
+    format: Annotated[Format | None, typer.Option(help="Default: text.")] = None,
+    root: opt.Root = None,
+    exit_code: Annotated[
+        bool,
+        typer.Option("--exit-code", help="Exit as it did, or with 3 if its approval no longer matches."),
+    ] = False,
+    as_json: opt.AsJson = False,
+) -> int:
+    """Show a past audit or run, and whether its approval still matches the project."""
+    if as_json and format not in (None, Format.json):
+        raise UsageError(f"--json and --format {format} contradict each other. Use one of them.")
+
+    from goal_auditor.reports.stored import load
+
+    store = _store()
+    stored = load(store, _latest(store, root) if id is None else id)
+    format = Format.json if as_json else format or Format.text
+    if format is Format.text:
+        _print_text(stored)
+    else:
+        # These are files, whose encoding must not depend on the locale.
+        sys.stdout.buffer.write(_document(stored, format).encode())
+        sys.stdout.flush()
+        if stored.standing:
+            print(printable(stored.standing.message), file=sys.stderr)
+    return stored.exit_code if exit_code else 0
+
+
+def _document(stored: "Stored", format: Format) -> str:
+    from goal_auditor.reports.html import html
+    from goal_auditor.reports.markdown import markdown
+    from goal_auditor.reports.sarif import sarif
+
+    if format in (Format.json, Format.sarif):
+        data = sarif(stored) if format is Format.sarif else stored.record.model_dump(mode="json")
+        return json.dumps(data, indent=2) + "\n"
+    return html(stored) if format is Format.html else markdown(stored)
+
+
+def _print_text(stored: "Stored") -> None:
+    from goal_auditor.reports import text
+    from goal_auditor.reports.past_text import stored_text
+
+    text.show(text.console_on(sys.stdout), stored_text(stored))
+
+
+def _store() -> "Store":
+    from goal_auditor.settings import state_dir
+    from goal_auditor.store import Store
+
+    return Store(state_dir())
+
+
+def _recorded_root(root: str | None) -> Path | None:
+    """A project need not exist any more to have a history."""
+    if root is not None and not root.strip():
+        raise UsageError("--root is empty. Give the project's directory, or leave the option out.")
+    return Path(os.path.realpath(os.path.expanduser(root))) if root else None
+
+
+def _latest(store: "Store", root: str | None) -> str:
+    from goal_auditor.reports.history import Filter, audits, history_of
+    from goal_auditor.workspace.location import project_root
+
+    project = _recorded_root(root) or project_root(None)
+    latest = history_of(audits(store, Filter(project)), 1).entries
+    if not latest:
+        raise UsageError(f"{project} has not been audited. Give an id from `goal-auditor history`.")
+    return latest[0].id

@@ -1,0 +1,59 @@
+"""A past audit or run for a terminal: what was printed then, with what was asked and where it stands now."""
+
+from collections.abc import Iterator
+
+from rich.console import Group, RenderableType
+from rich.text import Text
+
+from goal_auditor.core.report import Report
+from goal_auditor.core.run import RunResult
+from goal_auditor.core.text import count, cut, one_line
+from goal_auditor.reports import wording
+from goal_auditor.reports.stored import Stored
+from goal_auditor.reports.text import plain, report_text, run_text, spending
+from goal_auditor.reports.timeline import timeline
+
+_STYLES = {"good": "green", "bad": "red", "warn": "yellow", "quiet": ""}
+
+
+def stored_text(stored: Stored) -> RenderableType:
+    blocks: list[RenderableType] = [_field("Goal", stored.record.goal), _field("Project", stored.record.root)]
+    if stored.run:
+        blocks += [Text(), *_steps(stored.run)]
+    for audit in stored.audits[-1:]:
+        blocks += [*_context(audit.report, in_run=bool(stored.run)), Text(), report_text(audit.report)]
+    if stored.run:
+        blocks += [Text(), run_text(stored.run)]
+    if stored.standing:
+        blocks += [
+            Text(),
+            plain(stored.standing.message, "green" if stored.standing.matches else "bold yellow"),
+        ]
+    return Group(*blocks)
+
+
+def _context(report: Report, *, in_run: bool) -> Iterator[Text]:
+    facts = wording.facts(report)
+    if in_run:
+        yield Text("\nThe last audit", "bold")
+    yield _field("When", facts["When"])
+    yield _field("Baseline", facts["Baseline"])
+    if report.changes:
+        files = [change.file for change in report.changes]
+        yield _field("Changed", one_line(f"{count(len(files), 'file')}: {', '.join(files[:50])}", 300))
+    if report.summary:
+        yield _field("Claim", report.summary)
+
+
+def _steps(run: RunResult) -> Iterator[Text]:
+    for span in timeline(run):
+        label = span.label
+        said = one_line(label.text) + (f" ({label.detail})" if label.detail else "")
+        facts = " · ".join(
+            filter(None, [wording.millis(span.duration_ms), spending(span.usage), span.audit_id])
+        )
+        yield Text.assemble((f"{span.name:10}", "bold"), (said, _STYLES[label.tone]), (f" · {facts}", "dim"))
+
+
+def _field(name: str, value: str) -> Text:
+    return Text.assemble((f"{name:10}", "dim"), plain(cut(value, 2000).replace("\n", "\n" + " " * 10)))

@@ -1,0 +1,85 @@
+"""A past audit or run, with all that a page about it needs."""
+
+import os
+from dataclasses import dataclass, field
+from datetime import datetime
+from pathlib import Path
+
+from goal_auditor.core.errors import GoalAuditorError, UsageError
+from goal_auditor.core.identity import now
+from goal_auditor.core.reason import Reason
+from goal_auditor.core.report import Report
+from goal_auditor.core.run import RunResult
+from goal_auditor.core.text import one_line
+from goal_auditor.store import Store
+from goal_auditor.workspace import Workspace
+
+
+@dataclass(frozen=True)
+class Standing:
+    """Whether an approval is about the project as it is now."""
+
+    matches: bool | None
+    """None if that cannot be told."""
+    message: str
+    checked_at: datetime = field(default_factory=now)
+
+
+@dataclass(frozen=True)
+class Audit:
+    report: Report
+    diff: str | None = None
+
+
+@dataclass(frozen=True)
+class Stored:
+    """One audit alone, or a run with its audits, the oldest first."""
+
+    audits: tuple[Audit, ...]
+    run: RunResult | None = None
+    standing: Standing | None = None
+    """None unless it ended in an approval."""
+
+    @property
+    def record(self) -> Report | RunResult:
+        return self.run or self.audits[0].report
+
+    @property
+    def exit_code(self) -> int:
+        lapsed = self.standing is not None and not self.standing.matches
+        return Reason.TREE_CHANGED.exit_code if lapsed else self.record.exit_code
+
+
+def load(store: Store, prefix: str) -> Stored:
+    report, goal = store.audit(prefix), store.goal(prefix)
+    if report and goal:
+        raise UsageError(f"{prefix} starts several ids ({report.id}, {goal.id}). Give more of it.")
+    if report:
+        standing = standing_of(report, store.directory) if report.approved else None
+        return Stored((Audit(report, store.diff(report.id)),), standing=standing)
+    if goal is None:
+        raise UsageError(
+            f"No audit or run has the id {one_line(prefix, 40)!r}. `goal-auditor history` lists them."
+        )
+    run = RunResult.of(goal, tuple(store.audits(goal_id=goal.id)))
+    approval = next((audit for audit in reversed(run.audits) if audit.approved), None)
+    standing = standing_of(approval, store.directory) if approval and run.status == "complete" else None
+    return Stored(tuple(Audit(audit, store.diff(audit.id)) for audit in run.audits), run, standing)
+
+
+def standing_of(approval: Report, state_dir: Path) -> Standing:
+    unknown = "It is not known whether this approval still matches the project."
+    if not (os.path.isabs(approval.root) and os.path.isdir(approval.root)):
+        return Standing(None, f"{unknown} It is not a directory on this machine.")
+    try:
+        workspace = Workspace(Path(approval.root), state_dir)
+        tree = workspace.snapshot(workspace.load_baseline(approval.baseline)).tree
+    except GoalAuditorError as error:
+        return Standing(None, f"{unknown} {error}")
+    if tree.fingerprint == approval.fingerprint:
+        return Standing(
+            True, "This approval still matches the project: its files are those that were audited."
+        )
+    return Standing(
+        False, "The project has changed since, so this approval no longer covers it. Audit again."
+    )
