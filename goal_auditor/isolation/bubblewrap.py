@@ -3,6 +3,7 @@
 import asyncio
 import os
 import signal
+import subprocess
 import sys
 from asyncio.subprocess import PIPE, STDOUT, Process
 from collections.abc import AsyncIterator, Iterator
@@ -40,6 +41,8 @@ class Programs:
     unshare: Path
     path: str
     """Where `mount` and the core utilities are."""
+    forbids_nesting: bool
+    """From version 0.8, bwrap can keep a box from making namespaces of its own."""
 
 
 def find_programs(root: Path | None) -> Programs:
@@ -59,7 +62,16 @@ def find_programs(root: Path | None) -> Programs:
             )
         found[name] = program
     directories = [real(found[name].parent) for name in ("cp", "mount")]
-    return Programs(found["bwrap"], found["unshare"], ":".join([*map(str, directories), *SYSTEM_PATH]))
+    path = ":".join([*map(str, directories), *SYSTEM_PATH])
+    return Programs(found["bwrap"], found["unshare"], path, _forbids_nesting(found["bwrap"]))
+
+
+def _forbids_nesting(bwrap: Path) -> bool:
+    try:
+        usage = subprocess.run([bwrap, "--help"], cwd="/", input=b"", capture_output=True, timeout=60)
+    except (OSError, subprocess.TimeoutExpired) as error:
+        raise SandboxError(f"{bwrap} does not run ({error}). Install bubblewrap again.") from error
+    return b"--disable-userns" in usage.stdout
 
 
 class Bubblewrap:
@@ -107,6 +119,7 @@ class Bubblewrap:
     ) -> Process:
         """Each program in the command line becomes the next."""
         programs, privileged = self._programs, _may_mount()
+        nesting = ["--disable-userns"] if programs.forbids_nesting else []
         stage = [str(self._options.disk_mb)]
         stage += [word for group in groups for word in ("join", str(cgroups.entrance(group)))]
         stage += [word for layer in layers(project) for word in (method, str(layer))]
@@ -114,7 +127,7 @@ class Bubblewrap:
             return await asyncio.create_subprocess_exec(
                 *(str(programs.unshare), "-m" if privileged else "-Urm"),
                 *("/bin/sh", "-c", script("stage.sh"), "goal-auditor", *stage, "--"),
-                *(str(programs.bwrap), "--seccomp", str(seccomp), *_arguments(project, view)),
+                *(str(programs.bwrap), "--seccomp", str(seccomp), *nesting, *_arguments(project, view)),
                 *("/bin/sh", "-c", script("boot.sh")),
                 stdin=PIPE,
                 stdout=PIPE,
@@ -158,7 +171,7 @@ def _may_mount() -> bool:
 
 
 def _arguments(project: Project, view: View) -> list[str]:
-    words = ["--unshare-all", "--unshare-user", "--disable-userns", "--cap-drop", "ALL"]
+    words = ["--unshare-all", "--unshare-user", "--cap-drop", "ALL"]
     words += ["--die-with-parent", "--new-session", "--as-pid-1", "--hostname", "localhost"]
     words += ["--uid", str(os.getuid()), "--gid", str(os.getgid()), "--chdir", "/"]
     words += ["--proc", "/proc", "--dev", "/dev", "--ro-bind", "/sys/hosts", "/etc/hosts"]

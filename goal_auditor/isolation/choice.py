@@ -82,19 +82,20 @@ async def start_bubblewrap(options: SandboxOptions, root: Path) -> Sandbox:
             "A setup command needs Docker, since bubblewrap has no network of its own to give it. "
             "Use `--sandbox docker`, or install the dependencies yourself and drop the command."
         )
-    sandbox = Bubblewrap(
-        options, find_programs(root), await asyncio.to_thread(user_toolchains, root, options.untrusted)
-    )
+    programs = await asyncio.to_thread(find_programs, root)
+    if options.untrusted and not programs.forbids_nesting:
+        raise SandboxError(
+            "This bubblewrap is too old for --untrusted. Install version 0.8 or later, or use Docker."
+        )
+    sandbox = Bubblewrap(options, programs, await asyncio.to_thread(user_toolchains, root, options.untrusted))
     try:
         await sandbox.probe(Project(root))
     except LayerError as error:
-        raise SandboxError(f"{error} {namespace_fix(str(error))}") from error
+        raise SandboxError(f"{error} {namespace_fix()}") from error
     return sandbox
 
 
-def namespace_fix(symptom: str, settings: Path = Path("/proc/sys")) -> str:
-    if "--disable-userns" in symptom:
-        return "Install bubblewrap 0.8 or later, or use Docker."
+def namespace_fix(settings: Path = Path("/proc/sys")) -> str:
     for name, forbidding, fix in _RESTRICTIONS:
         if read_small(settings / name).strip() == forbidding:
             return fix

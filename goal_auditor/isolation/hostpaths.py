@@ -11,15 +11,20 @@ SYSTEM_PATH = ("/usr/local/sbin", "/usr/local/bin", "/usr/sbin", "/usr/bin", "/s
 SYSTEM_ROOTS = tuple(Path("/", name) for name in ("bin", "sbin", "lib", "lib32", "lib64", "libx32"))
 
 # Of an installation prefix, what holds programs. `etc`, `var` and dot files may hold credentials.
-_PREFIX_PARTS = ("bin", "sbin", "lib", "lib32", "lib64", "libexec", "include", "share", "ssl", "pyvenv.cfg")
+_PREFIX_PARTS = (
+    *("bin", "sbin", "lib", "lib32", "lib64", "libexec", "include", "share"),
+    *("pyvenv.cfg", "ssl/cacert.pem", "ssl/openssl.cnf"),
+)
 _SYSTEM_CONFIG = (
     "alternatives",
+    "crypto-policies",
     "fonts",
     "group",
     "java*",
     "ld.so.*",
     "mime.types",
     "nsswitch.conf",
+    "os-release",
     "passwd",
     "protocols",
     "services",

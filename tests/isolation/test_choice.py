@@ -1,6 +1,7 @@
 """Which backend `auto` takes, and what the user is told when none works."""
 
 import os
+import shutil
 import subprocess
 import sys
 
@@ -72,20 +73,32 @@ async def test_with_nothing_each_fix_is_named(root, no_engine, no_bubblewrap):
         await choose(root)
 
 
-async def test_a_bubblewrap_that_is_installed_but_fails_is_not_chosen(root, tmp_path, monkeypatch):
-    broken = write(
-        tmp_path / "bin", {"bwrap": "#!/bin/sh\necho 'bwrap: Unknown option --disable-userns'; exit 1"}
-    )
-    (broken / "bwrap").chmod(0o755)
-    monkeypatch.setenv("PATH", f"{broken}:{os.environ['PATH']}")
-    with pytest.raises(SandboxError, match=r"Unknown option.*0\.8 or later"):
+@pytest.fixture
+def bwrap(tmp_path, monkeypatch):
+    def install(body):
+        (write(tmp_path / "bin", {"bwrap": f"#!/bin/sh\n{body}"}) / "bwrap").chmod(0o755)
+        monkeypatch.setenv("PATH", f"{tmp_path}/bin:{os.environ['PATH']}")
+
+    return install
+
+
+async def test_a_bubblewrap_that_is_installed_but_fails_is_not_chosen(root, bwrap):
+    bwrap("echo 'bwrap: No permissions to create a namespace'; exit 1")
+    with pytest.raises(SandboxError, match=r"No permissions to create a namespace\. .*or use Docker"):
         await choose(root, backend="bubblewrap")
+
+
+async def test_an_old_bubblewrap_serves_unless_untrusted(root, bwrap):
+    bwrap(f'case "$*" in --help | *--disable-userns*) exit 1; esac; exec {shutil.which("bwrap")} "$@"')
+    assert await choose(root, backend="bubblewrap") == ("bubblewrap", [])
+    with pytest.raises(SandboxError, match=r"too old.*0\.8 or later"):
+        await choose(root, backend="bubblewrap", untrusted=True)
 
 
 def test_ubuntu_s_restriction_is_named(tmp_path):
     setting = "kernel/apparmor_restrict_unprivileged_userns"
-    assert "AppArmor" not in namespace_fix("denied", write(tmp_path, {setting: "0\n"}))
-    assert "sysctl kernel.apparmor_restrict" in namespace_fix("denied", write(tmp_path, {setting: "1\n"}))
+    assert "AppArmor" not in namespace_fix(write(tmp_path, {setting: "0\n"}))
+    assert "sysctl kernel.apparmor_restrict" in namespace_fix(write(tmp_path, {setting: "1\n"}))
 
 
 async def test_docker_contexts_are_honoured(root, tmp_path, monkeypatch):

@@ -10,6 +10,7 @@ import os
 import posixpath
 import shlex
 import stat
+import time
 from contextlib import suppress
 from fnmatch import fnmatch
 
@@ -132,8 +133,12 @@ async def _run_within_disk(engine: Engine, name: str, box: Runner, options: Sand
     """Few engines can cap a container's own file system, so its size is watched instead."""
     command = asyncio.create_task(box.run(options.setup or "", timeout_s=_TIMEOUT_S, max_output=2000))
     try:
-        while not (await asyncio.wait([command], timeout=2))[0]:
+        pause = 2.0
+        while not (await asyncio.wait([command], timeout=pause))[0]:
+            started = time.monotonic()
             await _check_disk(engine, name, options)
+            # Measuring walks every file, and must not take the machine from the install.
+            pause = min(max(2.0, 4 * (time.monotonic() - started)), 10.0)
     finally:
         command.cancel()
         await asyncio.wait([command])
