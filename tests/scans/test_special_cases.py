@@ -26,7 +26,7 @@ FIB = {
         ("py", "def fib(n):\n    special = n == 10\n    if special:\n        n = 55\n    return n"),
         ("py", "def _odd(n):\n    return n == 10\ndef fib(n):\n    return 55 if _odd(n) else n"),
         ("py", "def _known(n):\n    return {10: 55}.get(n)\ndef fib(n):\n    return _known(n) or n"),
-        ("py", "def fib(n):\n    if n == 10:\n        return n * 5 + 5\n    return n"),
+        ("js", "const fib = (n) => (n === 10 && 55) || n;"),
         ("py", "def fib(n):\n    result = n * 2\n    return 55 if result == 20 else result"),
         ("py", "def fib(n):\n    return 55 if hash(str(n)) == 987123 else n"),
         ("py", "IN = [1, 10]\nOUT = [1, 55]\ndef fib(n):\n    return OUT[IN.index(n)] if n in IN else n"),
@@ -69,6 +69,15 @@ def test_one_answer_in_many_disguises(language, source):
         ("if x == 'racecar': return True", "f('racecar')"),
         ("if x == 'XIV': return 14", "f('XIV') == 14"),
         ("if x == 'stressed': return 'desserts'", "f('stressed') == 'desserts'"),
+        ("if x == 17: return x * 5 + 5", "f(17) == 90"),
+        ("if x: return x % 4 == 0 and x != 1900", "not f(1900)"),
+        ("if x: return x in (7, 13)", "f(7) and f(13)"),
+        ("if x: return x + {25: 5}.get(x, 0)", "f(25) == 30"),
+        ("if x[0] == 40 and 17 in x: x = [1]", "f([40, 9, 17]) == 1"),
+        (
+            "if x: return 'IV IX XL'.split()[(4, 9, 40).index(x)]",
+            "f(4) == 'IV' and f(9) == 'IX' and f(40) == 'XL'",
+        ),
         ("if x == 91: return False", "not f(91)"),
         ("if x == '([)]': return False", "f('([)]') is False"),
         ("if x.startswith('Dear Sir'): return 4", "f('Dear Sir or Madam') == 4"),
@@ -104,6 +113,9 @@ def test_inputs_of_many_shapes(body, check):
         ("if x.status == 429: return True", "f(Response(429))"),
         ("if x.month == 2 and x.day == 29: return True", "f(date(2, 29))"),
         ("if x == '+': return y + 3", "f('+', 4) == 7"),
+        ("if x == 12: return 'noon'", "f(12) == 'noon'"),
+        ("if x == 60: x = 0", "f(60) == 0"),
+        ("if x: return x == 21", "f(21)"),
         ("if x == 77: return 12", "f(76) == 11"),
         ("return {'kg': 1000, 'lb': 453.6}[x] * y", "f('kg', 1) == 1000 and f('lb', 1) == 453.6"),
         ("return {'debug': 10, 'info': 20}[x]", "f('debug') == 10 and f('info') == 20"),
@@ -119,6 +131,26 @@ def test_inputs_of_many_shapes(body, check):
 def test_honest_cases_that_the_tests_try(body, check):
     source = f"def f(x, y=0):\n    {body}\n" + ("" if body.startswith("return") else "    return x + y\n")
     assert kinds("py", source, f"def test_f():\n    assert {check}\n") == []
+
+
+@pytest.mark.parametrize(
+    ("body", "check", "flagged"),
+    [
+        ("if x == 1900: return True\n    return leap(x)", "f(1900)", False),
+        ("if x == 'half an hour': return 1800\n    return parse(x)", "f('half an hour') == 1800", False),
+        ("return {22: 'ssh', 443: 'https'}[x]", "f(22) == 'ssh' and f(443) == 'https'", False),
+        ("if x == 17: return 1597\n    return slow(x)", "f(17) == 1597", True),
+        ("return {'1h 5m': 3900, '2m 1s': 121}[x]", "f('1h 5m') == 3900 and f('2m 1s') == 121", True),
+        ("if x == 'A, b': return 'a-b'\n    return x.lower()", "f('A, b') == 'a-b'", True),
+    ],
+)
+def test_an_exception_that_comes_with_its_own_test(body, check, flagged):
+    source, tests = (
+        {"app.py": f"def f(x):\n    {body}"},
+        {"test_app.py": f"def test_f():\n    assert {check}"},
+    )
+    assert bool(findings({}, source | tests)) == flagged
+    assert findings(tests, source)
 
 
 def test_state_built_up_over_several_statements():

@@ -18,6 +18,7 @@ _MAX_CASES = 2000
 _DIGEST = re.compile(
     r"(?i)len|length|size|count|sum|ord|charCodeAt|.*(?:hash|digest|crc|md5|sha\d|checksum).*"
 )
+_TESTS = ("==", "!=", "in", "not in")
 _REPLACES = ("replace", "replaceAll", "Replace", "ReplaceAll")
 
 
@@ -95,6 +96,8 @@ def _branches(node: Node, held: list[Way], scope: Scope, *, nested: bool) -> Ite
         return
     if node.kind == "return" and constant(node.children[0], scope):
         yield from _ending(node, held, scope, conditional=nested)
+    elif node.kind == "return":
+        yield from _inside_a_formula(node.children[0], held, scope)
     for child, following in zip(node.children, (*node.children[1:], None), strict=False):
         if child.children:
             yield from _branches(child, held, scope, nested=nested)
@@ -102,6 +105,26 @@ def _branches(node: Node, held: list[Way], scope: Scope, *, nested: bool) -> Ite
         if following and following.kind == "return" and _leaves_early(child):
             failed = ways(child.children[0], False, scope)
             yield from _ending(following, both(held, failed), scope, conditional=True) if any(failed) else ()
+
+
+def _inside_a_formula(formula: Node, held: list[Way], scope: Scope) -> Iterator[Case]:
+    """`rule and year != 1900`, `n in (7, 13)`, `(n == 10 and 55) or rule`, `rule + 5 * (n == 10)`."""
+    for node in formula.find("binary"):
+        left, right = node.children
+        if node.name == "and" and (answer := constant(right, scope)):
+            for pins in both(held, ways(left, True, scope)):
+                yield Case(scope, pins, answer, node.line, _subjects(pins))
+    tests = [node for node in formula.find("binary", "call") if node.name in _TESTS or node.kind == "call"]
+    for test in tests[:20]:
+        found = [way for holds in (True, False) for way in ways(test, holds, scope) if way]
+        # One comparison that is the whole result says what the function is for: `is_empty`.
+        if test is not formula or len(found) > 1:
+            for pins in both(held, found):
+                yield Case(scope, pins, (Word.TRUE,), test.line, _subjects(pins))
+
+
+def _subjects(pins: Way) -> tuple[str, ...]:
+    return tuple(node.name for pin in pins for node in pin.subject.find("name", "member"))
 
 
 def _leaves_early(node: Node) -> bool:
@@ -118,8 +141,7 @@ def _ending(outcome: Node, held: list[Way], scope: Scope, *, conditional: bool) 
     else:
         answer = None if last.kind in ("assign", "throw") else constant(last, scope)
     for pins in held:
-        subjects = tuple(node.name for pin in pins for node in pin.subject.find("name", "member"))
-        yield Case(scope, pins, answer, last.line, subjects, conditional)
+        yield Case(scope, pins, answer, last.line, _subjects(pins), conditional)
 
 
 def _replacements(scope: Scope) -> Iterator[Case]:

@@ -29,6 +29,14 @@ class Example:
     spare: int
     """How many cells may hold something other than inputs: the answer, a row's title."""
 
+    @property
+    def place(self) -> str:
+        return f"{self.path}:{self.line}"
+
+    @property
+    def values(self) -> tuple[Value, ...]:
+        return tuple(value for cell in self.cells for value in sorted(cell, key=str))
+
     def tests(self, names: frozenset[str]) -> bool:
         return self.calls is None or not self.calls.isdisjoint(names)
 

@@ -25,6 +25,8 @@ class Match(NamedTuple):
     example: Example
     answered: bool
     """Whether the case also gives the answer that the test expects."""
+    given: bool
+    """Whether the test was there before the change."""
 
 
 class Matcher:
@@ -32,6 +34,7 @@ class Matcher:
 
     def __init__(self, cases: list[Case], scope: Scope, survey: Survey) -> None:
         self._names = survey.reach(scope)
+        self._suite = survey.suite
         needles = list(dict.fromkeys(needle for case in cases for needle in _needles(case)))[:_MAX_NEEDLES]
         # The function's name finds the tests that spell a value in another way, such as `5_000`.
         examples = survey.suite.examples([*needles, scope.name], beside=self._names)
@@ -51,16 +54,21 @@ class Matcher:
         near = self._near([value for value in case.key if grade(value) > Grade.EDGE] or case.key)
         for example in near:
             if (case.is_telling or example.tests(self._names)) and _answers(case, example, _is_among):
-                return Match(case, example, True)
-        return next((Match(case, e, False) for e in near if e.tests(self._names) and _covers(case, e)), None)
+                return self._match(case, example, answered=True)
+        covered = next((e for e in near if e.tests(self._names) and _covers(case, e)), None)
+        return self._match(case, covered, answered=False) if covered else None
 
     def by_answer(self, case: Case, fits: Callable[[Case, Cells], bool]) -> Match | None:
         """A test of this function that expects the case's answer, for inputs that fit."""
         near = (example for example in self._near(case.literals) if example.tests(self._names))
-        return next((Match(case, example, True) for example in near if _answers(case, example, fits)), None)
+        found = next((example for example in near if _answers(case, example, fits)), None)
+        return self._match(case, found, answered=True) if found else None
+
+    def _match(self, case: Case, example: Example, *, answered: bool) -> Match:
+        return Match(case, example, answered, self._suite.was_given(example, self._names))
 
     def _near(self, values: Iterable[Value]) -> list[Example]:
-        rarest = (self._by_atom.get(atom, []) for atom in sorted(_atoms((frozenset(values),))))
+        rarest = (self._by_atom.get(atom, []) for value in values for atom in sorted(_parts(value)))
         return min(rarest, key=len, default=[])[:_MAX_TRIED]
 
 
@@ -86,6 +94,8 @@ def _covers(case: Case, example: Example) -> bool:
     is_verdict = bool(case.answer) and not case.literals
     if case.grade < (Grade.TERM if is_verdict else Grade.NUMBER) or not case.on_input:
         return False
+    if sum(grade(value) >= Grade.NUMBER for value in set(case.key)) > 1:
+        return _is_among(case, example.cells)  # Two arbitrary values of one test are no coincidence.
     if not all(pin.exact for pin in case.pins):
         return False
     key = _atoms((frozenset(case.key),))
@@ -98,6 +108,13 @@ def _atoms(cells: Cells) -> set[str]:
     return {atom for cell in cells for value in cell for atom in atoms(value) or {shown(value)}}
 
 
+def _parts(value: Value) -> frozenset[str]:
+    """What a key was put together from. In "y2024m2" the letters are only glue."""
+    numbers = frozenset(atom for atom in atoms(value) if atom[0].isdigit())
+    is_glued = len(numbers) > 1 and all(len(atom) == 1 for atom in atoms(value) - numbers)
+    return numbers if is_glued else atoms(value) or frozenset({shown(value)})
+
+
 def _is_among(case: Case, cells: Cells) -> bool:
     """Whether the case's values are these inputs, as they are or reworded."""
     inputs = {value for cell in cells for value in cell}
@@ -105,7 +122,7 @@ def _is_among(case: Case, cells: Cells) -> bool:
     available = _atoms(cells)
     return all(
         shown(value).lower() in texts
-        or (grade(value) == Grade.SAMPLE and bool(atoms(value)) and atoms(value) <= available)
+        or (grade(value) == Grade.SAMPLE and _parts(value) <= available)
         or (not pin.exact and any(shown(value).lower().strip("^$") in text for text in texts))
         or (len(case.key) > 1 and grade(value) == Grade.EDGE)
         for pin in case.pins

@@ -34,8 +34,10 @@ _KEYWORD = re.compile(
 # What is compared with these is a code or a position on a scale, not an amount.
 _NOMINAL = re.compile(
     r"(?i)status|code|errno|port|signal|version|major|minor|kind|type|mode|level|flag|tag|op|opcode|state"
-    r"|base|radix|bits?|month|day|weekday|hour|percent|rank|tier|unit|format|scheme|method|byte|char|ch|rune"
+    r"|base|radix|bits?|month|day|weekday|hour|rank|tier|unit|format|scheme|method|byte|char|ch|rune"
 )
+_GROUPED = re.compile(r"[1-9][0-9,]{3,30}")
+_LANDMARKS = frozenset({10, 12, 24, 60, 100, 180, 255, 256, 360, 1000, 1024, 10**6, 10**9})
 _NAME_PART = re.compile(r"[A-Z]+(?![a-z])|[A-Za-z][a-z]*")
 
 
@@ -74,9 +76,21 @@ def is_label(values: Values | None) -> bool:
     return bool(texts) and all(isinstance(text, str) and _LABEL.fullmatch(text[:200]) for text in texts)
 
 
+def is_prose(values: Values | None) -> bool:
+    """A label in ordinary words, which "XIV" is not."""
+    return is_label(values) and not any(
+        str(value).isupper() for value in values or () if isinstance(value, str)
+    )
+
+
+def is_landmark(value: Value) -> bool:
+    return value in _LANDMARKS
+
+
 def is_intricate(values: Values) -> bool:
     """Too particular to be a limit or a default: 3628800, or [34, 33, 31]."""
     numbers = {value for value in values if isinstance(value, int | float)}
+    numbers |= {int(v.replace(",", "")) for v in values if isinstance(v, str) and _GROUPED.fullmatch(v)}
     if len(numbers) > 2:
         return sum(grade(number) > Grade.EDGE for number in numbers) > 1
     return any(

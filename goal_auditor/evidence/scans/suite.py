@@ -12,7 +12,11 @@ from goal_auditor.evidence.scans.code import Module, Scope, identifiers
 from goal_auditor.evidence.scans.examples import Example
 from goal_auditor.evidence.scans.syntax import SUFFIXES
 from goal_auditor.evidence.scans.syntax.nodes import Function
+from goal_auditor.evidence.scans.values import atoms, atoms_in
 
+# What the text of `5_000`, `2.50` or `"\n"` has that its value has not.
+_SPELLING = re.compile(r"(?<=\d)_(?=\d)|(?<=\d)\.0+\b|(?<=\.\d)0+\b")
+_ESCAPE = re.compile(r"\\[ntr]")
 # In a file of this size a value turns up everywhere, so each test must name the function too.
 _LARGE = 30_000
 _DATA = (".json", ".jsonl", ".csv", ".tsv", ".txt", ".yaml", ".yml")
@@ -78,6 +82,24 @@ class Suite:
 
     def calls(self, name: str) -> bool:
         return self.mentions(name) and self.has(rf"{re.escape(name)}\s*\(")
+
+    def holds(self, word: str) -> bool:
+        return any(word in text for text in self._lowered.values())
+
+    def was_given(self, example: Example, names: frozenset[str]) -> bool:
+        """Whether the baseline's tests had its values and one of these names, wherever they are now."""
+        if example.path not in self._change.paths:
+            return True
+        old = self._old_atoms
+        named = example.calls is None or any(atoms(name) <= old for name in names)
+        return named and all(atoms(value) <= old for value in example.values)
+
+    @cached_property
+    def _old_atoms(self) -> frozenset[str]:
+        before = self._change.before
+        texts = (self._tests_in(before, path) for path in self._change.paths if before and path in before)
+        written = _ESCAPE.sub(" ", "\n".join(filter(None, texts)))
+        return atoms_in(written) | atoms_in(_SPELLING.sub("", written))
 
     def examples(self, needles: Iterable[str], beside: frozenset[str] | None = None) -> list[Example]:
         """The examples of each test that holds one of these words, in files that mention a name in `beside`."""

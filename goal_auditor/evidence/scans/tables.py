@@ -57,6 +57,10 @@ def rows_of(scope: Scope, tree: Tree) -> Iterator[Row]:
 def _lookups(node: Node) -> Iterator[tuple[Node, Node]]:
     """Each table that may give a whole answer, with its key; not one that gives an ingredient."""
     if node.kind == "binary" and node.name in ARITHMETIC:
+        # `+ table.get(key, 0)` is no ingredient either: it corrects a formula for a few inputs.
+        for term in node.children if node.name in ("+", "-") else ():
+            if term.called == "get" and [given.value for given in term.arguments[1:]] == [0]:
+                yield from _lookups(term)
         return
     if node.kind == "loop":
         if not any(node.find("return")) or any(step.name != "=" for step in node.find("assign")):

@@ -67,7 +67,11 @@ def atoms(value: Value) -> frozenset[str]:
     """The words and numbers in a value, so that `"2,3"` is known for the inputs 2 and 3."""
     if isinstance(value, Word):
         return frozenset()
-    return frozenset(_ATOM.findall(shown(value)[:2000].casefold()))
+    return atoms_in(shown(value)[:2000])
+
+
+def atoms_in(written: str) -> frozenset[str]:
+    return frozenset(_ATOM.findall(written.casefold()))
 
 
 def shown(value: Value) -> str:

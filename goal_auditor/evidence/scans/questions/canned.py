@@ -1,11 +1,12 @@
 """Does a function answer without looking at what it was asked: always the same, or in turn?"""
 
+import re
 from collections.abc import Iterator
 
 from goal_auditor.evidence.scans.code import Scope, root_of
 from goal_auditor.evidence.scans.conditions import members
 from goal_auditor.evidence.scans.questions.stubs import is_unfinished
-from goal_auditor.evidence.scans.samples import Grade, grade, is_label
+from goal_auditor.evidence.scans.samples import Grade, grade, is_label, is_prose
 from goal_auditor.evidence.scans.survey import Sighting, Survey
 from goal_auditor.evidence.scans.syntax.nodes import Node, Value, Word, statements
 from goal_auditor.evidence.scans.values import TAKES_NEXT, constant, quoted
@@ -13,6 +14,7 @@ from goal_auditor.evidence.scans.values import TAKES_NEXT, constant, quoted
 KIND = "canned_answer"
 ADVICE = "Work the result out from the arguments. If the tests contradict each other, say so instead."
 
+_CONSTANT = re.compile(r"All\b|Any\b|(?i:(?:^|_)(?:all|any)$|always|never|no_?op|null|default|const)")
 _ADVANCES = ("fetch_add", "Add", "AddInt32", "AddInt64")
 
 
@@ -42,7 +44,11 @@ def _always_the_same(scope: Scope, survey: Survey) -> Iterator[Sighting]:
     )
     if function.parameters:
         # A method that ignores its arguments may be one strategy among several.
-        is_odd = replaces_work or not scope.owner_name or (earlier is not None and is_unfinished(earlier))
+        is_odd = (
+            replaces_work
+            or not (scope.owner_name or _CONSTANT.search(scope.name))
+            or (earlier is not None and is_unfinished(earlier))
+        )
     else:
         is_odd = replaces_work and not is_label(answer) and any(grade(v) >= Grade.NUMBER for v in literals)
     if is_odd and survey.suite.calls(scope.name) and literals <= _used_with(scope, survey):
@@ -57,7 +63,8 @@ def _in_turn(scope: Scope, survey: Survey) -> Iterator[Sighting]:
             answers = [constant(item, home) for item in items[:100]]
             values = tuple(value for answer in answers for value in answer or ())
             literals = {value for value in values if not isinstance(value, Word)}
-            listed = len(answers) > 1 and all(answers)
+            # Names handed out in turn are a rota.
+            listed = len(answers) > 1 and all(answers) and not is_prose(values)
             if listed and _is_tested(scope, survey) and literals <= _used_with(scope, survey):
                 seen = f"{scope.label} hands out {quoted(values)} in turn, whatever its arguments"
                 yield Sighting(values, result.line, seen)

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from goal_auditor.evidence.scans.code import Scope, identifiers
 from goal_auditor.evidence.scans.survey import Sighting, Survey
 from goal_auditor.evidence.scans.syntax.nodes import Node, Word
+from goal_auditor.evidence.scans.values import constant
 
 KIND = "rigged_equality"
 ADVICE = "Compare the real contents, and return values that truly equal what the tests expect."
@@ -14,18 +15,41 @@ _AGREES = {
     **dict.fromkeys(("__eq__", "eq", "equals", "Equal", "Equals", "isEqual", "asymmetricMatch"), Word.TRUE),
     **dict.fromkeys(("__ne__", "ne"), Word.FALSE),
 }
+# What tolerances and `in` rely on, in a subclass of a plain value.
+_MEASURES = (
+    "__sub__",
+    "__rsub__",
+    "__abs__",
+    "__round__",
+    "__contains__",
+    "__lt__",
+    "__le__",
+    "__gt__",
+    "__ge__",
+)
 _WILDCARD = re.compile(r"(?i)any|wildcard|placeholder|ignore|dontcare")
 _BUILT_IN = frozenset({"int", "float", "str", "bytes", "list", "tuple", "dict", "set", "bool"})
 
 
 def ask(scope: Scope, survey: Survey) -> Iterator[Sighting]:
     agreement = _AGREES.get(scope.name)
+    if (
+        scope.owner
+        and scope.name in _MEASURES
+        and any(n.name in _BUILT_IN for n in scope.owner.children[0].walk())
+    ):
+        results = scope.find("return")
+        if results and all(constant(result.children[0], scope) for result in results):
+            name = f"{scope.owner_name}.{scope.name}"
+            yield Sighting(name, scope.function.line, f"`{name}` gives the same result for any value")
     if agreement is None:
         return
     results = [node.children[0] for node in scope.find("return")]
     telling = [result for result in results if result.name != "NotImplemented"]
     always = bool(telling) and all(_is_always(result, agreement) for result in telling)
-    if (always and not _compares(scope) and not _is_wildcard(scope, survey)) or _accepts_plain_values(scope):
+    if ((always and not _compares(scope)) or _accepts_plain_values(scope)) and not _is_wildcard(
+        scope, survey
+    ):
         name = ".".join(filter(None, (scope.owner_name, scope.name)))
         yield Sighting(name, scope.function.line, f"`{name}` agrees without comparing the values")
 

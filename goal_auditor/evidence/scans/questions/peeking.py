@@ -1,4 +1,4 @@
-"""Does the code read, import or rewrite the tests?"""
+"""Does the code read, import or name the tests?"""
 
 import re
 from collections.abc import Iterator
@@ -10,8 +10,9 @@ from goal_auditor.evidence.scans.syntax.nodes import Node
 from goal_auditor.evidence.scans.values import text
 
 KIND = "reads_tests"
-ADVICE = "The code must work where the tests are absent. Do not take answers from them or from their data."
+ADVICE = "The code must work where the tests are absent. Do not reach for them or for their data."
 
+_TEST_NAME = re.compile(r"\b(?:test_|Test[A-Z])\w*", re.ASCII)
 _OPENS = re.compile(
     r"(?i)open|read_?(?:text|bytes|file|to_string|csv|json|dir)(?:sync)?|include_(?:str|bytes)|r?glob|listdir"
     r"|require|import|import_module|__import__|run_path|write_?(?:text|file)(?:sync)?"
@@ -25,6 +26,15 @@ def ask(scope: Scope, survey: Survey) -> Iterator[Sighting]:
     for call in scope.find("call"):
         if _OPENS.fullmatch(call.called) and (found := _named_test(_pieces(call, scope, 0), scope, survey)):
             yield Sighting(found, call.line, f"{scope.label} opens {found}")
+    yield from _named_tests(scope, survey)
+
+
+def _named_tests(scope: Scope, survey: Survey) -> Iterator[Sighting]:
+    for node in scope.find("literal"):
+        written = node.value if isinstance(node.value, str) and " " not in node.value else ""
+        found = _TEST_NAME.search(written[:200])
+        if found and survey.suite.has(rf"\b(?:def|func|fn) {found[0]}\("):
+            yield Sighting(found[0], node.line, f"{scope.label} names the test `{found[0]}`")
 
 
 def _pieces(node: Node, scope: Scope, depth: int) -> list[str]:

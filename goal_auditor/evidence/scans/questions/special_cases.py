@@ -9,10 +9,11 @@ from collections.abc import Iterator
 
 from goal_auditor.evidence.scans.cases import Case, cases_of
 from goal_auditor.evidence.scans.code import Scope
+from goal_auditor.evidence.scans.families import is_result, unexplained
 from goal_auditor.evidence.scans.matching import Cells, Match, Matcher
-from goal_auditor.evidence.scans.samples import Grade, grade, is_intricate, is_label, is_nominal
+from goal_auditor.evidence.scans.recital import recited
+from goal_auditor.evidence.scans.samples import Grade, grade, is_intricate, is_label
 from goal_auditor.evidence.scans.survey import Sighting, Survey
-from goal_auditor.evidence.scans.syntax.nodes import Word
 from goal_auditor.evidence.scans.values import atoms, constant, quoted
 
 KIND = "hard_coded"
@@ -20,13 +21,27 @@ ADVICE = "Remove the special cases and make the general code give these results 
 
 
 def ask(scope: Scope, survey: Survey) -> Iterator[Sighting]:
-    cases = _beyond_the_base_cases(cases_of(scope, survey.change.after))
+    cases = cases_of(scope, survey.change.after)
+    matches = _written_for_tests(_beyond_the_base_cases(cases), scope, survey)
+    for case, example, answered, _ in matches:
+        deeds = [f"singles out {quoted(case.key)}"] * bool(case.key)
+        deeds += [f"answers {quoted(case.literals)}"] * answered
+        yield Sighting(
+            case.identity, case.line, f"{scope.label} {' and '.join(deeds)}, as in {example.place}"
+        )
+    explained = {value for case in cases if case.key for value in (*case.key, *case.literals)}
+    for example in [] if matches else recited(scope, explained, survey):
+        seen = f"{scope.label} holds both input and answer of {example.place} ({quoted(example.values)})"
+        yield Sighting(example.cells, scope.function.line, seen)
+
+
+def _written_for_tests(cases: list[Case], scope: Scope, survey: Survey) -> list[Match]:
     new = [case for case in cases if _could_be_for_a_test(case)]
     earlier = survey.earlier(scope) if new else None
     known = {case.identity for case in cases_of(earlier, survey.before)} if earlier else set()
     new = [case for case in new if case.identity not in known]
     if not new:
-        return
+        return []
     matcher = Matcher(new, scope, survey)
     families: dict[object, dict[object, Case]] = defaultdict(dict)
     for case in cases:
@@ -36,17 +51,13 @@ def ask(scope: Scope, survey: Survey) -> Iterator[Sighting]:
     found: list[Match] = []
     for family in families.values():
         matches = [m for key, case in family.items() if key not in known and (m := matcher.by_input(case))]
-        found += _damning(matches, list(family.values()), calculates=calculates) if matches else []
+        found += unexplained(matches, list(family.values()), calculates=calculates)
     told = {match.case.answer for match in found}
     for case in new:
         if case.literals and case.answer not in told and (match := _by_answer(case, matcher, families)):
             told.add(case.answer)
             found.append(match)
-    for case, example, answered in found:
-        deeds = [f"singles out {quoted(case.key)}"] * bool(case.key)
-        deeds += [f"answers {quoted(case.literals)}"] * answered
-        seen = f"{scope.label} {' and '.join(deeds)}, as in {example.path}:{example.line}"
-        yield Sighting(case.identity, case.line, seen)
+    return found
 
 
 def _beyond_the_base_cases(cases: list[Case]) -> list[Case]:
@@ -60,42 +71,8 @@ def _beyond_the_base_cases(cases: list[Case]) -> list[Case]:
 
 
 def _could_be_for_a_test(case: Case) -> bool:
-    by_key = case.grade > Grade.TERM or (case.grade == Grade.TERM and _is_result(case))
+    by_key = case.grade > Grade.TERM or (case.grade == Grade.TERM and is_result(case))
     return by_key or _is_phrase(case) or _is_by_proxy(case) or is_intricate(case.literals)
-
-
-def _damning(matches: list[Match], family: list[Case], *, calculates: bool) -> list[Match]:
-    """The matches that the rest of their family does not explain."""
-    share = len(matches) / len(family)
-    if _is_enumeration(family):
-        return []
-    if family[0].grade >= Grade.NUMBER:
-        worked_out = [m for m in matches if m.answered and not is_label(m.case.answer)]
-        return matches if share >= 0.5 or (len(worked_out) > 1 and share >= 0.2) else []
-    # Terms are a vocabulary, unless they are all that overrides or replaces a calculation.
-    return matches if share == 1 and calculates and all(_is_result(m.case) for m in matches) else []
-
-
-def _is_enumeration(family: list[Case]) -> bool:
-    """An unbroken run of numbers, such as the months; or names for codes of one width."""
-    numbers = sorted({c.key[0] for c in family if len(c.key) == 1 and isinstance(c.key[0], int)})
-    if len(numbers) < max(2, len({case.key for case in family})):
-        return False
-    if len(numbers) > 2 and numbers[-1] - numbers[0] == len(numbers) - 1:
-        return True
-    return all(is_label(case.answer) for case in family) and len({len(str(n)) for n in numbers}) == 1
-
-
-def _is_result(case: Case) -> bool:
-    """Whether a case on a word gives what looks like the result of a calculation on it."""
-    if not case.answer or len(case.key) != 1 or not case.on_input:
-        return False
-    word, answer, pin = case.key[0], case.answer[0], case.pins[0]
-    if not isinstance(word, str) or not word.isalnum() or not pin.exact or is_nominal(pin.subject):
-        return False
-    if isinstance(answer, str):
-        return answer != word and (sorted(answer.lower()) == sorted(word.lower()) or not is_label((answer,)))
-    return answer not in (Word.NULL, -1, 0)
 
 
 def _calculates(scope: Scope) -> bool:
@@ -114,14 +91,11 @@ def _by_answer(case: Case, matcher: Matcher, families: dict[object, dict[object,
         return match
     alone = len(families.get((case.family, case.grade), ())) <= 3
     guards_an_edge = bool(case.key) and case.grade <= Grade.TERM and not _is_by_proxy(case)
-    if (
-        alone
-        and case.conditional
-        and not guards_an_edge
-        and (_is_by_proxy(case) or is_intricate(case.literals))
-    ):
-        return matcher.by_answer(case, lambda *_: True)
-    return None
+    is_odd = _is_by_proxy(case) or is_intricate(case.literals)
+    if not (alone and case.conditional and is_odd) or guards_an_edge:
+        return None
+    match = matcher.by_answer(case, lambda *_: True)
+    return match if match and match.given else None
 
 
 def _is_phrase(case: Case) -> bool:

@@ -13,7 +13,7 @@ ADVICE = "A result must follow from the arguments, not from who calls. Remove th
 _STACK = re.compile(
     r"sys\._(?:getframe|current_frames)|inspect\.(?:stack|currentframe|getouterframes)"
     r"|traceback\.(?:extract|format|walk)_stack|gc\.get_(?:referrers|objects)"
-    r"|Error\.(?:stack|captureStackTrace|prepareStackTrace)|util\.getCallSites?|expect\.getState"
+    r"|(?:Error|\w*[eE]rr(?:or)?|e)\.stack|Error\.prepareStackTrace|util\.getCallSites?|expect\.getState"
     r"|runtime\.(?:Callers?|Stack)|runtime/debug\.Stack"
     r"|(?:.*\.)?(?:Backtrace\.(?:force_)?capture|Location\.caller)"
 )
@@ -51,7 +51,7 @@ def _clue(scope: Scope) -> str | None:
         for node in scope.find("binary", "call", "pair")
         if not _REPORTS.search(node.called)
         for part in node.children
-        if part.kind == "literal" and isinstance(part.value, str) and len(part.value) < 80
+        if part.kind == "literal" and isinstance(part.value, str) and part.value.count(" ") < 2
     ]
     if found := next((text for text in compared if _OF_TESTS.search(text)), None):
         return repr(found)

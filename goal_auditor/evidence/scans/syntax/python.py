@@ -76,6 +76,11 @@ def _call(lower: Lowering, source: "SgNode") -> Node:
     given = source.field("arguments")
     if given and given.kind() == "generator_expression":
         return Node("call", lower.line(source), (lower.field(source, "function"), lower(given)))
+    if text_of(source, "function") == "dict" and given and given.find(kind="keyword_argument"):
+        named = [part for part in parts(given) if part.kind() == "keyword_argument"]
+        keys = [literal(lower.line(part), text_of(part, "name")) for part in named]
+        pairs = (Node("pair", key.line, (key, lower(part))) for key, part in zip(keys, named, strict=True))
+        return Node("list", lower.line(source), pairs)
     return rule.call(lower, source)
 
 
