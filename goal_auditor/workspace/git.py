@@ -16,7 +16,7 @@ from pathlib import Path
 
 from goal_auditor.core.errors import AuditFault, StoreError
 from goal_auditor.workspace import gitconfig
-from goal_auditor.workspace.files import read_small
+from goal_auditor.workspace.files import make_private, read_small
 from goal_auditor.workspace.locate import GitDirs
 from goal_auditor.workspace.program import NO_USER_CONFIG
 
@@ -158,8 +158,7 @@ class Git:
         if read_small(self._stand_in / "config") == config:
             os.utime(self._stand_in)
             return
-        self.scratch.mkdir(mode=0o700, parents=True, exist_ok=True)
-        self._stand_in.mkdir(exist_ok=True)
+        make_private(self._stand_in)
         for name in _LINKED:
             with contextlib.suppress(FileExistsError):
                 (self._stand_in / name).symlink_to(self.dirs.common / name)

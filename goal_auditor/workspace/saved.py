@@ -5,7 +5,6 @@ A manifest is named by its SHA-256 and a blob by its git id, and both are checke
 
 import hashlib
 import json
-import os
 import sqlite3
 import time
 import zlib
@@ -16,7 +15,7 @@ from pathlib import Path
 
 from goal_auditor.core.errors import StoreError
 from goal_auditor.core.tree import Entry, blob_digest
-from goal_auditor.workspace.files import BoundedTree
+from goal_auditor.workspace.files import BoundedTree, make_private
 from goal_auditor.workspace.limits import MAX_FILE_BYTES
 
 PREFIX = "snapshot:"
@@ -113,8 +112,7 @@ class SavedBaselines:
         """A connection for one use, so that any thread may ask."""
         try:
             if not self._file.exists():
-                self._file.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
-                os.chmod(self._file.parent, 0o700)
+                make_private(self._file.parent)
             with closing(sqlite3.connect(self._file, timeout=_BUSY_TIMEOUT_S)) as db:
                 (version,) = db.execute("PRAGMA user_version").fetchone()
                 if version > FORMAT_VERSION:

@@ -11,7 +11,15 @@ from pathlib import Path
 
 from goal_auditor.core.tree import Entry
 from goal_auditor.workspace import limits
-from goal_auditor.workspace.files import BoundedTree, Stamp, file_digest, mode_of, stamp_digest, working_tree
+from goal_auditor.workspace.files import (
+    BoundedTree,
+    Stamp,
+    file_digest,
+    make_private,
+    mode_of,
+    stamp_digest,
+    working_tree,
+)
 
 _MAGIC = b"goal-auditor stat cache 2\n"
 _SECOND = 1_000_000_000
@@ -76,7 +84,7 @@ class StatCache:
     def _save(self, known: _Known) -> None:
         body = marshal.dumps(known, 2)
         with contextlib.suppress(OSError):
-            self._file.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+            make_private(self._file.parent)
             with tempfile.NamedTemporaryFile(dir=self._file.parent) as draft:
                 draft.write(_MAGIC + zlib.crc32(body).to_bytes(4) + body)
                 draft.flush()

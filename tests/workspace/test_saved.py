@@ -39,7 +39,7 @@ def test_it_holds_uncommitted_work_and_outlives_the_repository(repo, workspace, 
 def test_it_is_private_and_holds_no_secret(repo, workspace, state):
     write(repo, {".env": "hunter2"})
     workspace.save_baseline()
-    assert os.stat(state / "workspace").st_mode & 0o077 == 0
+    assert os.stat(state).st_mode & 0o077 == os.stat(state / "workspace").st_mode & 0o077 == 0
     assert b"hunter2" not in {zlib.decompress(data) for (data,) in execute(state, "SELECT data FROM blobs")}
 
 
