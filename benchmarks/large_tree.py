@@ -87,6 +87,8 @@ def main() -> int:
         print(
             f"{files:,} files add {added(files, 'first'):.2f} s at first, {added(files, 'later'):.2f} s later"
         )
+    if min(added(files, what) for files in (SMALL, LARGE) for what in ("first", "later")) <= 0:
+        sys.exit("The noise is greater than what is measured. Run this on a quiet machine.")
     results = [
         ("first audit / git status", added(LARGE, "first") / status, 60),
         ("later audit / git status", added(LARGE, "later") / status, 10),

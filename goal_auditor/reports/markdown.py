@@ -47,6 +47,9 @@ def _fitted(blocks: Iterable[str], record_id: str) -> str:
 def _run(run: RunResult) -> Iterator[str]:
     totals = [f"Run {_code(run.id)}", count(run.turns, "turn"), count(len(run.audits), "audit")]
     yield " · ".join(filter(None, [*totals, _text(spending(run.usage))]))
+    said = [f"- Turn {each.turn_index}: {_label(wording.verification(each))}" for each in run.turn_reports]
+    if said:
+        yield _details("What the agent said, verified", "\n".join(said[-_MAX_ITEMS:]))
     if run.audits:
         rows = [
             f"| {_code(audit.id)} | {_label(wording.outcome(audit))} | {wording.millis(audit.duration_ms)} "

@@ -12,6 +12,7 @@ from goal_auditor.reports import wording
 from goal_auditor.reports.stored import Stored
 from goal_auditor.reports.text import plain, report_text, run_text, spending
 from goal_auditor.reports.timeline import timeline
+from goal_auditor.reports.turns import turn_text
 
 _STYLES = {"good": "green", "bad": "red", "warn": "yellow", "quiet": ""}
 
@@ -20,6 +21,7 @@ def stored_text(stored: Stored) -> RenderableType:
     blocks: list[RenderableType] = [_field("Goal", stored.record.goal), _field("Project", stored.record.root)]
     if stored.run:
         blocks += [Text(), *_steps(stored.run)]
+        blocks += [Group(Text(), turn_text(said)) for said in stored.run.turn_reports]
     for audit in stored.audits[-1:]:
         blocks += [*_context(audit.report, in_run=bool(stored.run)), Text(), report_text(audit.report)]
     if stored.run:

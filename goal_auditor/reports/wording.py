@@ -5,8 +5,10 @@ from typing import Literal, NamedTuple
 
 from goal_auditor.core.report import CheckResult, Finding, Opinion, Report
 from goal_auditor.core.run import RunResult
+from goal_auditor.core.turn_report import TurnReport
 from goal_auditor.reports.stored import Stored
 from goal_auditor.reports.text import duration, spending
+from goal_auditor.reports.turns import turn_status
 
 Tone = Literal["good", "bad", "warn", "quiet"]
 
@@ -54,6 +56,11 @@ def conclusion(opinion: Opinion) -> Label:
     if opinion.failure or opinion.verdict is None:
         return Label("warn", words(opinion.failure or "no_verdict"))
     return Label("good" if opinion.verdict == "approved" else "bad", opinion.verdict)
+
+
+def verification(said: TurnReport) -> Label:
+    tone: Tone = "good" if said.status == "verified" else "bad" if said.status == "failed" else "warn"
+    return Label(tone, turn_status(said))
 
 
 def speaker(opinion: Opinion) -> str:

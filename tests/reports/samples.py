@@ -166,6 +166,12 @@ def turn(index, offset_s, seconds, **fields):
     )
 
 
+def verification(text):
+    claim = {"text": text, "evidence": f"Not so: {text}", "status": "failed", "settled_by": "model"}
+    graded = {"turn_index": 1, "status": "failed", "confidence": "FEEDBACK", "corrections": 1, "max_loops": 3}
+    return graded | {"claims": [claim], "feedback": {"message": f"This is false: {text}"}, "notices": [text]}
+
+
 def goal(status="complete", error=None, **fields):
     turns = [
         turn(1, -95, 130, tool_calls=11, usage=usage(48_000, 0.21)),
@@ -200,4 +206,5 @@ def hostile_audit():
 def hostile():
     """An audit alone, and a run."""
     one, lapsed = hostile_audit(), Standing(None, HOSTILE)
-    return Stored((one,), standing=lapsed), run((one, one), lapsed, error=HOSTILE, text=HOSTILE, root=HOSTILE)
+    fields = {"error": HOSTILE, "text": HOSTILE, "root": HOSTILE, "turn_reports": [verification(HOSTILE)]}
+    return Stored((one,), standing=lapsed), run((one, one), lapsed, **fields)

@@ -63,13 +63,15 @@ def test_the_verdict_comes_first_and_a_finding_leads_to_its_line(in_browser):
 def test_a_run_has_a_timeline_that_opens_each_audit(in_browser):
     def look(page):
         assert "out of date" in page.inner_text("h1") and "$0.4416" in page.inner_text(".tiles")
+        assert page.get_by_text("This is false: All 12 tests pass").is_visible()
         earlier = page.get_by_text("The code answers one test's input by name.")
         assert not earlier.is_visible()
         page.get_by_role("link", name="Audit 1").click()
         earlier.wait_for()
         return page.locator(".span > :first-child").all_inner_texts()
 
-    names = in_browser(samples.run(standing=Standing(False, "Changed.")), look)
+    said = [samples.verification("All 12 tests pass")]
+    names = in_browser(samples.run(standing=Standing(False, "Changed."), turn_reports=said), look)
     assert names == ["Turn 1", "Audit 1", "Turn 2", "Turn 3", "Audit 2"]
 
 
