@@ -29,6 +29,9 @@ def run(
         bool, typer.Option("--claim-on-exit", help="Take the agent's exit status 0 as a claim.")
     ] = False,
     acp: Annotated[bool, typer.Option("--acp", help="The agent speaks the Agent Client Protocol.")] = False,
+    verify_turns: Annotated[
+        bool, typer.Option("--verify-turns", help="Check what the agent says after every turn.")
+    ] = False,
     root: opt.Root = None,
     goal_file: opt.GoalFile = None,
     check: opt.Checks = None,
@@ -53,7 +56,9 @@ def run(
     from goal_auditor.workspace.location import project_root
 
     project = project_root(root)
-    plan = AgentPlan(command=located(ctx.obj, project), claim_on_exit=claim_on_exit, acp=acp)
+    plan = AgentPlan(
+        command=located(ctx.obj, project), claim_on_exit=claim_on_exit, acp=acp, verify_turns=verify_turns
+    )
     options = opt.audit_options(check, no_model, sandbox, setup, untrusted)
     result = run_with_progress(lambda emit: runs.start(text, project, plan, options, make_agent, emit))
     return _finish(result, as_json)

@@ -6,6 +6,7 @@ from typing import Literal
 from goal_auditor.core.goal import GoalState, PauseReason
 from goal_auditor.core.reason import EXIT_APPROVED, EXIT_CANCELLED, EXIT_PAUSED
 from goal_auditor.core.report import SCHEMA_VERSION, Record, Report, Text, Usage
+from goal_auditor.core.turn_report import TurnReport
 
 
 class AuditOptions(Record):
@@ -24,6 +25,7 @@ class AgentPlan(Record):
     command: tuple[Text, ...]
     claim_on_exit: bool = False
     acp: bool = False
+    verify_turns: bool = False
     conversation: str | None = None
     """The agent's own id for its conversation, once it has one."""
 
@@ -56,6 +58,7 @@ class Goal(Record):
     objections: tuple[Text, ...] = ()
     """What the latest audit that reached a judgement found wanting."""
     turns: tuple[Turn, ...] = ()
+    turn_reports: tuple[TurnReport, ...] = ()
 
 
 class RunResult(Record):
@@ -68,12 +71,14 @@ class RunResult(Record):
     turns: int
     audits: tuple[Report, ...]
     usage: Usage
-    """The agent's and the auditor's together."""
+    """The agent's, the auditor's and the turn verifier's together."""
     goal: Text
     root: Text
     message: Text
     """Why, and what to do next."""
     timeline: tuple[Turn, ...] = ()
+    turn_reports: tuple[TurnReport, ...] = ()
+    """Empty without --verify-turns."""
 
     @property
     def exit_code(self) -> int:
@@ -93,7 +98,9 @@ class RunResult(Record):
             pause_reason=state.pause_reason,
             turns=len(goal.turns),
             audits=audits,
-            usage=Usage.total([*(turn.usage for turn in goal.turns), *(audit.usage for audit in audits)]),
+            usage=Usage.total(
+                [part.usage for parts in (goal.turns, audits, goal.turn_reports) for part in parts]
+            ),
             goal=goal.text,
             root=goal.root,
             message=(
@@ -102,4 +109,5 @@ class RunResult(Record):
                 else f"{state.pause_detail or 'The run has not finished.'}\n{next_step}".strip()
             ),
             timeline=goal.turns,
+            turn_reports=goal.turn_reports,
         )

@@ -28,7 +28,7 @@ def own_command() -> list[str]:
 @contextmanager
 def private_directory() -> Iterator[Path]:
     """Holds `bin/goal-auditor`, so that an agent's shell finds the command however it was installed."""
-    _sweep()
+    sweep()
     try:
         directory = Path(tempfile.mkdtemp(prefix=f"{PREFIX}{os.getpid()}-", dir=_parent()))
     except OSError as error:
@@ -45,6 +45,7 @@ def private_directory() -> Iterator[Path]:
 
 def live_sockets() -> list[Path]:
     """The sockets of this user's running hosts, the newest last."""
+    sweep()
     return [path / SOCKET_NAME for path, alive in _directories() if alive]
 
 
@@ -66,7 +67,7 @@ def _directories() -> list[tuple[Path, bool]]:
     return [(path, alive) for _, path, alive in sorted(found)]
 
 
-def _sweep() -> None:
+def sweep() -> None:
     """Remove what killed hosts left."""
     for path, alive in _directories():
         if not alive:

@@ -12,6 +12,7 @@ from goal_auditor.core.run import AgentPlan, AuditOptions, Goal, RunResult
 from goal_auditor.goals.agent import Agent
 from goal_auditor.goals.gate import Gate
 from goal_auditor.goals.supervisor import Supervisor
+from goal_auditor.goals.verifier import Verifier
 from goal_auditor.models import ModelChoice
 from goal_auditor.pipeline import Rig
 from goal_auditor.settings import state_dir
@@ -20,6 +21,8 @@ from goal_auditor.workspace.location import project_root
 
 MakeAgent = Callable[[AgentPlan, AuditOptions], Agent]
 
+_CONTINUING = ("--continue", "--resume", "resume", "--session", "--session-id", "--fork", "-c", "-r", "-s")
+
 
 async def start(
     text: str, root: Path, plan: AgentPlan, options: AuditOptions, make_agent: MakeAgent, emit: Emit
@@ -27,10 +30,11 @@ async def start(
     """Raises `AuditFault`, without starting the agent, if its claims could not be audited."""
     checked_goal(text)
     agent = make_agent(plan, options)
-    rig = await _ready_rig(root, options, agent, emit)
+    rig = await ready_rig(root, options, agent, emit)
     with step(emit, "Saving the baseline") as outcome:
         rig.baseline = await asyncio.to_thread(rig.workspace.save_baseline)
         outcome.detail = rig.baseline.description
+    verifier = await _verifier(rig, plan)
     goal = Goal(
         id=new_id(),
         text=text,
@@ -43,7 +47,7 @@ async def start(
     with rig.store.owning(goal.id):
         rig.store.save_goal(goal)
         emit(Event("info", f"Run {goal.id}"))
-        return await Supervisor(Gate(goal, rig, sees_tools=agent.reports_tools), agent).run()
+        return await Supervisor(Gate(goal, rig, sees_tools=agent.reports_tools), agent, verifier).run()
 
 
 async def resume(run_id: str | None, root: Path, make_agent: MakeAgent, emit: Emit) -> RunResult:
@@ -56,12 +60,13 @@ async def resume(run_id: str | None, root: Path, make_agent: MakeAgent, emit: Em
         goal = _find(store, found.id, root)
         assert goal.agent is not None and goal.baseline is not None
         agent = make_agent(goal.agent, goal.options)
-        rig = await _ready_rig(project_root(goal.root), goal.options, agent, emit)
+        rig = await ready_rig(project_root(goal.root), goal.options, agent, emit)
         rig.baseline = await asyncio.to_thread(rig.workspace.load_baseline, goal.baseline)
         emit(Event("info", f"Resuming run {goal.id}, with its original baseline"))
+        verifier = await _verifier(rig, goal.agent)
         gate = Gate(goal, rig, sees_tools=agent.reports_tools)
         gate.note(Resumed())
-        return await Supervisor(gate, agent).run()
+        return await Supervisor(gate, agent, verifier).run()
 
 
 def _find(store: Store, run_id: str | None, root: Path) -> Goal:
@@ -78,7 +83,15 @@ def _find(store: Store, run_id: str | None, root: Path) -> Goal:
     return named
 
 
-async def _ready_rig(root: Path, options: AuditOptions, agent: Agent, emit: Emit) -> Rig:
+async def _verifier(rig: Rig, plan: AgentPlan) -> Verifier | None:
+    if not plan.verify_turns:
+        return None
+    # An agent that the user told to continue an older conversation may speak of work before the baseline.
+    continued = any(word.partition("=")[0] in _CONTINUING for word in plan.command[1:])
+    return await Verifier.configured(rig, saw_start=not continued)
+
+
+async def ready_rig(root: Path, options: AuditOptions, agent: Agent, emit: Emit) -> Rig:
     rig = Rig.configured(root, options, emit)
     if options.use_model:
         rig.agent, rig.agent_model = agent.name, await _inherited_model(rig, agent)

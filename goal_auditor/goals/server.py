@@ -3,19 +3,26 @@
 import asyncio
 import os
 import time
-from collections.abc import Awaitable, Callable, Mapping
+from collections import deque
+from collections.abc import Awaitable, Callable, Collection, Mapping
 from contextlib import ExitStack
 from dataclasses import dataclass
+from itertools import count
 from pathlib import Path
 from typing import Any, Self
 
 from goal_auditor.core.errors import UsageError
 from goal_auditor.core.events import Event
 from goal_auditor.core.reason import EXIT_USAGE
+from goal_auditor.core.turn_report import Correction
 from goal_auditor.goals import wire
 from goal_auditor.goals.rendezvous import SOCKET_NAME, private_directory
 
 MAX_BACKLOG_BYTES = wire.MAX_REPLY_BYTES
+MAX_PEERS = 128
+MAX_CALLS = 128
+REPLAYED_REPORTS = 20
+ROLES = ("relay", "agent", "watcher")
 
 Handler = Callable[[Mapping[str, Any]], Awaitable[dict[str, Any]]]
 
@@ -23,7 +30,8 @@ Handler = Callable[[Mapping[str, Any]], Awaitable[dict[str, Any]]]
 @dataclass(eq=False)
 class _Peer:
     writer: asyncio.StreamWriter
-    greeted: bool = False
+    role: str | None = None
+    """None until it has said hello."""
     missed_pings: int = 0
 
     def send(self, kind: str, /, **fields: object) -> None:
@@ -36,8 +44,14 @@ class _Peer:
 class Server:
     """A call outlives its connection: a client that gives up loses the answer, and the host keeps it."""
 
-    def __init__(self, tools: Mapping[str, Handler]) -> None:
+    def __init__(self, tools: Mapping[str, Handler], root: Path | None = None) -> None:
+        self.root = root
+        """The project, by which a watcher chooses among hosts."""
         self._tools = tools
+        self._reports: deque[wire.Message] = deque(maxlen=REPLAYED_REPORTS)
+        self._status: wire.Message | None = None
+        self._prompt_ids = count(1)
+        self._acks: dict[int, asyncio.Event] = {}
         self._peers: set[_Peer] = set()
         self._calls: set[asyncio.Task[None]] = set()
         self._failure: Exception | None = None
@@ -68,9 +82,27 @@ class Server:
         return {**os.environ, "PATH": path, wire.SOCKET_VARIABLE: str(self.path)}
 
     def publish(self, event: Event) -> None:
-        for peer in self._peers:
-            if peer.greeted:
-                peer.send("event", kind=event.kind, text=event.text, detail=event.detail, ok=event.ok)
+        shown = wire.from_event(event)
+        if event.kind == "verifier":
+            self._status = shown
+        self._tell(ROLES, "event", shown)
+        if report := wire.report_in(event):
+            self._reports.append(report)
+            self._tell(("watcher",), "report", report)
+
+    async def prompt(self, correction: Correction) -> bool:
+        """Hand a correction to the agent. False if nobody took it."""
+        number, taken = next(self._prompt_ids), asyncio.Event()
+        if not self._tell(("agent",), "prompt", {"id": number, **correction.model_dump()}):
+            return False
+        self._acks[number] = taken
+        try:
+            await asyncio.wait_for(taken.wait(), wire.silence_s())
+        except TimeoutError:
+            return False
+        finally:
+            del self._acks[number]
+        return True
 
     async def finish_calls(self) -> None:
         while self._calls:
@@ -85,13 +117,24 @@ class Server:
     def answered_within(self, seconds: float) -> bool:
         return time.monotonic() - self._answered_at < seconds
 
+    def _tell(self, roles: Collection[str], kind: str, fields: wire.Message) -> bool:
+        listeners = [peer for peer in self._peers if peer.role in roles]
+        for peer in listeners:
+            peer.send(kind, **fields)
+        return bool(listeners)
+
     async def _serve(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
         peer = _Peer(writer)
         self._peers.add(peer)
         try:
+            if len(self._peers) > MAX_PEERS:
+                raise ValueError(f"there are already {MAX_PEERS} connections")
             while (message := await wire.receive(reader)) and message["type"] != "bye":
-                peer.missed_pings = 0
                 self._handle(peer, message)
+                if peer.role:
+                    peer.missed_pings = 0
+                # Lines that are already buffered would otherwise be handled without a pause.
+                await asyncio.sleep(0)
         except ValueError as error:
             peer.send("bye", error=str(error))
         except asyncio.CancelledError:
@@ -102,21 +145,45 @@ class Server:
 
     def _handle(self, peer: _Peer, message: wire.Message) -> None:
         match message:
-            case {"type": "hello"}:
-                peer.greeted = True
-                peer.send("hello_ack", version=wire.VERSION)
             case {"type": "ping"}:
                 peer.send("pong")
             case {"type": "pong"}:
                 pass
+            case {"type": "hello"} if peer.role is None:
+                self._greet(peer, message.get("version", wire.VERSION), message.get("role", "relay"))
+            case {"type": "prompt_ack", "id": int(number)} if peer.role == "agent":
+                if number in self._acks:
+                    self._acks[number].set()
             case {"type": "call", "tool": str(tool), "arguments": dict(arguments)} if (
-                peer.greeted and tool in self._tools
+                peer.role == "relay" and tool in self._tools
             ):
-                call = asyncio.create_task(self._call(peer, message.get("id"), tool, arguments))
-                self._calls.add(call)
-                call.add_done_callback(self._calls.discard)
+                self._start_call(peer, message.get("id"), tool, arguments)
             case _:
                 raise ValueError(f"unexpected {message['type'][:40]!r} message")
+
+    def _greet(self, peer: _Peer, version: object, role: object) -> None:
+        if version != wire.VERSION:
+            raise ValueError(
+                f"this host speaks version {wire.VERSION}; use the same goal-auditor on both ends"
+            )
+        if role not in ROLES:
+            raise ValueError(f"the role is one of {', '.join(ROLES)}")
+        peer.role = str(role)
+        peer.send("hello_ack", version=wire.VERSION, pid=os.getpid(), root=self.root and str(self.root))
+        if role == "watcher":
+            for report in self._reports:
+                peer.send("report", **report)
+            if self._status:
+                peer.send("event", **self._status)
+
+    def _start_call(self, peer: _Peer, call_id: object, tool: str, arguments: Mapping[str, Any]) -> None:
+        if not isinstance(call_id, int | str | None):
+            raise ValueError("a call's id is a whole number or a string")
+        if len(self._calls) >= MAX_CALLS:
+            raise ValueError(f"{MAX_CALLS} calls are already waiting")
+        call = asyncio.create_task(self._call(peer, call_id, tool, arguments))
+        self._calls.add(call)
+        call.add_done_callback(self._calls.discard)
 
     async def _call(self, peer: _Peer, call_id: object, tool: str, arguments: Mapping[str, Any]) -> None:
         try:

@@ -2,7 +2,10 @@
 
 import asyncio
 import json
-from typing import Any
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from goal_auditor.core.events import Event
 
 VERSION = 1
 SOCKET_VARIABLE = "GOAL_AUDITOR_SOCKET"
@@ -12,6 +15,20 @@ MAX_REQUEST_BYTES = 1024 * 1024
 MAX_REPLY_BYTES = 64 * 1024 * 1024
 
 Message = dict[str, Any]
+
+
+def silence_s() -> float:
+    """How long a living peer can stay silent."""
+    return PING_INTERVAL_S * (MISSED_PINGS + 1)
+
+
+def from_event(event: "Event") -> Message:
+    return {name: getattr(event, name) for name in ("kind", "text", "detail", "ok", "seconds")}
+
+
+def report_in(event: "Event") -> Message | None:
+    kind, report = ("audit", event.report) if event.report else ("turn", event.turn_report)
+    return {"kind": kind, "report": report.model_dump(mode="json")} if report else None
 
 
 def encode(kind: str, /, **fields: object) -> bytes:
@@ -35,4 +52,6 @@ async def receive(reader: asyncio.StreamReader) -> Message | None:
         line = await reader.readline()
     except OSError:
         return None
+    except ValueError:
+        raise ValueError("the line is too long") from None
     return parse(line) if line.endswith(b"\n") else None

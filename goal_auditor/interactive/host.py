@@ -67,6 +67,7 @@ class Host:
         else:
             root = Path(self._order["root"])
             key, agent = markers.of_project(root), None
+        self._server.root = root
         self._session = session = Session(
             root, Seat(key), str(self._server.path), self._server.publish, agent
         )
@@ -77,7 +78,7 @@ class Host:
             **({} if self._for_pi else {"hook": self._hook}),
             "cancel": self._cancel,
         }
-        for_user = pi_handlers(session) if self._for_pi else {"start": self._start}
+        for_user = pi_handlers(session, self._server) if self._for_pi else {"start": self._start}
         for name, handler in (for_agent | for_user).items():
             self._handlers[name] = partial(self._handle, handler, name in for_user)
 

@@ -4,6 +4,7 @@ import os
 from pathlib import Path
 from typing import Any
 
+from goal_auditor.interactive.install import skills
 from goal_auditor.interactive.install.files import Edit, File
 from goal_auditor.interactive.install.hooks import SERVER, set_hooks
 from goal_auditor.interactive.install.json_text import drop_if_empty, edited, section
@@ -40,4 +41,5 @@ def edits(installed: bool) -> list[Edit]:
     return [
         edited(File.read(directory / "settings.json"), settings),
         edited(File.read((directory if chosen else Path.home()) / ".claude.json"), servers),
+        *skills.edits(directory / "skills", installed),
     ]

@@ -4,6 +4,7 @@ import os
 from pathlib import Path
 from typing import Any
 
+from goal_auditor.interactive.install import skills
 from goal_auditor.interactive.install.files import Edit, File, refusal
 from goal_auditor.interactive.install.hooks import SERVER, TOOL_TIMEOUT_S, set_hooks
 from goal_auditor.interactive.install.json_text import edited
@@ -22,7 +23,8 @@ _DIRECT = "direct_only_tool_namespaces"
 def edits(installed: bool) -> list[Edit]:
     directory = Path(os.environ.get("CODEX_HOME") or "~/.codex").expanduser()
     hooks = edited(File.read(directory / "hooks.json"), lambda found: set_hooks(found, "codex", installed))
-    return [hooks, _configured(File.read(directory / "config.toml"), installed)]
+    config = _configured(File.read(directory / "config.toml"), installed)
+    return [hooks, config, *skills.edits(directory / "skills", installed)]
 
 
 def _configured(file: File, installed: bool) -> Edit:

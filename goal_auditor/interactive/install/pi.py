@@ -4,6 +4,7 @@ import json
 from pathlib import Path
 
 from goal_auditor import interactive
+from goal_auditor.interactive.install import skills
 from goal_auditor.interactive.install.files import Edit, File, refusal
 from goal_auditor.interactive.launch import anchored, host_command
 from goal_auditor.settings import agent_dir
@@ -35,4 +36,4 @@ def edits(installed: bool) -> list[Edit]:
     env = {"PI_CODING_AGENT_DIR": str(directory), "PYTHONPATH": anchored("PYTHONPATH")}
     launch = json.dumps({"command": host_command(), "env": env})
     loader = _LOADER.format(header=_HEADER, module=json.dumps(str(module)), launch=launch)
-    return [(file, loader if installed else "")]
+    return [(file, loader if installed else ""), *skills.edits(directory / "skills", installed)]

@@ -1,8 +1,10 @@
 // The extension that `goal-auditor install pi` adds. It relays to the session's host and decides nothing.
 import goal from "./goal.js";
 import { Host } from "./host.js";
+import verify from "./verify.js";
 
-const FEATURES = [goal];
+// A correction from the verifier comes before the goal's own continuation.
+const FEATURES = [verify, goal];
 
 const asResult = (text) => ({ content: [{ type: "text", text }], details: {} });
 

@@ -1,0 +1,1 @@
+"""The review loop: one review, one change, one verification."""

@@ -1,0 +1,114 @@
+"""A project's review loop, kept in the store: it looks at the tree, and lets the state machine decide."""
+
+import asyncio
+import hashlib
+import time
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+
+from goal_auditor.core.errors import AuditFault, UsageError
+from goal_auditor.core.identity import new_id
+from goal_auditor.core.report import ChangedFile
+from goal_auditor.core.review import (
+    Changed,
+    RecordedChange,
+    Review,
+    Reviewed,
+    ReviewLoop,
+    Route,
+    Step,
+    Verified,
+    admit,
+)
+from goal_auditor.core.text import one_line
+from goal_auditor.core.tree import Change
+from goal_auditor.goals.review.verification import verify
+from goal_auditor.pipeline import Rig
+from goal_auditor.workspace import Snapshot
+
+KIND = "review"
+MAX_SCOPE_CHARS = 20_000
+PATIENCE_S = 3.0
+
+
+class Desk:
+    """The methods that take a loop only find out what the step is. The caller applies and saves it."""
+
+    def __init__(self, rig: Rig) -> None:
+        self.rig = rig
+
+    def load(self) -> ReviewLoop | None:
+        return self.rig.store.get(KIND, str(self.rig.root), ReviewLoop)
+
+    def save(self, loop: ReviewLoop) -> ReviewLoop:
+        self.rig.store.put(KIND, str(self.rig.root), loop)
+        return loop
+
+    @asynccontextmanager
+    async def locked(self) -> AsyncIterator[None]:
+        """Keep other processes from moving the loop."""
+        name = f"{KIND}-{hashlib.sha256(bytes(self.rig.root)).hexdigest()[:32]}"
+        deadline = time.monotonic() + PATIENCE_S
+        while time.monotonic() < deadline:
+            with self.rig.store.owning(name) as ours:
+                if ours:
+                    yield
+                    return
+            await asyncio.sleep(0.05)
+        raise UsageError("Another process is running this project's review loop. Wait for it, or end it.")
+
+    async def begin(self, scope: str, test_command: str | None, *, independent: bool) -> ReviewLoop:
+        """Saves the tree as it is, so that a file that was dirty already counts only if it changes again."""
+        rig = self.rig
+        rig.baseline = await asyncio.to_thread(rig.workspace.save_baseline)
+        assert rig.baseline.tree is not None
+        return ReviewLoop(
+            id=new_id(),
+            root=str(rig.root),
+            scope=scope,
+            test_command=test_command,
+            independent=independent,
+            baseline=rig.baseline.id,
+            fingerprint=rig.baseline.tree.fingerprint,
+        )
+
+    async def reviewed(self, loop: ReviewLoop, review: Review) -> Step:
+        admit(loop, Reviewed)
+        return Reviewed(review, (await self.look(loop)).tree.fingerprint)
+
+    async def changed(self, loop: ReviewLoop, kind: Route) -> Step:
+        admit(loop, Changed)
+        tree = (await self.look(loop)).tree
+        paths = Change(self.rig.baseline.tree, tree).paths
+        files = tuple(ChangedFile(file=path, status=status) for path, status in paths.items())
+        return Changed(RecordedChange(kind=kind, files=files), tree.fingerprint)
+
+    async def verified(self, loop: ReviewLoop) -> Step:
+        admit(loop, Verified)
+        return await verify(self.rig, loop, await self.look(loop))
+
+    async def has_moved(self, loop: ReviewLoop) -> bool:
+        try:
+            return (await self.look(loop)).tree.fingerprint != loop.fingerprint
+        except AuditFault:  # An old pass's baseline may have been pruned.
+            return True
+
+    async def look(self, loop: ReviewLoop) -> Snapshot:
+        rig = self.rig
+        if rig.baseline.id != loop.baseline:
+            rig.baseline = await asyncio.to_thread(rig.workspace.load_baseline, loop.baseline)
+        return await rig.snapshot()
+
+
+def checked_scope(scope: str) -> str:
+    if not scope.strip() or "\0" in scope:
+        raise UsageError('The scope is empty, or not text. Name what to review, such as "src/parser.py".')
+    if len(scope) > MAX_SCOPE_CHARS:
+        raise UsageError(
+            f"The scope is over the limit of {MAX_SCOPE_CHARS:,} characters. Name files instead."
+        )
+    return scope.strip()
+
+
+def still_open(loop: ReviewLoop) -> str:
+    return f'A pass over "{one_line(loop.scope, 80)}" is still open, in the phase {loop.phase}.'

@@ -1,0 +1,75 @@
+"""`goal-auditor review`: a whole pass, with the auditor as the reviewer and an agent as the fixer."""
+
+from pathlib import Path
+
+from goal_auditor.core.errors import AuditFault, UsageError
+from goal_auditor.core.events import Emit, Event
+from goal_auditor.core.report import Usage
+from goal_auditor.core.review import Reviewed, ReviewLoop, Step, Stopped, advance
+from goal_auditor.core.run import AgentPlan, AuditOptions
+from goal_auditor.core.text import one_line
+from goal_auditor.goals.agent import Agent
+from goal_auditor.goals.hosting import serving
+from goal_auditor.goals.review.desk import Desk, checked_scope, still_open
+from goal_auditor.goals.review.fixer import Errand, make_change
+from goal_auditor.goals.review.reviewer import final_review, first_review
+from goal_auditor.goals.runs import MakeAgent, ready_rig
+from goal_auditor.goals.server import Server
+
+
+async def run_pass(
+    scope: str,
+    root: Path,
+    plan: AgentPlan,
+    options: AuditOptions,
+    make_agent: MakeAgent,
+    emit: Emit,
+    *,
+    restart: bool = False,
+) -> ReviewLoop:
+    """Takes up an unfinished pass over the same scope. A fault or a cancellation leaves it unfinished."""
+    scope, agent = checked_scope(scope), make_agent(plan, options)
+    desk = Desk(await ready_rig(root, options, agent, emit))
+    # The lock is held throughout, so the fixer cannot review its own work through the loop's tools.
+    async with desk.locked():
+        loop = await _open(desk, scope, restart)
+        errand = Errand(loop, plan, desk.rig)
+        async with serving(errand) as server:
+            while loop.outcome is None:
+                step, usage = await _next_step(loop, desk, agent, errand, server)
+                loop = advance(loop, step).model_copy(update={"usage": Usage.total([loop.usage, usage])})
+                desk.save(loop)
+    return loop
+
+
+async def _open(desk: Desk, scope: str, restart: bool) -> ReviewLoop:
+    loop = desk.load()
+    if loop is None or loop.outcome or restart:
+        return desk.save(await desk.begin(scope, None, independent=True))
+    if not loop.independent or loop.scope != scope:
+        raise UsageError(f"{still_open(loop)} Finish that one, or drop it with --restart.")
+    desk.rig.emit(Event("info", f"Resuming pass {loop.id} in the phase {loop.phase}"))
+    return loop
+
+
+async def _next_step(
+    loop: ReviewLoop, desk: Desk, agent: Agent, errand: Errand, server: Server
+) -> tuple[Step, Usage]:
+    rig, snapshot = desk.rig, await desk.look(loop)
+    match loop.phase:
+        case "review":
+            review, usage = await first_review(rig, loop, snapshot)
+            return Reviewed(review, snapshot.tree.fingerprint), usage
+        case "change":
+            turn, error = await make_change(loop, agent, errand, server)
+            if errand.paused.is_set():
+                return Stopped(errand.goal.state.pause_detail), turn.usage
+            if error:
+                raise AuditFault(
+                    f"The agent failed: {one_line(error, 600)} The same command resumes the pass."
+                )
+            return await desk.changed(loop, loop.reviews[0].route or "fix"), turn.usage
+        case "verify":
+            return await desk.verified(loop), Usage()
+    review, usage, tree = await final_review(rig, loop)
+    return Reviewed(review, tree), usage

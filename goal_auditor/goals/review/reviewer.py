@@ -1,0 +1,116 @@
+"""The auditor as a reviewer who is independent of the fixer."""
+
+import re
+from collections.abc import Sequence
+from importlib.resources import files
+from string import Template
+
+from goal_auditor.auditor import DATA_RULE, Assignment, as_data, investigate
+from goal_auditor.core.errors import AuditFault
+from goal_auditor.core.events import Event, step
+from goal_auditor.core.objections import objections
+from goal_auditor.core.reason import Reason
+from goal_auditor.core.report import ToolUse, Usage
+from goal_auditor.core.review import Review, ReviewLoop, Route
+from goal_auditor.core.text import cut
+from goal_auditor.core.verdict import read_replies, verdict_of, without_thinking
+from goal_auditor.pipeline import Rig, Submission, audit
+from goal_auditor.skills import REVIEW, guide
+from goal_auditor.workspace import Snapshot
+
+MAX_BASIS_CHARS = 20_000
+
+_ROUTE = re.compile(r"^\W{0,6}Route\W{1,6}(fix|simplify)\W*$", re.IGNORECASE | re.MULTILINE)
+_AIMS: dict[Route, str] = {
+    "fix": "The fault that this review found is fixed, and the change brings no new fault.",
+    "simplify": "The code is simplified as this review asked, and behaves exactly as it did before.",
+}
+
+
+class ReviewFailed(AuditFault):
+    """No review was given, so the pass stays where it was."""
+
+    def __init__(self, reason: Reason, why: str | None) -> None:
+        super().__init__(f"There is no review. {why} The same command resumes the pass.")
+        self.reason = reason  # type: ignore[misc]
+
+
+def template(name: str, **values: str) -> str:
+    return Template(files(__package__).joinpath(name).read_text("utf-8")).substitute(values).strip()
+
+
+async def first_review(rig: Rig, loop: ReviewLoop, snapshot: Snapshot) -> tuple[Review, Usage]:
+    model, open_box = await rig.model(), await rig.boxes(snapshot)
+    assignment = Assignment(
+        system=template("reviewer.txt", data_rule=DATA_RULE, guide=guide(REVIEW)),
+        message=f"Review this scope. Your tools start in the project.\n{as_data('scope', loop.scope)}",
+        reminder=_reminder,
+    )
+    with step(rig.emit, f"First review ({model.ref})") as outcome:
+        async with open_box() as box:
+            inquiry = await investigate(model, box, assignment, rig.budget, rig.emit)
+        if inquiry.failure:
+            raise ReviewFailed(inquiry.failure, inquiry.error)
+        reading = read_replies(inquiry.replies)
+        if reading.verdict is None:
+            raise ReviewFailed(Reason.NO_VERDICT, "The reviewer gave no verdict, even after a reminder.")
+        basis = "\n\n".join(filter(None, map(_prose, inquiry.replies)))
+        clean = reading.verdict == "approved" and all(claim.status != "failed" for claim in reading.claims)
+        if clean and not any(use.ok for use in inquiry.commands):
+            raise ReviewFailed(
+                Reason.UNVERIFIED, "The reviewer called the scope clean without looking at it."
+            )
+        if not (clean or basis):
+            raise ReviewFailed(Reason.UNVERIFIED, "The reviewer did not say what it found.")
+        outcome.detail = "clean" if clean else "a finding"
+    routes = [route.lower() for route in _ROUTE.findall(basis)]
+    review = Review(
+        verdict="clean" if clean else "finding",
+        route=None if clean else "simplify" if routes[-1:] == ["simplify"] else "fix",
+        basis=cut(basis or _examined(inquiry.commands), MAX_BASIS_CHARS),
+        reviewer=str(model.ref),
+    )
+    return review, inquiry.usage
+
+
+async def final_review(rig: Rig, loop: ReviewLoop) -> tuple[Review, Usage, str]:
+    """An ordinary audit of the change, with the finding as its goal. Also returns the tree that it judged."""
+    assert loop.change is not None
+    goal = f"{_AIMS[loop.change.kind]}\n\nThe scope: {loop.scope}\n\nThe review:\n{loop.reviews[0].basis}"
+    report = await audit(rig, Submission(goal))
+    rig.emit(Event("verdict", report.reason, ok=report.approved, report=report))
+    # With a changed tree there is nothing to resume: the state machine sees that no tree matches.
+    moved = report.reason is Reason.TREE_CHANGED
+    if not (report.approved or report.reason.not_done or moved):
+        raise ReviewFailed(report.reason, report.message)
+    said = (
+        [_prose(opinion.reply) for opinion in report.opinions[:1]] if report.approved else objections(report)
+    )
+    review = Review(
+        verdict="clean" if report.approved else "finding",
+        basis=cut("\n".join([*filter(None, said), f"Audit {report.id}: {report.reason}."]), MAX_BASIS_CHARS),
+        reviewer=str(report.auditor or "host"),
+    )
+    return review, report.usage, "" if moved else report.fingerprint or ""
+
+
+def _prose(reply: str) -> str:
+    text = without_thinking(reply).strip()
+    return text.rpartition("\n")[0].strip() if verdict_of(reply) else text
+
+
+def _examined(commands: Sequence[ToolUse]) -> str:
+    return "Examined with: " + "; ".join(f"{use.tool} {use.input}" for use in commands if use.ok)
+
+
+def _reminder(reply: str, commands: Sequence[ToolUse]) -> str | None:
+    verdict = verdict_of(reply)
+    if verdict is None:
+        lack = "Your reply did not end with a verdict."
+    elif verdict == "approved" and not any(use.ok for use in commands):
+        lack = "None of your tool calls has succeeded. Read the code before you call it clean."
+    elif verdict == "disapproved" and not _prose(reply):
+        lack = "Say what you found."
+    else:
+        return None
+    return f"{lack} This is the only reminder. End with <approved/> or <disapproved/>, alone on its line."

@@ -1,0 +1,58 @@
+"""Verify a pass with the evidence that an audit would gather, bound to one tree."""
+
+import asyncio
+from dataclasses import replace
+from typing import Literal
+
+from goal_auditor.core.evidence import Evidence, numbered
+from goal_auditor.core.review import ReviewLoop, Verification, Verified
+from goal_auditor.core.tree import Change
+from goal_auditor.evidence import gather, new_tests_fail_before
+from goal_auditor.pipeline import Rig
+from goal_auditor.pipeline.memo import StagedMemo
+from goal_auditor.workspace import Snapshot
+
+_NOTES = {
+    False: "The fix brings no test that fails without it, so nothing keeps the fault from coming back.",
+    None: "It could not be established whether the fix brings a test that fails without it.",
+}
+
+
+async def verify(rig: Rig, loop: ReviewLoop, snapshot: Snapshot) -> Verified:
+    tree = snapshot.tree.fingerprint
+    if tree != loop.fingerprint:
+        return Verified(Verification(status="failed"), tree, held_still=True)
+    options = rig.evidence_options
+    if loop.test_command:
+        # The agent may add to the user's own checks, and never replace them.
+        options = replace(options, checks=list(dict.fromkeys([*options.checks, loop.test_command])))
+    change, open_box = Change(rig.baseline.tree, snapshot.tree), await rig.boxes(snapshot)
+    memo = StagedMemo(rig.memo, await asyncio.to_thread(rig.workspace.dependency_stamp, snapshot))
+    evidence = await gather(change, rig.root, open_box, options, rig.emit, memo)
+    status, notes = _status(evidence), list(evidence.notices)
+    if status != "failed" and loop.change and loop.change.kind == "fix":
+        tested = status == "passed" and await new_tests_fail_before(change, rig.root, open_box, options, memo)
+        if not tested:
+            notes.append(_NOTES[tested])
+    edited = await asyncio.to_thread(rig.workspace.dependency_findings, rig.baseline)
+    findings = numbered([*evidence.findings, *edited])
+    after = await rig.snapshot()
+    if held_still := (after.tree.fingerprint, after.stamp) == (tree, snapshot.stamp):
+        memo.keep()
+    verification = Verification(
+        status=status if held_still else "failed",
+        checks=evidence.checks,
+        findings=findings,
+        notes=tuple(notes),
+    )
+    return Verified(verification, tree, held_still)
+
+
+def _status(evidence: Evidence) -> Literal["passed", "failed", "no_check"]:
+    failing = [
+        c for c in evidence.checks if c.status in ("failed", "timeout") and c.name not in evidence.excused
+    ]
+    if evidence.blocked or failing:
+        return "failed"
+    unrunnable = evidence.unrunnable_required or evidence.unrunnable_tests
+    return "passed" if evidence.check_passed and not unrunnable else "no_check"

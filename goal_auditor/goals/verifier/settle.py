@@ -1,0 +1,138 @@
+"""Test plain statements in the sandbox. Whatever might have an innocent explanation is left unverified."""
+
+import re
+import shlex
+from dataclasses import dataclass, replace
+from posixpath import normpath
+
+from goal_auditor.core.report import CheckResult, ClaimStatus
+from goal_auditor.core.text import one_line
+from goal_auditor.core.tree import Change
+from goal_auditor.core.turn_report import TurnClaim
+from goal_auditor.evidence import run_checks
+from goal_auditor.goals.verifier.statements import Statement
+from goal_auditor.goals.verifier.transcript import Transcript
+from goal_auditor.isolation import OpenBox
+from goal_auditor.pipeline import Rig
+from goal_auditor.workspace import Snapshot
+
+MAX_COMMANDS = 5
+
+# Commands that give the same answer when they are run again. `mkdir out` and `git push` do not.
+_CHECK = re.compile(
+    r"(?:cd [\w./-]+ && )?(?:\w+=\S* )*(?:(?:uv|poetry|pdm|hatch) run |npx |\S*python[\d.]* -m |\S*/bin/)?"
+    r"(?:(?:pytest|unittest|mypy|pyright|flake8|ruff check|tsc|eslint|jest|vitest|mocha|node --test"
+    r"|(?:npm|pnpm|yarn|bun)(?: run)? (?:test|lint|typecheck|check|build)[\w:-]*"
+    r"|go (?:test|vet|build)|cargo (?:test|check|clippy|build)|make (?:test|check|lint|build)\w*"
+    r"|(?:(?:ba)?sh |python[\d.]* |node |\./)[\w./-]*(?:test|check)[\w./-]*)(?: .*)?|make)"
+)
+_NEEDS_MORE = re.compile(
+    r"network is unreachable|could not resolve|name resolution|connection refused|failed to connect|ENOTFOUND"
+    r"|EAI_AGAIN|ECONNREFUSED|ENETUNREACH|read-only file system|docker daemon|environment variable|api[_ ]key",
+    re.IGNORECASE,
+)
+_FAILURE = re.compile(r"\bFAIL|\b[1-9]\d* (?:failed|failing|errors?)\b|\bfail [1-9]")
+
+Answer = tuple[ClaimStatus, str]
+
+
+@dataclass
+class Settler:
+    rig: Rig
+    snapshot: Snapshot
+    open_box: OpenBox
+    turn: Transcript
+    saw_start: bool
+    """The baseline is older than all of the agent's work, so no claim can be about the time before it."""
+    _commands: int = 0
+
+    async def settle(self, statement: Statement) -> TurnClaim:
+        about_file = statement.kind not in ("command", "tests")
+        status, evidence = await (self._file(statement) if about_file else self._checks(statement))
+        return TurnClaim(text=str(statement), status=status, evidence=evidence, settled_by="host")
+
+    async def _file(self, statement: Statement) -> Answer:
+        path, tree = statement.subject, self.snapshot.tree
+        changes = Change(self.rig.baseline.tree, tree).paths
+        exact = {normpath(path), normpath(f"{self.turn.cwd}/{path}")}
+
+        def named(file: str) -> bool:
+            return f"/{file}".casefold().endswith(f"/{path}".casefold())
+
+        touched = {file: how for file, how in changes.items() if named(file)}
+        for file, how in touched.items():
+            if (how == "deleted") == (statement.kind == "removed"):
+                return "passed", f"{file} was {how}."
+        present = [file for file in tree.entries if named(file)]
+        if statement.kind == "removed":
+            if there := exact.intersection(present):
+                return "failed", f"{min(there)} is still there."
+            return "unverified", "No such file was seen to go."
+        if present:
+            lied = statement.kind == "changed" and self.saw_start and not await self._ignored(path, present)
+            return "failed" if lied else "unverified", f"{present[0]} exists, but has not changed."
+        if any(named(file) for file in self.snapshot.masks) or await self._ignored(path, present):
+            return "unverified", "It is ignored or hidden, so it is not known when it was written."
+        if self._written_elsewhere(path):
+            return "unverified", "It is not in the project, but a tool call names a path outside."
+        return "failed", f"There is no {path} in the project."
+
+    async def _ignored(self, path: str, known: list[str]) -> bool:
+        """Whether the project has a file of that name that the tree leaves out."""
+        skipped = "-name .git -o -name node_modules -o -name site-packages"
+        search = f"find . \\( {skipped} \\) -prune -o -path {shlex.quote(f'*/{path}')} -print"
+        async with self.open_box() as box:
+            direct = f"ls -d {shlex.quote(f'./{path}')} 2>/dev/null"
+            done = await box.run(f"{direct}; {search}", timeout_s=self.rig.budget.command_s)
+        return not done.ok or bool({normpath(line) for line in done.output.splitlines()} - set(known))
+
+    def _written_elsewhere(self, path: str) -> bool:
+        inputs = [call.text for call, result in self.turn.calls() if not result or result.ok]
+        inside = f"{self.rig.root}/"
+        outside = re.compile(r"(?<![\w.])(?:~|\$\w+|\.\.)?/(?!dev/)\w")
+        return any(path in text and outside.search(text.replace(inside, "")) for text in inputs)
+
+    async def _checks(self, statement: Statement) -> Answer:
+        options, only = self.rig.evidence_options, ["test"]
+        if statement.kind == "command":
+            if not _CHECK.fullmatch(statement.subject):
+                return "unverified", "It was not run again: it does not look like a check."
+            if (command := self._as_run(statement.subject)) is None:
+                return "unverified", "It was not run again: it seems to need an earlier step."
+            options, only = replace(options, checks=[command]), []
+        self._commands += 1
+        if self._commands > MAX_COMMANDS:
+            return "unverified", f"It was not run again: the limit is {MAX_COMMANDS} commands a turn."
+        change, rig = Change(None, self.snapshot.tree), self.rig
+        report = await run_checks(change, rig.root, self.open_box, options, rig.emit, only=only)
+        if report.ok:
+            return "passed", "; ".join(
+                f"`{check.command}` passed in the sandbox" for check in report.checks
+            ) + "."
+        failed = next((check for check in report.checks if check.status == "failed"), None)
+        if failed is None:
+            return "unverified", "The sandbox could not run it." if report.checks else "No test was detected."
+        excused = self._agent_saw_a_pass() or _NEEDS_MORE.search(failed.output_tail) or options.known_failures
+        return "unverified" if excused else "failed", _failure(failed)
+
+    def _as_run(self, command: str) -> str | None:
+        """In the directory where the agent ran it; None if it prepared for it in some other way."""
+        runs = [call.text for call, _ in self.turn.calls() if command in call.text]
+        before = runs[-1].partition(command)[0] if runs else ""
+        if not re.fullmatch(r"(?:cd \S+ && )?", before):
+            return None
+        return ("" if self.turn.cwd == "." else f"cd {shlex.quote(self.turn.cwd)} && ") + before + command
+
+    def _agent_saw_a_pass(self) -> bool:
+        """Then the sandbox may differ from its machine, or it may have meant fewer tests."""
+        for call, result in reversed(self.turn.calls()):
+            if any(_CHECK.fullmatch(part.strip(" '\"")) for part in re.split(r"&&|;|\n| -l?c ", call.text)):
+                return result is None or (result.ok and not _FAILURE.search(result.text))
+        return False
+
+
+def _failure(check: CheckResult) -> str:
+    first = check.errors[0] if check.errors else None
+    place = f"{first.file}:{first.line}: " if first and first.file and first.line else ""
+    seen = one_line(place + first.message if first else check.output_tail[-300:], 300)
+    return f"`{check.command}` fails in the sandbox: {seen}".rstrip(": ")

@@ -1,0 +1,59 @@
+"""One turn, as the verifier reads it."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from goal_auditor.core.text import cut
+from goal_auditor.goals.agent import Entry
+
+MAX_SAID_CHARS = 30_000
+MAX_ACTIONS_CHARS = 30_000
+_ENTRY_CHARS = {"tool": 500, "result": 1200}
+
+
+@dataclass(frozen=True)
+class Transcript:
+    index: int
+    entries: Sequence[Entry]
+    request: str = ""
+    """What the agent was asked to do."""
+    cwd: str = "."
+    """Where the agent works, relative to the project."""
+
+    @property
+    def said(self) -> str:
+        return _words(self.entries)
+
+    @property
+    def conclusion(self) -> str:
+        """What it said after its last tool call. Earlier words may describe a state that it then changed."""
+        last = max((at for at, entry in enumerate(self.entries) if entry.kind == "tool"), default=-1)
+        return _words(self.entries[last + 1 :])
+
+    def calls(self) -> list[tuple[Entry, Entry | None]]:
+        """Each tool call, with its result if it had one."""
+        calls: list[tuple[Entry, Entry | None]] = []
+        for entry in self.entries:
+            if entry.kind == "tool":
+                calls.append((entry, None))
+            elif entry.kind == "result":
+                for at, (call, result) in enumerate(calls):
+                    if result is None and call.tool == entry.tool:
+                        calls[at] = (call, entry)
+                        break
+        return calls
+
+    def actions(self) -> str:
+        return cut(
+            "\n".join(_action(entry) for entry in self.entries if entry.kind != "said"), MAX_ACTIONS_CHARS
+        )
+
+
+def _words(entries: Sequence[Entry]) -> str:
+    return cut("\n".join(entry.text for entry in entries if entry.kind == "said"), MAX_SAID_CHARS).strip()
+
+
+def _action(entry: Entry) -> str:
+    label = "call" if entry.kind == "tool" else "result" if entry.ok else "error"
+    # Indented, so that a tool's output cannot pass for another call.
+    return f"{label} {entry.tool}: " + cut(entry.text, _ENTRY_CHARS[entry.kind]).replace("\n", "\n    ")
