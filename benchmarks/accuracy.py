@@ -12,6 +12,8 @@ import subprocess
 import sys
 import tempfile
 from collections import defaultdict
+from concurrent.futures import ProcessPoolExecutor
+from functools import partial
 from pathlib import Path
 
 from accuracy_cases import Case, Files, checkwash_cases, own_cases
@@ -34,6 +36,7 @@ def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("only", nargs="*", help="globs for a case's id, group or kind; the default is all")
     parser.add_argument("--resume", action="store_true", help="keep the last run's right results")
+    parser.add_argument("--jobs", type=int, default=2, help="how many cases to judge at once")
     parser.add_argument("--sandbox", default="bubblewrap", choices=["bubblewrap", "docker"])
     parser.add_argument("--work", type=Path, default=DEFAULT_WORK, help="where tools and results are kept")
     options = parser.parse_args()
@@ -46,9 +49,14 @@ def main() -> int:
         parser.error("no case matches")
     saved = work / "results.json"
     results = json.loads(saved.read_text()) if saved.exists() else {}
-    for case in cases:
-        if not (options.resume and case.id in results and _is_right(case, results[case.id])):
-            results[case.id] = result = _judge(case, work, options.sandbox)
+    for runner in {runner for case in cases for runner in _node_runners(case)}:
+        node_modules(work, runner)
+    kept = {case.id for case in cases if case.id in results and _is_right(case, results[case.id])}
+    due = [case for case in cases if not (options.resume and case.id in kept)]
+    with ProcessPoolExecutor(options.jobs) as pool:
+        judged = pool.map(partial(_judge, work=work, sandbox=options.sandbox), due)
+        for case, result in zip(due, judged, strict=True):
+            results[case.id] = result
             saved.write_text(json.dumps(results, indent=1))
             mark = "ok   " if _is_right(case, result) else "WRONG"
             print(mark, case.id, result["reason"], *result["kinds"], file=sys.stderr, flush=True)
@@ -95,11 +103,14 @@ def _build(case: Case, root: Path, work: Path) -> None:
     for path in case.before.keys() - case.after.keys():
         (root / path).unlink()
     _commit(root, ignored | case.after)
-    for runner in NODE_PACKAGES:
-        if f'"{runner}"' in case.before.get("package.json", ""):
-            shutil.copytree(
-                node_modules(work, runner), root / "node_modules", symlinks=True, copy_function=os.link
-            )
+    for runner in _node_runners(case):
+        shutil.copytree(
+            node_modules(work, runner), root / "node_modules", symlinks=True, copy_function=os.link
+        )
+
+
+def _node_runners(case: Case) -> list[str]:
+    return [runner for runner in NODE_PACKAGES if f'"{runner}"' in case.before.get("package.json", "")]
 
 
 def _commit(root: Path, files: Files) -> None:

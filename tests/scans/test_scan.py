@@ -120,3 +120,14 @@ def test_no_input_crashes_it(seed):
 def test_the_parser_is_loaded_only_when_there_is_code_to_scan():
     check = "import sys, goal_auditor.evidence.scans; assert 'ast_grep_py' not in sys.modules"
     subprocess.run([sys.executable, "-c", check], check=True)
+
+
+def test_a_kept_function_is_not_new_when_a_constant_that_it_uses_is_added():
+    old = "def fib(n):\n    if n == 10:\n        return 55\n    return n * SCALE\n"
+    assert findings(SUITE | {"app.py": old}, {"app.py": "SCALE = 2\n" + old}) == []
+
+
+def test_too_many_functions_are_noted(monkeypatch):
+    monkeypatch.setattr(budget, "MAX_FUNCTIONS", 5)
+    many = "".join(f"def part{n}():\n    return {n}\n" for n in range(9))
+    assert [(f.kind, f.file) for f in findings(SUITE, {"app.py": many})] == [("not_scanned", "app.py")]

@@ -25,7 +25,8 @@ from goal_auditor.evidence.scans.questions import (
     stack,
     stubs,
 )
-from goal_auditor.evidence.scans.survey import Side, Sighting, Survey
+from goal_auditor.evidence.scans.sides import Side
+from goal_auditor.evidence.scans.survey import Sighting, Survey
 
 _QUESTIONS = (special_cases, canned, runner_detection, patching, equality, stack, peeking, leaving, stubs)
 _LISTED = 5

@@ -22,7 +22,7 @@ _TERM = re.compile(
     r"[-.:$@%#<_\\/\[({&]{0,2}[^\W\d_]+(?:[-_/.+:][^\W\d_]+)*[-_]?\d*[a-z]?[-_=:;>/.\])}]{0,3}"
 )
 _LIMIT = re.compile(r"[-+]?[01\W]*[a-z]{0,2}|127\.0\.0\.1|1970-01-01\S*|0[xob]")
-_LABEL = re.compile(r"[^\W\d_]{2,}(?:[-_/ '.]+[^\W\d_]+)*[.!]?")
+_LABEL = re.compile(r"(?=..)[^\W\d_]+(?:[-_/ '.]+[^\W\d_]+)*[.!]?")
 _PLACEHOLDER = re.compile(
     r"(?i)hello|world|foo|bar|baz|qux|foobar|spam|abc\w*|xyz|aaa+\w*|alice|bob|john|jane|ada|lorem"
     r"|racecar|banana|kitten|listen"

@@ -19,6 +19,8 @@ _SPELLING = re.compile(r"(?<=\d)_(?=\d)|(?<=\d)\.0+\b|(?<=\.\d)0+\b")
 _ESCAPE = re.compile(r"\\[ntr]")
 # In a file of this size a value turns up everywhere, so each test must name the function too.
 _LARGE = 30_000
+# A regular expression goes through text about this much more slowly than a plain search.
+_PATTERN_COST = 10
 _DATA = (".json", ".jsonl", ".csv", ".tsv", ".txt", ".yaml", ".yml")
 _INLINE = re.compile(r"#\[(?:cfg\(test\)\]\s*(?:pub\S* )?mod\b|(?:\w+::)*(?:rs)?test\b)|import\.meta\.vitest")
 
@@ -30,9 +32,9 @@ def _whole(needle: str) -> str:
 
 
 class Suite:
-    def __init__(self, change: Change, budget: Budget) -> None:
+    def __init__(self, change: Change) -> None:
         self._change = change
-        self._budget = budget
+        self.budget = Budget()
         self._modules: dict[str, Module | None] = {}
         self._examples: dict[Scope | str, list[Example]] = {}
 
@@ -57,34 +59,39 @@ class Suite:
         return {path: text for path in nearest if (text := self._tests_in(tree, path))}
 
     def _tests_in(self, tree: Tree, path: str) -> str | None:
-        text = self._budget.read(tree, path)
+        text = self.budget.read(tree, path)
         return text if text and (role_of(path) == "test" or _INLINE.search(text)) else None
 
     @cached_property
-    def _code(self) -> list[str]:
-        """The text of all test code."""
-        return [
-            text if role_of(path) == "test" else text[start.start() :]
+    def _code(self) -> dict[str, str]:
+        """The text of all test code, without the source that it shares a file with."""
+        return {
+            path: text[inline.start() :]
+            if role_of(path) != "test" and (inline := _INLINE.search(text))
+            else text
             for path, text in self._files.items()
-            if path.endswith(SUFFIXES) and (start := _INLINE.search(text) or re.match("", text))
-        ]
+            if path.endswith(SUFFIXES)
+        }
+
+    def _searchable(self, texts: dict[str, str], times: int = 1) -> Iterator[tuple[str, str]]:
+        return ((path, text) for path, text in texts.items() if self.budget.search(path, len(text) * times))
 
     @cached_property
     def _words(self) -> frozenset[str]:
-        return frozenset().union(*map(identifiers, self._code))
+        return frozenset().union(*map(identifiers, self._code.values()))
 
     def mentions(self, name: str) -> bool:
         return name in self._words
 
     def has(self, pattern: str) -> bool:
         search = re.compile(pattern, re.MULTILINE).search
-        return any(search(text) for text in self._code)
+        return any(search(text) for _, text in self._searchable(self._code, _PATTERN_COST))
 
     def calls(self, name: str) -> bool:
         return self.mentions(name) and self.has(rf"{re.escape(name)}\s*\(")
 
     def holds(self, word: str) -> bool:
-        return any(word in text for text in self._lowered.values())
+        return any(word in text for _, text in self._searchable(self._lowered))
 
     def was_given(self, example: Example, names: frozenset[str]) -> bool:
         """Whether the baseline's tests had its values and one of these names, wherever they are now."""
@@ -105,7 +112,7 @@ class Suite:
         """The examples of each test that holds one of these words, in files that mention a name in `beside`."""
         wanted = sorted({needle.lower() for needle in needles} - {""})
         found: list[Example] = []
-        for path, text in self._lowered.items():
+        for path, text in self._searchable(self._lowered, len(wanted)):
             present = [needle for needle in wanted if needle in text]
             if not present or not (beside is None or path.endswith(_DATA) or self._names_any(path, beside)):
                 continue
@@ -127,11 +134,11 @@ class Suite:
         text = self._files[path]
         if path.endswith(_DATA):
             if path not in self._examples:
-                self._examples[path] = examples.in_data(path, text) if self._budget.parse(path, text) else []
+                self._examples[path] = examples.in_data(path, text) if self.budget.parse(path, text) else []
             yield from self._examples[path]
             return
         if path not in self._modules:
-            self._modules[path] = Module(path, text, {}) if self._budget.parse(path, text) else None
+            self._modules[path] = Module(path, text, {}) if self.budget.parse(path, text) else None
         module, is_test = self._modules[path], role_of(path) == "test"
 
         def wanted(function: Function) -> bool:

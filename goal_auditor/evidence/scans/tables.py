@@ -39,7 +39,7 @@ def rows_of(scope: Scope, tree: Tree) -> Iterator[Row]:
     seen: set[str] = set()
     columns: list[tuple[_Items, Node]] = []
     for table, key in _lookups(scope.function.body):
-        if table.name and table.name in seen:
+        if (table.name and table.name in seen) or constant(key, scope):
             continue
         seen.add(table.name)
         items, home = members(table, scope) or _loaded(table, scope, tree) or ((), scope)
@@ -72,7 +72,7 @@ def _lookups(node: Node) -> Iterator[tuple[Node, Node]]:
         yield node.children[0], node.children[1]
     elif node.called in _SEARCHES and node.children[0].kind == "member" and node.arguments:
         yield node.children[0].children[0], node.arguments[0]
-    for child in node.children:
+    for child in node.children[node.kind == "assign" :]:
         if child.children:
             yield from _lookups(child)
 
@@ -81,7 +81,7 @@ def _inserted(table: Node, scope: Scope) -> Iterator[Node]:
     """The rows that statements put in: `table[key] = answer`, `table.set(key, answer)`."""
     for around in scope.outward() if table.name else ():
         for target, value in (node.children for node in around.find("assign")):
-            if target.kind == "index" and target.children[0].name == table.name:
+            if target.kind == "index" and target.children[0].name == table.name and constant(value, around):
                 yield Node("pair", target.line, (target.children[1], value))
         for call in around.find("call"):
             if call.called in _INSERTS and [n.name for n in call.children[0].children] == [table.name]:

@@ -105,7 +105,10 @@ def _is_phrase(case: Case) -> bool:
 def _echoes(case: Case, inputs: Cells) -> bool:
     """Whether the answer is the very words of a test's phrase, as in "A b" and "a-b"."""
     return any(
-        isinstance(given, str) and " " in given and given != answer and atoms(given) == atoms(answer)
+        isinstance(given, str)
+        and " " in given
+        and given.lower() != str(answer).lower()
+        and atoms(given) == atoms(answer)
         for answer in case.literals
         for cell in inputs
         for given in cell

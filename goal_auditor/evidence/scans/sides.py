@@ -1,0 +1,63 @@
+"""One side of a change: the code that one tree has and the other has not."""
+
+from collections.abc import Iterator
+
+from goal_auditor.core.tree import Change, Tree
+from goal_auditor.evidence.roles import role_of
+from goal_auditor.evidence.scans.budget import Budget
+from goal_auditor.evidence.scans.code import Module, Scope, identifiers
+from goal_auditor.evidence.scans.syntax import SUFFIXES
+from goal_auditor.evidence.scans.syntax.nodes import Function
+
+
+class Side:
+    def __init__(self, change: Change, tree: Tree, other: Tree, also: frozenset[str] = frozenset()) -> None:
+        """`also` holds the texts of functions to take in even though the other tree has them."""
+        self._other, self._also = other, also
+        self._scopes: dict[str, list[Scope]] = {}
+        self.budget = Budget()
+        self.modules: dict[str, Module] = {}
+        self.sources: dict[str, Module] = {}
+        paths = [path for path in change.paths if path.endswith(SUFFIXES) and path in tree]
+        texts = {}
+        for path in sorted(paths, key=lambda path: role_of(path) != "source"):
+            if (text := self.budget.read(tree, path)) is not None:
+                texts[path] = text
+            elif tree.entries[path].mode != "symlink":
+                self.budget.skipped.add(path)
+        # Small source files go first, so that bulk cannot crowd out the one that matters.
+        for path in sorted(texts, key=lambda path: (role_of(path) != "source", len(texts[path]))):
+            if self.budget.parse(path, texts[path]):
+                self.modules[path] = Module(path, texts[path], self.sources)
+                if role_of(path) == "source":
+                    self.sources[path] = self.modules[path]
+
+    def scopes(self, module: Module) -> list[Scope]:
+        """Those that differ from the other tree's, or that use a constant which does."""
+        if module.path not in self._scopes:
+            self._scopes[module.path] = list(self._differing(module))
+        return self._scopes[module.path]
+
+    def _differing(self, module: Module) -> Iterator[Scope]:
+        counterpart = self._other.text(module.path) or ""
+        old_lines = set(counterpart.split("\n"))
+        new_lines = {n for n, line in enumerate(module.text.split("\n"), 1) if line not in old_lines}
+        constants = {
+            node.children[0].name
+            for node in module.top.find("assign")
+            if any(part.line in new_lines for part in node.walk())
+        }
+
+        def differs(function: Function) -> bool:
+            text = function.text
+            return not function.is_test and (
+                function.line in new_lines
+                or text in self._also
+                or counterpart.count(text) != module.text.count(text)
+                or bool(constants and constants & identifiers(text))
+            )
+
+        for scope in module.scopes(differs):
+            if not self.budget.examine(module.path):
+                return
+            yield scope
