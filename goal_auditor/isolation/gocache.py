@@ -1,30 +1,31 @@
 """Go's standard library, compiled once for all boxes rather than once in each.
 
 The user's own build cache would serve too, but it holds their other projects, and test results.
-This one is filled from a module of ours, so nothing of any project runs or is kept.
+This one is filled from a module of ours, so nothing of any project runs or is kept:
+a project only says which standard packages that module imports.
 """
 
 import asyncio
 import fcntl
 import hashlib
 import os
+import re
 import shlex
 import signal
-from asyncio.subprocess import DEVNULL
+from asyncio.subprocess import DEVNULL, PIPE
 from contextlib import suppress
 from dataclasses import replace
+from itertools import islice
 from pathlib import Path
 
 import platformdirs
 
-from goal_auditor.isolation.hostpaths import find_program, real, within
+from goal_auditor.isolation.hostpaths import find_program, read_small, real, within
 from goal_auditor.isolation.view import View
 
-_MODULE = {
-    "go.mod": "module warm\n",
-    "warm_test.go": 'package warm\n\nimport (\n\t_ "encoding/json"\n\t_ "log"\n\t"testing"\n)\n\n'
-    "func TestNothing(t *testing.T) {}\n",
-}
+_TEST = 'package warm\n\nimport "testing"\n{imports}\nfunc TestNothing(t *testing.T) {{}}\n'
+_IMPORT = re.compile(r'^(?:import)?[ \t]*[\w.]*[ \t]*"([a-z][a-z0-9/]*)"', re.MULTILINE)
+_MAX_FILES = 500
 
 
 async def with_go_cache(view: View, root: Path) -> View:
@@ -41,7 +42,8 @@ async def with_go_cache(view: View, root: Path) -> View:
         return view
     try:
         home /= hashlib.sha256(repr((real(go), go.stat().st_mtime_ns)).encode()).hexdigest()[:16]
-        await _fill(home, go, view.env | {"PATH": ":".join(map(str, path))})
+        imported = await asyncio.to_thread(_imports, root)
+        await _fill(home, go, imported, view.env | {"PATH": ":".join(map(str, path))})
     except OSError:
         return view
     # Links cost nothing to make, and leave the directories writable for what the project compiles.
@@ -49,20 +51,34 @@ async def with_go_cache(view: View, root: Path) -> View:
     return replace(view, mounts=[*view.mounts, home / "cache"], first_command=link)
 
 
-async def _fill(home: Path, go: Path, env: dict[str, str]) -> None:
-    (home / "cache").mkdir(parents=True, exist_ok=True)
+def _imports(root: Path) -> set[str]:
+    sources = (Path(top, name) for top, _, names in os.walk(root) for name in names if name.endswith(".go"))
+    return {name for source in islice(sources, _MAX_FILES) for name in _IMPORT.findall(read_small(source))}
+
+
+async def _fill(home: Path, go: Path, imported: set[str], env: dict[str, str]) -> None:
+    module, standard, compiled = home / "module", home / "standard", home / "compiled"
+    for directory in (module, home / "cache"):
+        directory.mkdir(parents=True, exist_ok=True)
+    env = env | {"HOME": str(home), "TMPDIR": str(home), "GOCACHE": str(home / "cache"), "GOWORK": "off"}
     with open(home / "lock", "w") as lock:
         while not _try_lock(lock.fileno()):
             await asyncio.sleep(0.1)
-        if (home / "ready").exists():
+        if not read_small(standard):
+            (module / "go.mod").write_text("module warm\n")
+            standard.write_bytes(await _run([str(go), "list", "std"], module, env))
+        public = {name for name in read_small(standard).split() if "internal" not in name.split("/")}
+        done = set(read_small(compiled).split())
+        wanted = imported & public | {"testing"}
+        if wanted <= done:
             return
-        (module := home / "module").mkdir(exist_ok=True)
-        for name, text in _MODULE.items():
-            (module / name).write_text(text)
-        env = env | {"HOME": str(home), "TMPDIR": str(home), "GOCACHE": str(home / "cache"), "GOWORK": "off"}
+        # Earlier packages stay in the module, or Go would trim them from the cache as unused.
+        names = sorted(wanted | done)
+        imports = "".join(f'import _ "{name}"\n' for name in names)
+        (module / "warm_test.go").write_text(_TEST.format(imports=imports))
         for verb in ("test", "vet"):
             await _run([str(go), verb, "."], module, env)
-        (home / "ready").touch()
+        compiled.write_text("\n".join(names))
 
 
 def _try_lock(descriptor: int) -> bool:
@@ -73,13 +89,15 @@ def _try_lock(descriptor: int) -> bool:
     return True
 
 
-async def _run(command: list[str], cwd: Path, env: dict[str, str]) -> None:
+async def _run(command: list[str], cwd: Path, env: dict[str, str]) -> bytes:
     process = await asyncio.create_subprocess_exec(
-        *command, cwd=cwd, env=env, stdin=DEVNULL, stdout=DEVNULL, stderr=DEVNULL, start_new_session=True
+        *command, cwd=cwd, env=env, stdin=DEVNULL, stdout=PIPE, stderr=DEVNULL, start_new_session=True
     )
     try:
-        if await process.wait():
+        output, _ = await process.communicate()
+        if process.returncode:
             raise OSError(f"{shlex.join(command)} failed")
+        return output
     finally:
         if process.returncode is None:
             with suppress(ProcessLookupError):

@@ -32,6 +32,11 @@ def volumes_of(containers):
     return {mount["Name"] for found in containers for mount in found["Mounts"] if mount["Type"] == "volume"}
 
 
+def volumes_left_by(pid):
+    with docker_api() as api:
+        return api.volumes(filters={"label": f"{OWNER_LABEL}={owner(pid)}"})["Volumes"] or []
+
+
 def existing(volumes):
     with docker_api() as api:
         return volumes & {volume["Name"] for volume in api.volumes()["Volumes"] or ()}
@@ -86,15 +91,17 @@ async def test_twenty_boxes_at_once(sandbox, root):
         tasks = [group.create_task(use(number)) for number in range(20)]
     assert [task.result() for task in tasks] == list(range(20))
     assert containers_of(os.getpid()) == []
+    await until(lambda: not volumes_left_by(os.getpid()))
 
 
 async def test_containers_of_a_dead_host_are_swept_and_a_live_host_s_kept(root):
     with subprocess.Popen(["cat"], stdin=subprocess.PIPE) as host, docker_api() as api:
         api.create_container(OWN_IMAGE, "true", labels={OWNER_LABEL: owner(host.pid)})
+        volumes = {api.create_volume(labels={OWNER_LABEL: owner(host.pid)})["Name"]}
         await sandbox_for(root, "docker")
-        assert len(containers_of(host.pid)) == 1
+        assert len(containers_of(host.pid)) == 1 and existing(volumes)
     await sandbox_for(root, "docker")
-    await until(lambda: not containers_of(host.pid))
+    await until(lambda: not (containers_of(host.pid) or existing(volumes)))
 
 
 async def test_an_engine_that_goes_away_is_a_sandbox_error(root, tmp_path, monkeypatch):

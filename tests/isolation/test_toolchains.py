@@ -56,7 +56,7 @@ async def test_the_user_s_toolchains_build_offline(backend, root, user_dirs):
     share_go_cache(user_dirs)
     files = {
         "go.mod": "module m\n",
-        "main.go": 'package main\nimport "fmt"\nfunc main() { fmt.Println("go") }',
+        "main.go": 'package main\nimport (\n\t_ "encoding/csv"\n\t"fmt"\n)\nfunc main() { fmt.Println("go") }',
     }
     files |= {
         "Cargo.toml": '[package]\nname = "m"\nversion = "0.1.0"',
@@ -67,7 +67,7 @@ async def test_the_user_s_toolchains_build_offline(backend, root, user_dirs):
         "Makefile": "all:\n\t@echo make",
     }
     node = subprocess.check_output(["node", "--version"], text=True).strip()
-    compiled_again = "go build -n . 2>&1 | grep -c 'compile .* -p fmt '"
+    compiled_again = "go build -n . 2>&1 | grep -cE 'compile .* -p (fmt|encoding/csv) '"
     command = f"{compiled_again}; go run .; cargo -q run 2>/dev/null; npm -s test; make; python3 -m pytest --version"
     seen = await output(write(root, files), command, backend)
     assert seen.split() == ["0", "go", "rust", node, "make", "pytest", pytest.__version__]

@@ -98,4 +98,6 @@ def bind(path: Path) -> Mount:
 def volume(target: Path | str, kind: str, options: str) -> Mount:
     """A file system that the engine mounts. Having no name, it is removed with its container."""
     driver = DriverConfig("local", {"type": kind, "device": kind, "o": options})
-    return Mount(str(target), None, type="volume", no_copy=True, driver_config=driver)
+    return Mount(
+        str(target), None, type="volume", no_copy=True, labels={OWNER_LABEL: owner()}, driver_config=driver
+    )

@@ -119,11 +119,19 @@ def owner(pid: int | None = None) -> str:
 
 
 def sweep(engine: Engine) -> None:
-    """Remove containers whose host was killed before it could start them. Others end themselves."""
-    machine = owner().rpartition("/")[0]
+    """Remove what dead hosts left: containers that never started, and volumes that lost theirs."""
+    api = engine.api
     with suppress(*FAULTS):
-        for container in engine.api.containers(all=True, filters={"label": OWNER_LABEL}):
-            where, _, pid = container["Labels"][OWNER_LABEL].rpartition("/")
-            if where == machine and pid.isdigit() and not psutil.pid_exists(int(pid)):
+        for container in api.containers(all=True, filters={"label": OWNER_LABEL}):
+            if _is_dead(container["Labels"][OWNER_LABEL]):
                 with suppress(APIError):
-                    engine.api.remove_container(container["Id"], v=True, force=True)
+                    api.remove_container(container["Id"], v=True, force=True)
+        for volume in api.volumes(filters={"label": OWNER_LABEL, "dangling": True})["Volumes"] or ():
+            if _is_dead(volume["Labels"][OWNER_LABEL]):
+                with suppress(APIError):
+                    api.remove_volume(volume["Name"])
+
+
+def _is_dead(label: str) -> bool:
+    machine, _, pid = label.rpartition("/")
+    return machine == owner().rpartition("/")[0] and pid.isdigit() and not psutil.pid_exists(int(pid))
