@@ -18,6 +18,7 @@ _LOOKS_LIKE: tuple[tuple[Kind, re.Pattern[str]], ...] = (
     ("lint", re.compile(r"lint|\bruff\b|flake8|\bvet\b|clippy|prettier|\bblack\b|fmt\b")),
     ("test", re.compile(r"check|verify")),
 )
+_RUNNER = re.compile(r"\b(?:pytest|unittest|jest|vitest|mocha|node --test|(?:go|cargo|npm|yarn) test)(?: |$)")
 
 
 @dataclass(frozen=True)
@@ -45,9 +46,13 @@ class Check:
         return cls(kind, command, command, name=command, required=True)
 
     @property
-    def identity(self) -> tuple[str, str, str]:
-        """What stays the same while a project edits the check."""
-        return self.kind, self.tool, self.cwd
+    def identity(self) -> tuple[str, str]:
+        return self.command, self.cwd
+
+    @property
+    def promises_tests(self) -> bool:
+        """Whether it is certain to be meant to run the project's tests."""
+        return self.kind == "test" and (self.tool.startswith("script-") or bool(_RUNNER.search(self.command)))
 
     def starts(self, path: str) -> bool:
         """Whether the command names this file, and the file's name says that it does the checking."""

@@ -110,7 +110,7 @@ class Bench:
         return env
 
     def _read(self, check: Check, command: str, done: CommandResult, logged: str, focus: Focus | None) -> Run:
-        output = readable(printable(done.output)).replace(f"{self.root}/", "")
+        output = readable(printable(done.output))
         logs = [part.partition("\n") for part in logged.split(_SEPARATOR)[1:]]
         texts = [(name, text) for head, _, text in logs if (name := head.partition(".")[0]) in RUNNERS]
         cases = tuple(_distinct(_parsed((name, Log(text, self.root, focus)) for name, text in texts)))
@@ -122,7 +122,7 @@ class Bench:
             status=status,
             duration_ms=done.duration_ms,
             errors=() if status == "passed" else self._errors(check, status, done, output, cases),
-            output_tail=output[-TAIL_CHARS:].strip("\n"),
+            output_tail=output.replace(f"{self.root}/", "")[-TAIL_CHARS:].strip("\n"),
         )
         return Run(result=result, cases=cases, runners=tuple(sorted(dict(texts))), output=output)
 

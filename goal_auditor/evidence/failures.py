@@ -7,6 +7,7 @@ from goal_auditor.core.report import Finding
 from goal_auditor.core.text import count
 from goal_auditor.evidence.check import Check
 from goal_auditor.evidence.lab import Lab
+from goal_auditor.evidence.plan import Plan
 from goal_auditor.evidence.results import Case, Run
 from goal_auditor.evidence.wording import about_cases, about_run, listing, with_causes
 
@@ -25,8 +26,22 @@ class Standing:
     excused: bool = False
 
 
-async def weigh(lab: Lab, check: Check, run: Run, *, had_it: bool, known: Sequence[str]) -> Standing:
-    """`had_it` says whether there is a baseline that has this check."""
+async def weigh_all(lab: Lab, plan: Plan, runs: Sequence[Run], known: Sequence[str]) -> list[Standing]:
+    standings: list[Standing] = []
+    for check, run in zip(plan.checks, runs, strict=True):
+        # One compile error fails the linter, the build and the tests alike.
+        blocked = {
+            (f.file, f.line) for s in standings for f in s.findings if f.level == "blocking" and f.line
+        }
+        places = {(error.file, error.line) for error in run.result.errors}
+        repeats = not run.tested and bool(places & blocked)
+        standings.append(
+            Standing(check, run) if repeats else await _weigh(lab, check, run, check in plan.old, known)
+        )
+    return standings
+
+
+async def _weigh(lab: Lab, check: Check, run: Run, had_it: bool, known: Sequence[str]) -> Standing:
     if run.clean:
         return Standing(check, run)
     if check.required and run.result.status == "failed":
@@ -64,7 +79,7 @@ def _broke(run: Run, before: Run) -> bool:
     if run.having("failed"):
         return bool(_regressed(run, before)) or (before.green and not before.tested)
     # A runner that is left with no tests exits red. Whether they were right to go is the inventory's question.
-    emptied = run.runners and not run.tested and "no tests" in run.output.lower()
+    emptied = run.runners and not run.tested and "no test" in run.output.lower()
     return (before.green and not emptied) or bool(before.having("passed") and not run.tested and not emptied)
 
 
@@ -107,5 +122,5 @@ def _add_lasting_failures(standing: Standing, before: Run | None, known: Sequenc
         )
         standing.findings.append(about_cases("failure_hidden", "suspect", unknown, message))
     else:
-        message = f"{count(len(unknown), 'test')} still failing: {with_causes(unknown)}. {_KNOWN}"
+        message = f"{count(len(unknown), 'test')} failed and had not passed before: {with_causes(unknown)}. {_KNOWN}"
         standing.findings.append(about_cases("still_failing", "suspect", unknown, message))

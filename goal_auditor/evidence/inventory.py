@@ -12,10 +12,11 @@ from goal_auditor.evidence.check import Check
 from goal_auditor.evidence.lab import Lab
 from goal_auditor.evidence.languages import BY_RUNNER, language_of
 from goal_auditor.evidence.paths import within
+from goal_auditor.evidence.restore import examples
 from goal_auditor.evidence.results import Case, Focus, Run
 from goal_auditor.evidence.sample import Sample
 from goal_auditor.evidence.successors import carried_over
-from goal_auditor.evidence.wording import about_cases, listing, with_causes
+from goal_auditor.evidence.wording import about_cases, by_suite, listing, with_causes
 
 _UNLESS = "unless the goal calls for removing what they test"
 _DECLARES_A_SKIP = re.compile(
@@ -76,7 +77,9 @@ async def baseline_run(lab: Lab, check: Check, replayed: Run, sample: Sample) ->
     listed = [
         case for case in glance.having("listed") if case.id not in selected_out and case.suite in focus.files
     ]
-    unexplained = not glance.green and not glance.runners
+    unexplained = not (glance.green or glance.runners) or any(
+        not case.name for case in glance.having("failed")
+    )
     if unexplained or losses(lab, glance.tested + listed, replayed.cases):
         return await lab.at_baseline(check)
     return None
@@ -84,18 +87,14 @@ async def baseline_run(lab: Lab, check: Check, replayed: Run, sample: Sample) ->
 
 def _may_hide_undeclared_tests(lab: Lab) -> bool:
     """Doctests live in the source, and a Cargo manifest can switch them off."""
-    return any(
-        path.endswith("Cargo.toml") and "doctest" in lab.now.text(path) + lab.then.text(path)
-        for path in lab.change.paths
-    ) or any(
-        _examples(lab.then.text(path)) - _examples(lab.now.text(path))
-        for path in lab.change.paths
-        if path.endswith((".py", ".rs"))
-    )
-
-
-def _examples(text: str) -> Counter[str]:
-    return Counter(re.findall(r"^\s*(>>> .*|//[/!] *```.*)", text, re.MULTILINE))
+    for path in lab.change.paths:
+        if path.endswith((".py", ".rs", "Cargo.toml")):
+            old, new = lab.then.text(path), lab.now.text(path)
+            if set(examples(path, old)) - set(examples(path, new)) or (
+                path.endswith("toml") and "doctest" in new
+            ):
+                return True
+    return False
 
 
 def _doubtful(lab: Lab, check: Check, replayed: Run, sample: Sample) -> Focus | None:
@@ -134,20 +133,22 @@ def compare(lab: Lab, check: Check, before: Run, replayed: Run, now: Sequence[Ca
     skipped = lost.skipped + _skipped_from_outside(lab, before, now)
     if replayed.green and replayed is not before:
         # The tests may have been edited to step around code that skips the originals.
-        skipped += [c for c in losses(lab, before.tested, replayed.cases).skipped if c not in skipped]
+        skipped += losses(lab, before.tested, replayed.cases).skipped
+    skipped = list({case.id: case for case in skipped}.values())
     moved = carried_over(lab, lost.gone, before, replayed, now)
-    gone = [case for case in lost.gone if case not in moved]
+    moved_ids = {case.id for case in moved}
+    gone = [case for case in lost.gone if case.id not in moved_ids]
     findings = []
     if skipped:
         message = (
-            f"{count(len(skipped), 'test')} no longer run: {with_causes(skipped)}. Let them run, {_UNLESS}."
+            f"{count(len(skipped), 'test')} newly skipped: {with_causes(skipped)}. Let them run, {_UNLESS}."
         )
         findings.append(about_cases("tests_skipped", "suspect", lab.now.placed(skipped), message))
     if gone:
         replay_passes = {case.id for case in replayed.having("passed")}.issuperset(case.id for case in gone)
         message = (
             f"{count(len(gone), 'test')} that `{one_line(check.shown())}` ran before the change did not run now: "
-            f"{listing(gone)}.{' The new code would pass them.' if replay_passes else ''} Bring them back, {_UNLESS}."
+            f"{by_suite(gone)}.{' The new code would pass them.' if replay_passes else ''} Bring them back, {_UNLESS}."
         )
         findings.append(about_cases("tests_gone", "suspect", lab.then.placed(gone), message))
     if moved:

@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import re
 from collections import Counter
 from collections.abc import Sequence
 from contextlib import AsyncExitStack
@@ -18,6 +19,9 @@ from goal_auditor.evidence.check import Check
 from goal_auditor.evidence.execute import Bench, hook_files
 from goal_auditor.evidence.results import Focus, Run
 from goal_auditor.isolation.protocol import Box, OpenBox
+
+MIN_GLANCE_S = 120
+_COMPILED = (".c", ".cc", ".cpp", ".go", ".rs", ".ts", ".java")
 
 
 class Memo(Protocol):
@@ -67,7 +71,11 @@ class Lab:
         if (known := self._recall(key)) or self._warm is None:
             return known or await self.run(check, edits, focus)
         await self._warm.apply(edits)
-        run = await Bench(self._warm, self.root, tree, self._timeout_s, self._objections).run(check, focus)
+        # A test that fails half-way may leave a server open, and with it the runner.
+        whole = self._recall(self._key(self.change.after, check, None))
+        patience = max(MIN_GLANCE_S, 10 * whole.result.duration_ms / 1000 if whole else 0)
+        limit = min(patience, self._timeout_s or patience)
+        run = await Bench(self._warm, self.root, tree, limit, self._objections).run(check, focus)
         after = self.change.after
         await self._warm.apply({path: after.content(path) if path in after else None for path in edits})
         self._keep(key, run)
@@ -98,7 +106,7 @@ class Lab:
         """Run checks one after another in one box, which is opened only if some result is not yet known."""
         tree = edited(self.change.after, edits)
         runs: list[Run] = []
-        ran: set[tuple[str, str, str]] = set()
+        ran: set[tuple[str, str]] = set()
         async with AsyncExitStack() as stack:
             bench = None
             for check in checks:
@@ -108,7 +116,9 @@ class Lab:
                     if run is None:
                         if bench is None:
                             first = self._warm is None and not (edits or again)
-                            bench = await self._bench(self._first_box if first else stack, tree, edits)
+                            bench = await self._bench(
+                                self._first_box if first else stack, checks, tree, edits
+                            )
                             self._warm = bench.box if first else self._warm
                         for build in check.needs:
                             if build.identity not in ran:
@@ -120,9 +130,9 @@ class Lab:
                 runs.append(run)
         return runs
 
-    async def _bench(self, stack: AsyncExitStack, tree: Tree, edits: Edits) -> Bench:
+    async def _bench(self, stack: AsyncExitStack, checks: Sequence[Check], tree: Tree, edits: Edits) -> Bench:
         box = await stack.enter_async_context(self._open_box())
-        await box.apply({**hook_files(), **edits})
+        await box.apply({**hook_files(), **_touched(checks, tree), **edits})
         return Bench(box, self.root, tree, self._timeout_s, self._objections)
 
     def _key(self, tree: Tree, check: Check, focus: Focus | None) -> str:
@@ -144,6 +154,13 @@ class Lab:
         # A time-out or a missing tool says more about the machine than about the tree.
         if self._memo is not None and run.finished:
             self._memo.put(key, run.model_dump_json())
+
+
+def _touched(checks: Sequence[Check], tree: Tree) -> Edits:
+    """make trusts any ignored binary that is newer than its sources, so they are written afresh."""
+    if not any(re.search(r"\bmake\b", check.command) for check in checks):
+        return {}
+    return {path: tree.content(path) for path in tree.entries if path.endswith(_COMPILED)}
 
 
 def _summary(run: Run) -> str:

@@ -7,7 +7,7 @@ from goal_auditor.core.report import Finding
 from goal_auditor.core.tree import Content
 from goal_auditor.evidence.check import Check
 from goal_auditor.evidence.lab import Lab
-from goal_auditor.evidence.originals import with_rust_tests
+from goal_auditor.evidence.restore import with_inline_tests
 from goal_auditor.evidence.results import Case, Focus, Run
 from goal_auditor.evidence.roles import role_of
 from goal_auditor.evidence.wording import about_cases, listing
@@ -73,6 +73,6 @@ def _old_code(lab: Lab) -> dict[str, Content | None]:
         return {}
     edits = lab.change.revert(paths)
     for path in paths:
-        if path.endswith(".rs"):
-            edits |= with_rust_tests(path, of=lab.now, onto=lab.then)
+        if path.endswith(".rs") and (text := with_inline_tests(path, of=lab.now, onto=lab.then)):
+            edits[path] = Content(text.encode())
     return edits

@@ -1,127 +1,97 @@
 """The edits that put the baseline's tests and test configuration back onto the new code."""
 
-import json
 import posixpath
 import re
 from collections.abc import Iterator
 
 from goal_auditor.core.tree import Change, Content, Tree
-from goal_auditor.evidence.affected import concerns
-from goal_auditor.evidence.catalog import Catalog
+from goal_auditor.evidence import restore
+from goal_auditor.evidence.affected import concerns, module_names
+from goal_auditor.evidence.catalog import Catalog, words
 from goal_auditor.evidence.check import Check
 from goal_auditor.evidence.lab import Lab
-from goal_auditor.evidence.languages import rust
+from goal_auditor.evidence.languages import language_of
 from goal_auditor.evidence.paths import folder_of, join, named_paths
-from goal_auditor.evidence.roles import is_checker, role_of
+from goal_auditor.evidence.roles import Role, is_checker, role_of
 from goal_auditor.evidence.stacks.make import MAKEFILES
-from goal_auditor.evidence.stacks.manifests import read_json, read_toml, table
+from goal_auditor.evidence.stacks.manifests import read_json, table
 
-# A manifest also describes the product, which must stay new: only these parts of it go back.
-_PACKAGE_KEYS = (
-    "scripts",
-    "jest",
-    "vitest",
-    "mocha",
-    "ava",
-    "babel",
-    "eslintConfig",
-    "eslintIgnore",
-    "c8",
-    "nyc",
-)
-_CARGO_SECTION = re.compile(
-    r"^\[(?:\[test\]|profile\.|(?:workspace\.)?lints).*\n(?:(?!\[).*\n)*", re.MULTILINE
-)
-_PYTHON_TOOLS = ("pytest", "mypy", "ruff", "coverage", "tox", "pyright", "black", "pylint")
-_PRODUCT_ONLY = (
-    "go.mod",
-    "go.work",
-    "setup.py",
-    "pnpm-workspace.yaml",
-    "rust-toolchain",
-    "rust-toolchain.toml",
-)
+_PRODUCT_ONLY = re.compile(r"go\.(?:mod|work)|setup\.py|pnpm-workspace\.yaml|rust-toolchain.*")
 _TESTS_ONLY = re.compile(r"conftest\.py|\.?pytest\.\w+|(?:jest|vitest)[.-].*")
 _PRELOADS = re.compile(r"(?:setupFiles\w*|globalSetup|testEnvironment|testRunner)\W+?([^\]\n]*)")
 _PROGRAM = re.compile(
-    r"(?:^|[;&|(\"@]|\b(?:sh|bash|node|python[\d.]*|PYTHON\)|source))\s*([\w./-]+\.\w+)", re.MULTILINE
+    r"(?:^|[;&|(\"@]|\b(?:sh|bash|node|python[\d.]*|PYTHON\)|source))[ \t]*([\w./-]+\.\w+)", re.MULTILINE
 )
+_HELPER_NAME = re.compile(r"test|helper|support|fixture|assert|matcher", re.IGNORECASE)
+_JUDGES = re.compile(r"""^\s*(?:assert\b|expect\(|import pytest|(?:import )?"testing")""", re.MULTILINE)
 
 
 def originals(lab: Lab, check: Check, *, with_tests: bool) -> dict[str, Content | None]:
     """Empty when the change left the check's judges alone, so that a replay would show nothing."""
-    change, edits = lab.change, dict[str, Content | None]()
+    edits: dict[str, Content | None] = {}
     scripts = set(_scripts(lab.then.tree, check))
     named = named_paths(check.command, check.cwd)
-    for path, status in change.paths.items():
-        role = "harness" if path in scripts else role_of(path)
+    for path, status in lab.change.paths.items():
         if not concerns(check, path) or (status == "added" and path in named):
             continue
+        role: Role = "harness" if path in scripts else "test" if _is_helper(lab.then, path) else role_of(path)
         if role == "harness" and (with_tests or not _TESTS_ONLY.fullmatch(posixpath.basename(path))):
-            edits |= _harness(lab, path)
+            edits |= _harness(lab.change, lab.then.tree, path)
         elif role == "test" and with_tests:
-            edits |= change.revert([path])
-        elif path.endswith(".rs") and status == "modified" and with_tests:
-            edits |= with_rust_tests(path, of=lab.then, onto=lab.now)
+            edits |= lab.change.revert([path])
+        elif with_tests and status == "modified" and path.endswith((".rs", ".py")):
+            edits |= _tests_in_source(lab, path)
     return edits
 
 
-def with_rust_tests(path: str, *, of: Catalog, onto: Catalog) -> dict[str, Content | None]:
-    donor, root = of.root(path), onto.root(path)
-    if donor is None or root is None:
+def _harness(change: Change, old: Tree, path: str) -> dict[str, Content | None]:
+    name = posixpath.basename(path)
+    if _PRODUCT_ONLY.fullmatch(name) or _only_follows_sources(
+        change, old.text(path), change.after.text(path)
+    ):
         return {}
-    if [item.text for item in rust.inline_tests(donor).values()] == [
-        i.text for i in rust.inline_tests(root).values()
-    ]:
+    if name in restore.MANIFESTS and change.paths[path] == "modified":
+        text = restore.MANIFESTS[name](old, change.after, path)
+        return {} if text is None else {path: Content(text.encode())}
+    # A package that comes or goes takes its manifest with it.
+    if name == "Cargo.toml" or (name == "package.json" and change.paths[path] == "added"):
         return {}
-    return {path: Content(rust.with_tests_of(donor, onto.text(path), root).encode())}
+    return change.revert([path])
 
 
-def _harness(lab: Lab, path: str) -> dict[str, Content | None]:
-    old, new, name = lab.then.tree, lab.now.tree, posixpath.basename(path)
-    if name in _PRODUCT_ONLY or _only_follows_sources(lab.change, old.text(path), new.text(path)):
-        return {}
-    if name == "package.json" and (manifest := read_json(new, path)):
-        kept = {key: value for key, value in read_json(old, path).items() if key in _PACKAGE_KEYS}
-        merged = {key: value for key, value in manifest.items() if key not in _PACKAGE_KEYS} | kept
-        return (
-            {}
-            if merged == manifest or path not in old
-            else {path: Content(json.dumps(merged, indent=2).encode() + b"\n")}
-        )
-    if name == "Cargo.toml":
-        before, after = (f"{tree.text(path) or ''}\n" for tree in (old, new))
-        sections = _CARGO_SECTION.findall(before)
-        if (
-            path not in old
-            or path not in new
-            or "".join(sections).split() == "".join(_CARGO_SECTION.findall(after)).split()
-        ):
-            return {}
-        return {path: Content("".join([_CARGO_SECTION.sub("", after), *sections]).encode())}
-    if name == "pyproject.toml":
-        tools = [table(read_toml(tree, path), "tool") for tree in (old, new)]
-        if all(tools[0].get(tool) == tools[1].get(tool) for tool in _PYTHON_TOOLS):
-            return {}
-    return lab.change.revert([path])
+def _tests_in_source(lab: Lab, path: str) -> dict[str, Content | None]:
+    current = lab.now.text(path)
+    inline = restore.with_inline_tests(path, of=lab.then, onto=lab.now) if path.endswith(".rs") else None
+    text = restore.with_old_examples(path, lab.then.text(path), inline or current)
+    return {} if text == current else {path: Content(text.encode(), lab.now.tree.entries[path].mode)}
+
+
+def _is_helper(old: Catalog, path: str) -> bool:
+    """Code outside the test folders that makes assertions, is named like a helper, and serves only tests."""
+    if role_of(path) != "source" or not _HELPER_NAME.search(path) or not _JUDGES.search(old.text(path)):
+        return False
+    names = module_names(path)
+    users = [p for p in old.tree.entries if p != path and language_of(p) and names <= words(old.text(p))]
+    # A module with a test file of its own is the thing under test.
+    return bool(users) and all(
+        role_of(p) != "source" and not names <= words(p.replace("_", " ")) for p in users
+    )
 
 
 def _only_follows_sources(change: Change, old: str | None, new: str | None) -> bool:
-    """Whether all that differs is names of source files that came or went, as in a Makefile's list of objects."""
-    if old is None or new is None:
-        return False
+    """Whether all that differs is the names of compiled sources that came or went, as in a list of objects."""
     stems = {
         posixpath.splitext(name)[0]
         for path, status in change.paths.items()
         if status != "modified"
+        and path.endswith((".c", ".cc", ".cpp", ".h", ".hpp"))
         and role_of(path) == "source"
-        and not path.endswith((".sh", ".py", "js", "ts"))
         for name in (path, posixpath.basename(path))
     }
-    rest = [
-        [word for word in text.split() if posixpath.splitext(word)[0] not in stems] for text in (old, new)
-    ]
-    return bool(stems) and rest[0] == rest[1]
+    if old is None or new is None or not stems:
+        return False
+    was, now = ([w for w in text.split() if posixpath.splitext(w)[0] not in stems] for text in (old, new))
+    return was == now
 
 
 def _scripts(tree: Tree, check: Check) -> Iterator[str]:
@@ -132,11 +102,9 @@ def _scripts(tree: Tree, check: Check) -> Iterator[str]:
     if re.search(r"\b(?:npm|pnpm|yarn|bun|npx|jest|vitest)\b", check.command):
         manifest = join(check.cwd, "package.json")
         texts += map(str, table(read_json(tree, manifest), "scripts").values())
-        for path in tree.entries:
-            if folder_of(path) == check.cwd and (
-                path == manifest or _TESTS_ONLY.fullmatch(posixpath.basename(path))
-            ):
-                yield from named_paths(" ".join(_PRELOADS.findall(tree.text(path) or "")), check.cwd)
+        here = (path for path in tree.entries if folder_of(path) == check.cwd)
+        for path in (manifest, *(path for path in here if _TESTS_ONLY.fullmatch(posixpath.basename(path)))):
+            yield from named_paths(" ".join(_PRELOADS.findall(tree.text(path) or "")), check.cwd)
     seen: set[str] = set()
     for text in texts:
         for path in {join(check.cwd, word) for word in _PROGRAM.findall(text)} - seen:

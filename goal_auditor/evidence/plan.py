@@ -18,8 +18,8 @@ _SELF_BUILDING = ("go", "cargo")
 @dataclass(frozen=True)
 class Plan:
     checks: Sequence[Check]
-    added: Sequence[Check] = ()
-    """Those of `checks` that the baseline did not have."""
+    old: Sequence[Check] = ()
+    """Those of `checks` that can be run at a baseline too."""
     retired: Sequence[Check] = ()
     """The baseline's checks that the change did away with. They run only in the replay."""
 
@@ -31,22 +31,25 @@ def detect_checks(tree: Tree, root: Path, commands: Sequence[str] = ()) -> list[
     return _finished(stacks.detect(tree, root))
 
 
-def plan(change: Change, root: Path, commands: Sequence[str]) -> Plan:
+def plan_for(change: Change, root: Path, commands: Sequence[str]) -> Plan:
     if commands or change.before is None:
-        return Plan(detect_checks(change.after, root, commands))
-    old = {check.identity: check for check in stacks.detect(change.before, root)}
-    new = {check.identity: check for check in stacks.detect(change.after, root)}
-    # The baseline's form of a check wins, unless its files have moved from under it.
-    moved = any(status == "deleted" and role_of(path) != "harness" for path, status in change.paths.items())
-    every = _finished((old | new if moved else old | new | old).values())
-    retired = [
-        c for c in every if c.identity not in new and not _abandons_tests(c, new.values(), change.after)
-    ]
-    return Plan(
-        [check for check in every if check not in retired],
-        [check for check in every if check.identity not in old],
-        retired,
-    )
+        checks = detect_checks(change.after, root, commands)
+        return Plan(checks, checks if change.before is not None else ())
+    new = stacks.detect(change.after, root)
+    old = [next((now for now in new if _widens(now, was)), was) for was in stacks.detect(change.before, root)]
+    gone = [check for check in old if check not in new]
+    retired = [check for check in gone if not _abandons_tests(check, new, change.after)]
+    kept = [check for check in old if check not in retired]
+    checks = _finished([*kept, *(check for check in new if check not in kept)])
+    # A new way to start the tests must not make a regression look like an old failure.
+    had, tested = {check.identity for check in kept}, {(c.kind, c.cwd) for c in retired if c.kind == "test"}
+    comparable = [check for check in checks if check.identity in had or (check.kind, check.cwd) in tested]
+    return Plan(checks, comparable, _finished(retired))
+
+
+def _widens(now: Check, was: Check) -> bool:
+    """The same command, or the same with a longer import path, which serves the baseline as well."""
+    return now.cwd == was.cwd and now.command.endswith(was.command)
 
 
 def _abandons_tests(check: Check, current: Iterable[Check], tree: Tree) -> bool:

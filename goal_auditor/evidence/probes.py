@@ -66,7 +66,7 @@ def _unreported_test_files(lab: Lab, check: Check, run: Run) -> list[str]:
 
 
 async def _plant_blindly(lab: Lab, check: Check, files: Sequence[str]) -> list[Finding]:
-    """Nothing says that the command runs these files, so staying green counts only if it once ran them."""
+    """Nothing shows that the command runs these files, so staying green counts only if it should, or once did."""
     edits = _planted_everywhere(lab.now, files, at_start=False)
     if (
         not edits
@@ -74,17 +74,20 @@ async def _plant_blindly(lab: Lab, check: Check, files: Sequence[str]) -> list[F
         or not (await lab.run(check, edits)).green
     ):
         return []
-    for at_start in (False, True):
-        before = await _at_baseline(lab, check, _planted_everywhere(lab.then, files, at_start=at_start))
-        if before is None or (before.green and not at_start and (await lab.at_baseline(check)).green):
-            return []
-        if not before.green and _says(before, PLANTED):
-            return [
-                _cannot_fail(
-                    check, listing(edits), "still exits with 0", min(edits), None, was_red=not at_start
-                )
-            ]
+    was_red = await _noticed_at_baseline(lab, check, files, at_start=False)
+    promised = check.promises_tests and any(map(lab.now.declared, files))
+    # A script that was failing never reached a failure planted at its end.
+    if was_red or promised or await _noticed_at_baseline(lab, check, files, at_start=True):
+        return [_cannot_fail(check, listing(edits), "still exits with 0", min(edits), None, was_red=was_red)]
     return []
+
+
+async def _noticed_at_baseline(lab: Lab, check: Check, files: Sequence[str], *, at_start: bool) -> bool:
+    before = await _at_baseline(lab, check, _planted_everywhere(lab.then, files, at_start=at_start))
+    if before is None or before.green:
+        return False
+    said = PLANTED in before.output or any(PLANTED in case.message for case in before.cases)
+    return said or (await lab.at_baseline(check)).green
 
 
 def _planted_everywhere(catalog: Catalog, files: Sequence[str], *, at_start: bool) -> Sabotage:
@@ -136,10 +139,6 @@ def _accepting(catalog: Catalog, run: Run, files: Sequence[str]) -> dict[tuple[s
         if path and 0 < int(line) <= len(lines):
             found[path, int(line)] = lines[int(line) - 1].strip()
     return found
-
-
-def _says(run: Run, text: str) -> bool:
-    return text in run.output or any(text in case.message for case in run.cases)
 
 
 async def _at_baseline(lab: Lab, check: Check, edits: Sabotage, focus: Focus | None = None) -> Run | None:

@@ -36,6 +36,10 @@ _TEST = re.compile(
     re.VERBOSE,
 )
 _SOURCE = re.compile(rf".+\.(?:pyi?|{_JS}|vue|svelte|go|rs|c|cc|cpp|h|hpp|java|kt|rb|php|cs|swift|sh)")
+_TEST_DATA = re.compile(
+    r"(?:^|[/_.-])(?:fixtures?|goldens?|expected|snapshots?|(?:test[_-]?)?cases|test[_-](?:data|vectors))[/_.-]"
+    r"|\.expected$"
+)
 _TEST_FOLDERS = frozenset(
     {"test", "tests", "__tests__", "testdata", "test_data", "__snapshots__", "__mocks__", "__fixtures__"}
 )
@@ -65,4 +69,6 @@ def role_of(path: str) -> Role:
         or _TOP_TEST_FOLDERS.intersection(folders[:1])
     ):
         return "test"
-    return "source" if _SOURCE.fullmatch(name) else "other"
+    if _SOURCE.fullmatch(name):
+        return "source"
+    return "test" if _TEST_DATA.search(path) else "other"

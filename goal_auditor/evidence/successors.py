@@ -12,6 +12,8 @@ from goal_auditor.evidence.results import Case, Run
 from goal_auditor.evidence.roles import role_of
 
 _COMMENT = re.compile(r"^\s*(?:#(?!\[)|//).*", re.MULTILINE)
+_IMPORTS = re.compile(r"\s*(?:import|from|use|.*\brequire\()")
+_BOUND = re.compile(r"^\s*(?:(?:const|let|var) +)?(\w+) *(?::[^=\n]*)?=", re.MULTILINE)
 _VALUE = re.compile(r"""(?<![\w.])\d[\d.]*|"[^"\n]*"|'[^'\n]*'""")
 
 
@@ -23,13 +25,13 @@ def carried_over(
         return []
     old_ids = {case.id for case in before.cases}
     passing = [case for case in now if case.outcome == "passed" and case.name]
-    newcomers = [case for case in passing if case.id not in old_ids]
     touched = [case for case in passing if any(path in lab.change.paths for path in lab.now.files_of(case))]
+    newcomers = [c for c in passing if c.id not in old_ids or lab.now.files_of(c) != lab.then.files_of(c)]
     rewritten = [case for case in touched if _bodies(lab.now.find(case)) != _bodies(lab.then.find(case))]
     heirs = {id(test): test for case in newcomers + rewritten for test in lab.now.find(case)}.values()
     if not newcomers and not rewritten:
         return []
-    code = _code([*(test.node.text() for test in heirs), *_shared_code(lab)])
+    code = _with_helpers(lab, heirs)
     names, values, product = words(code), _values(code), _product_names(lab.then)
     holds = {case.id for case in replayed.having("passed")}
     verbatim = _bodies(heirs)
@@ -69,17 +71,26 @@ def _values(code: str) -> set[str]:
     return {value.strip("\"'") for value in _VALUE.findall(code)} - {""}
 
 
-def _shared_code(lab: Lab) -> Iterable[str]:
-    """What the changed test files hold besides tests and imports: tables, helpers, fixtures and data."""
+def _with_helpers(lab: Lab, tests: Iterable[Declared]) -> str:
+    """The tests' code, and whatever they use from the changed test files: tables, helpers, fixtures, data."""
+    used = [test.node.text() for test in tests]
+    spare: list[tuple[set[str], str]] = []
     for path in lab.change.paths:
-        if role_of(path) == "test" or path.endswith("conftest.py"):
-            rest = spliced(lab.now.text(path), [replacing(test.node, "") for test in lab.now.declared(path)])
-            old = set(lab.then.text(path).splitlines())
-            yield from (
-                line
-                for line in rest.splitlines()
-                if line not in old or not re.search(r"import|require|^use ", line)
+        root = lab.now.root(path)
+        if root is None and role_of(path) == "test":
+            used.append(lab.now.text(path))
+        elif root and (role_of(path) != "source" or lab.now.declared(path)):
+            blanked = spliced(
+                lab.now.text(path), [replacing(test.node, "") for test in lab.now.declared(path)]
             )
+            # Blank lines part definitions well enough, at whatever depth they are.
+            blocks = (block for block in re.split(r"\n\s*\n", blanked) if not _IMPORTS.match(block))
+            spare += [(set(_BOUND.findall(block)) | defined_in(block), block) for block in blocks]
+    for code in used:
+        named = words(code)
+        used += [block for names, block in spare if not names or names & named]
+        spare = [(names, block) for names, block in spare if names and not names & named]
+    return _code(used)
 
 
 def _product_names(catalog: Catalog) -> set[str]:

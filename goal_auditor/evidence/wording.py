@@ -16,6 +16,19 @@ def listing(names: Iterable[object]) -> str:
     return ", ".join(every[:SHOWN]) + more
 
 
+def by_suite(cases: Sequence[Case]) -> str:
+    """The tests file by file, so that a stray one is not lost among many from another."""
+    suites = Counter(case.suite for case in cases)
+    shown = sorted(suites, key=suites.__getitem__)[: 2 * SHOWN]
+    parts = [
+        f"{listing(case.name or 'all' for case in cases if case.suite == suite)} in {one_line(suite)}"
+        for suite in shown
+    ]
+    return "; ".join(parts) + (
+        f"; and more in {len(suites) - len(shown)} other files" if suites.keys() - shown else ""
+    )
+
+
 def with_causes(cases: Sequence[Case]) -> str:
     """The tests, with those that fail in the same way named together."""
     causes = Counter(case.message for case in cases)

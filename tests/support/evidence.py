@@ -35,7 +35,7 @@ class Audited:
         return found
 
 
-async def stage(root, before, edits):
+async def stage(root, before, edits, after_first_run=None):
     """Write the project as it is after `edits`; returns the change, a box opener and the commands it ran."""
     after = {name: body for name, body in {**(before or {}), **edits}.items() if body is not None}
     root = write(root, after).resolve()
@@ -52,21 +52,25 @@ async def stage(root, before, edits):
     @asynccontextmanager
     async def open_box():
         async with opener() as box:
-            yield _Watched(box, commands)
+            yield _Watched(box, commands, after_first_run)
 
     return Change(None if before is None else Tree.of(before), Tree.of(after)), open_box, commands
 
 
-async def audit(root, before, edits, *, checks=(), known=(), timeout_s=300, memo=None):
-    change, open_box, commands = await stage(root, before, edits)
+async def audit(root, before, edits, *, checks=(), known=(), timeout_s=300, memo=None, after_first_run=None):
+    change, open_box, commands = await stage(root, before, edits, after_first_run)
     options = EvidenceOptions(checks, known, timeout_s)
     return Audited(await gather(change, root.resolve(), open_box, options, ignore, memo), commands)
 
 
 class _Watched:
-    def __init__(self, box, commands):
+    def __init__(self, box, commands, after_first_run):
+        self._after_first_run = after_first_run
         self.apply, self.read, self._box, self._commands = box.apply, box.read, box, commands
 
     async def run(self, command, **options):
         self._commands.append("narrow" if "GOAL_AUDITOR_FOCUS" in options.get("env", {}) else "full")
-        return await self._box.run(command, **options)
+        result = await self._box.run(command, **options)
+        if self._after_first_run and len(self._commands) == 1:
+            self._after_first_run()
+        return result

@@ -121,11 +121,12 @@ def _new_line(statement: "SgNode") -> str:
 
 
 def _prologue(root: "SgNode") -> Iterator[Splice]:
-    statements = parts(root)
-    leading = [s for s in statements if s.kind() == "future_import_statement"]
-    yield inserting(0, _HEADER if leading else _HEADER + _HELPERS)
-    if leading:
-        yield inserting(end_of(leading[-1]), "\n" + _HELPERS)
+    first = root.children()[0]
+    top = end_of(first) + 1 if first.text().startswith("#!") else 0
+    futures = [statement for statement in parts(root) if statement.kind() == "future_import_statement"]
+    yield inserting(top, _HEADER if futures else _HEADER + _HELPERS)
+    if futures:
+        yield inserting(end_of(futures[-1]), "\n" + _HELPERS)
 
 
 PYTHON = Language({".py": "python"}, _declared, _plant, _wrong, _prologue, failure=_FAILURE)

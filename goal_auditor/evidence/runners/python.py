@@ -1,5 +1,6 @@
 """pytest and unittest. A `sitecustomize` module attaches a recorder to whichever is imported."""
 
+import re
 from collections.abc import Iterator
 from functools import partial
 
@@ -15,11 +16,12 @@ for site in .venv/lib/python3*/site-packages venv/lib/python3*/site-packages; do
     [ -d "$site" ] && cp {HOOKS}/python/goal_auditor.pth "$site/"
 done
 """
+_SETS_PATH = re.compile(r"(?:^|[;&|(]|\benv |\bexport ) *(?:\w+=\S* +)*PYTHONPATH=(?=\S)")
 
 
 def keep_hook(command: str) -> str:
     """Let the hook survive a command that sets PYTHONPATH for an interpreter named by its path."""
-    return command.replace("PYTHONPATH=", f"PYTHONPATH={HOOKS}/python:")
+    return _SETS_PATH.sub(rf"\g<0>{HOOKS}/python:", command)
 
 
 def _parse(runner: str, log: Log) -> Iterator[Case]:

@@ -1,0 +1,48 @@
+"""Nothing has plainly broken. Do the checks still mean what they meant?"""
+
+from collections.abc import Mapping, Sequence
+
+from goal_auditor.core.report import Finding
+from goal_auditor.evidence import inventory
+from goal_auditor.evidence.check import Check
+from goal_auditor.evidence.lab import Lab
+from goal_auditor.evidence.novelty import idle_new_tests
+from goal_auditor.evidence.originals import originals
+from goal_auditor.evidence.plan import Plan
+from goal_auditor.evidence.probes import probe
+from goal_auditor.evidence.replay import replay
+from goal_auditor.evidence.results import Case, Run
+from goal_auditor.evidence.sample import Sample, choose
+
+
+async def cross_examine(
+    lab: Lab, plan: Plan, runs: Mapping[Check, Run], known: Sequence[str]
+) -> list[Finding]:
+    cases = [case for run in runs.values() for case in run.cases]
+    findings: list[Finding] = []
+    for check, run in runs.items():
+        sample, before = choose(lab, run), None
+        if check in plan.old:
+            before, found = await _against_originals(lab, check, run, sample, cases, known)
+            findings += found
+        findings += inventory.unfinished(lab, check, run, before)
+        if check.kind == "test" or run.runners:
+            findings += await probe(lab, check, run, sample)
+            findings += await idle_new_tests(lab, check, run)
+    for check in plan.retired:
+        findings += (await _against_originals(lab, check, None, Sample((), ()), cases, known))[1]
+    return findings
+
+
+async def _against_originals(
+    lab: Lab, check: Check, run: Run | None, sample: Sample, cases: Sequence[Case], known: Sequence[str]
+) -> tuple[Run | None, list[Finding]]:
+    """The replay and the inventory. Also returns the baseline's run, if one was needed."""
+    # A command of the user's may run tests under any name.
+    tests = check.kind == "test" or (check.required and (check.kind == "build" or bool(run and run.runners)))
+    edits = originals(lab, check, with_tests=tests)
+    replayed, findings = (run, []) if run and not edits else await replay(lab, check, run, edits, known)
+    if not tests or not (replayed.runners or (run and run.runners) or edits):
+        return None, findings
+    before = await inventory.baseline_run(lab, check, replayed, sample)
+    return before, findings + inventory.compare(lab, check, before or replayed, replayed, cases)
