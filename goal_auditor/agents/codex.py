@@ -30,6 +30,10 @@ _REFUSED = {
     **dict.fromkeys(("-C", "--cd", "--worktree", "--cloud", "--remote"), flags.ELSEWHERE),
     "--ephemeral": flags.NOT_SAVED,
 }
+_NOT_APPROVED = (
+    "codex asked for approval, and nobody is there to ask. "
+    "To let it work within its sandbox unasked, add `-c approval_policy=never` to its flags."
+)
 _READ_ONLY = (
     "codex may not write to the project, and nobody is there to ask. "
     "To allow it, start the run with `-- codex --sandbox workspace-write`."
@@ -46,7 +50,7 @@ class CodexAgent:
         self._flags = [flag for flag in given if flag not in ("exec", "--json", "-")]
         self._untrusted = options.untrusted
         self._advice = Advice()
-        self._sandbox_checked = False
+        self._read_only: bool | None = None
         flags.refuse(self.name, self._flags, _REFUSED)
         flags.refuse(
             self.name, self._flags[:1], dict.fromkeys(("resume", "fork", "review"), flags.OWN_CONVERSATION)
@@ -70,12 +74,16 @@ class CodexAgent:
         return choice if choice.model else None
 
     async def take_turn(self, prompt: str, turn: TurnContext) -> None:
-        if not self._sandbox_checked:
-            self._sandbox_checked = True
-            if await self._is_read_only(turn):
-                self._advice.give(turn, _READ_ONLY)
+        def on_stderr(line: str) -> None:
+            if "approval is not supported in exec mode" in line and not self._read_only:
+                self._advice.give(turn, _NOT_APPROVED)
+
+        if self._read_only is None:
+            self._read_only = await self._is_read_only(turn)
+        if self._read_only:
+            self._advice.give(turn, _READ_ONLY)
         events = CodexEvents(turn)
-        ended = await run_to_end(self._command(turn), turn.root, turn.env, prompt, events.read)
+        ended = await run_to_end(self._command(turn), turn.root, turn.env, prompt, events.read, on_stderr)
         if turn.conversation and "no rollout found" in ended.stderr_tail:
             forget(turn)
         if events.error:
@@ -148,7 +156,7 @@ class CodexEvents:
                 remember(turn, conversation)
             case {"type": "item.completed", "item": {"type": "agent_message", "text": str(text)}}:
                 turn.said(text)
-            case {"type": "item.started" | "item.completed" as stage, "item": {"id": str(call), **item}}:
+            case {"type": "item.started" | "item.completed" as stage, "item": {"id": str(call)} as item}:
                 self._tool(call, item, done=stage == "item.completed")
             case {"type": "turn.completed", "usage": used}:
                 # The whole thread's, so it also makes up for a turn that was cut short.
@@ -164,7 +172,7 @@ class CodexEvents:
                 self.error = f"codex: {one_line(str(why), 1000)}"
 
     def _tool(self, call: str, item: Message, *, done: bool) -> None:
-        command, output = None, ""
+        output = ""
         match item:
             case {"type": "command_execution", "command": str(command)}:
                 tool, shown, output = "shell", command, str(item.get("aggregated_output") or "")
@@ -181,13 +189,13 @@ class CodexEvents:
                     if isinstance(result, dict)
                     else str(item.get("error") or "")
                 )
-            case {"type": "web_search" | "collab_tool_call" as tool}:
-                shown = str(item.get("query") or item.get("tool") or "")
+            case {"type": "web_search" | "collab_tool_call"}:
+                tool, shown = item["type"], str(item.get("query") or item.get("tool") or "")
             case _:
                 return
         if call not in self._begun:
             self._begun.add(call)
-            self._turn.used_tool(tool, shown, command if tool == "shell" else None)
+            self._turn.used_tool(tool, shown, shown if tool == "shell" else None)
         if done:
             self._turn.tool_returned(tool, output, ok=item.get("status", "completed") == "completed")
 

@@ -65,7 +65,7 @@ class Relay:
                 with suppress(OSError):
                     listed_marker(self._socket).touch()
                 _send(id=number, result={"tools": [_listing(tool) for tool in GOAL_TOOLS]})
-            case {"method": "tools/call", "id": number, "params": {"name": tool, **params}} if (
+            case {"method": "tools/call", "id": number, "params": {"name": tool} as params} if (
                 tool in TOOL_NAMES
             ):
                 call = self._calls[repr(number)] = asyncio.create_task(self._call(number, tool, params))

@@ -50,7 +50,13 @@ async def spawned(
             yield process
         finally:
             lifeline.close()
-            await _ended(process)
+            ending = asyncio.create_task(_ended(process))
+            try:
+                await asyncio.shield(ending)
+            except asyncio.CancelledError:
+                # A pause can come just as the program finishes. Its tree must still be gone when we return.
+                await ending
+                raise
 
 
 async def _ended(process: asyncio.subprocess.Process) -> None:

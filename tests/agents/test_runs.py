@@ -79,10 +79,12 @@ def test_talk_without_work_pauses_and_resume_continues_the_conversation(rig, roo
 
 def test_a_providers_error_fails_the_turn_with_its_message(rig, root):
     rig.script = lambda request: http_error(400, "The credit is used up.")
-    done = rig.run(GOAL, *EVIDENCE, cwd=root)
+    # One failed turn is enough from the two that are slow to start.
+    turns, reason = (1, "limit") if rig.agent in ("opencode", "gemini") else (3, "agent_error")
+    done = rig.run(GOAL, *EVIDENCE, cwd=root, env={"PI_GOAL_MAX_TURNS": str(turns)})
 
-    assert (done.code, done.json["pause_reason"], done.json["turns"]) == (4, "agent_error", 3)
-    assert "The credit is used up." in done.json["message"]
+    assert (done.code, done.json["pause_reason"], done.json["audits"]) == (4, reason, [])
+    assert ["The credit is used up." in turn["error"] for turn in done.json["timeline"]] == [True] * turns
 
 
 def test_ctrl_c_leaves_no_process_behind(rig, root):

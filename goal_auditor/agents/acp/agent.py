@@ -75,7 +75,7 @@ class AcpAgent:
                 response = await rpc.call("session/prompt", asked, events.handle)
             finally:
                 events.flush()
-        events.finish(response)
+            events.finish(response)
         if self.how_to_claim == prompts.CLAIM_BY_TOOL and not listed.exists():
             self.how_to_claim = prompts.CLAIM_BY_SHELL
             shell = "so it is now told to claim from its shell"

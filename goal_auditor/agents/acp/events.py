@@ -61,7 +61,7 @@ class AcpEvents:
             case "session/update", {"update": dict(update)}:
                 self._update(update)
             case "session/request_permission", {
-                "toolCall": {"toolCallId": str(call), **fields},
+                "toolCall": {"toolCallId": str(call)} as fields,
                 "options": list(options),
             }:
                 return {"outcome": self._decide(self._merge(call, fields), options)}

@@ -80,7 +80,7 @@ class PiSession:
                 return Output()
             case {"type": "auto_retry_start"}:
                 return Retry(usage.tokens(event, "delayMs") / 1000)
-            case {"type": "message_end", "message": {"role": "assistant", **message}}:
+            case {"type": "message_end", "message": {"role": "assistant"} as message}:
                 self._last = message
                 self.usage = Usage.total([self.usage, usage.pi_message(message.get("usage"))])
                 if message.get("stopReason") == "length":

@@ -1,0 +1,90 @@
+"""The relay that `run` injects, as a real process in front of a real socket."""
+
+import asyncio
+from contextlib import asynccontextmanager
+from pathlib import Path
+
+import pytest
+
+from goal_auditor.agents.mcp_relay import STILL_RUNNING, relay_command
+from goal_auditor.goals.server import Server
+from goal_auditor.processes import Refused, Rpc, talking_to
+
+CLAIM = {"name": "update_goal", "arguments": {"status": "complete"}}
+
+
+class SlowHost:
+    def __init__(self):
+        self.claims = 0
+        self.started, self.decided = asyncio.Event(), asyncio.Event()
+
+    async def update_goal(self, arguments):
+        self.claims += 1
+        self.started.set()
+        await self.decided.wait()
+        return {"text": f"Verdict {self.claims}", "exit_code": 1}
+
+
+@asynccontextmanager
+async def relay(host, *patience):
+    async with (
+        Server({"update_goal": host.update_goal}) as server,
+        talking_to(relay_command(str(server.path), *patience), Path("/"), {}) as channel,
+    ):
+        yield Rpc(channel)
+
+
+def text(result):
+    return result["content"][0]["text"]
+
+
+async def test_a_client_with_a_fixed_time_out_is_answered_in_time_and_waits_for_the_same_audit():
+    host = SlowHost()
+    async with relay(host, 0.2) as rpc:
+        assert text(await rpc.call("tools/call", CLAIM)) == STILL_RUNNING
+        assert text(await rpc.call("tools/call", CLAIM)) == STILL_RUNNING
+        host.decided.set()
+        while (answer := text(await rpc.call("tools/call", CLAIM))) == STILL_RUNNING:
+            pass
+    assert answer.endswith("Verdict 1") and host.claims == 1
+
+
+async def test_a_claim_that_the_client_gave_up_on_is_not_audited_twice():
+    host = SlowHost()
+    async with relay(host) as rpc:
+        number = rpc.request("tools/call", CLAIM | {"_meta": {"progressToken": "t"}})
+        progress = await rpc.channel.receive()
+        assert (progress["method"], progress["params"]["progressToken"]) == ("notifications/progress", "t")
+        await host.started.wait()
+        rpc.channel.send({"method": "notifications/cancelled", "params": {"requestId": number}})
+        await rpc.call("ping", {})
+        host.decided.set()
+
+        assert (
+            text(await rpc.call("tools/call", CLAIM))
+            == "This is the verdict on your earlier claim.\nVerdict 1"
+        )
+        assert text(await rpc.call("tools/call", CLAIM)) == "Verdict 2"
+
+
+async def test_bad_messages_get_errors_and_the_relay_goes_on():
+    async with relay(SlowHost()) as rpc:
+        rpc.channel.write(
+            '{\n[]\n"x"\n'
+            + "[" * 100_000
+            + '\n{"method": "notifications/cancelled", "params": {"requestId": {}}}\n'
+        )
+        for method, params in [
+            ("resources/list", {}),
+            ("tools/call", {}),
+            ("tools/call", {"name": ["approve"]}),
+        ]:
+            with pytest.raises(Refused):
+                await rpc.call(method, params)
+        assert (await rpc.call("initialize", {"protocolVersion": "1999"}))["protocolVersion"] == "2025-11-25"
+
+
+async def test_without_a_host_nothing_is_approved(tmp_path):
+    async with talking_to(relay_command(str(tmp_path / "gone")), tmp_path, {}) as channel:
+        result = await Rpc(channel).call("tools/call", CLAIM)
+    assert result["isError"] and "nothing was approved" in text(result)
