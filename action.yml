@@ -110,10 +110,11 @@ runs:
         # The log quotes the project, which must not be able to give the runner commands.
         resume=$("$PYTHON" -I -c 'import secrets; print(secrets.token_hex(16))')
         echo "::stop-commands::$resume"
+        exec 2>&1
         code=0
-        auditor audit "${words[@]}" 2>&1 >"$out/report.json" || code=$?
+        auditor audit "${words[@]}" >"$out/report.json" || code=$?
         id=$(field id)
-        if [ -n "$id" ] && auditor show "$id" 2>&1; then
+        if [ -n "$id" ] && auditor show "$id"; then
           auditor show "$id" --format markdown >>"$GITHUB_STEP_SUMMARY"
           auditor show "$id" --format sarif >"$out/findings.sarif"
           echo "sarif=$out/findings.sarif" >>"$GITHUB_OUTPUT"

@@ -40,7 +40,10 @@ def key_here(root: Path | None = None) -> str:
         return markers.of_conversation(session)
     from goal_auditor.workspace.location import project_root
 
-    return markers.nearest(root or Path.cwd()) or markers.of_project(root or project_root(None))
+    top = root or project_root(None)
+    # A goal may have been set for one folder of a repository.
+    start = Path.cwd() if Path.cwd().is_relative_to(top) else top
+    return markers.nearest(start) or markers.of_project(top)
 
 
 def live_socket(key: str) -> str | None:

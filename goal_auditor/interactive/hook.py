@@ -16,7 +16,7 @@ TIMEOUTS_S = {"prompt": 120, "tool": 120, "stop": 3600}
 """What the agent is told to allow. A stop waits for an audit that is still running."""
 MARGIN_S = 30
 MAX_BLOCKS = {"claude": 8}
-"""Claude Code overrides the next one, and reports success."""
+"""In a row with no tool call between. Claude Code overrides the next one, and reports success."""
 MAX_COMMAND_CHARS = 20_000
 
 Answer = dict[str, Any]
@@ -48,10 +48,10 @@ def _parsed(given: bytes) -> dict[str, Any]:
 
 def _answer(agent: str, event: str, hook: dict[str, Any]) -> Answer:
     conversation = hook["session_id"]
-    key: str | None = markers.of_conversation(conversation)
-    if not key or not markers.socket_of(key):
-        key = markers.nearest(Path(hook["cwd"]).resolve())
+    own = markers.of_conversation(conversation)
+    key = own if markers.socket_of(own) else markers.nearest(Path(hook["cwd"]).resolve())
     if key is None or client.under_run():
+        markers.sweep()
         return {}
     if not (socket := client.live_socket(key)):
         return _host_gone(event, key, conversation)
@@ -66,6 +66,7 @@ def _answer(agent: str, event: str, hook: dict[str, Any]) -> Answer:
         "background": bool(hook.get("background_tasks")),
         "began": _began(hook.get("transcript_path")) if event == "stop" else None,
         "max_blocks": MAX_BLOCKS.get(agent),
+        "can_halt": _can_halt(agent, event),
     }
     try:
         answer = asyncio.run(
@@ -109,6 +110,11 @@ def _trouble(event: str, news: str) -> Answer:
     return {"notice": news, **{"stop": {"block": told}, "prompt": {"context": told}, "tool": {}}[event]}
 
 
+def _can_halt(agent: str, event: str) -> bool:
+    """Codex's tool hook can only deny the one call."""
+    return (agent, event) != ("codex", "tool")
+
+
 def _spelled(agent: str, event: str, answer: Answer) -> dict[str, Any]:
     output: dict[str, Any] = {}
     specific = {"hookEventName": EVENTS[event]}
@@ -123,7 +129,6 @@ def _spelled(agent: str, event: str, answer: Answer) -> dict[str, Any]:
             "permissionDecision": "deny",
             "permissionDecisionReason": reason,
         }
-    # Codex takes `continue` from a tool's hook as an error, and then lets the tool run.
-    if (halt := answer.get("halt")) and (agent, event) != ("codex", "tool"):
+    if (halt := answer.get("halt")) and _can_halt(agent, event):
         output |= {"continue": False, "stopReason": f"goal-auditor: {halt}"}
     return output

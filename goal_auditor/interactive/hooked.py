@@ -32,6 +32,7 @@ class Hooked:
         """Whether the goal's conversation is between a prompt and its stop."""
         self._briefed = False
         self._blocks = 0
+        """Stops that were blocked in a row, with no tool call between."""
 
     @property
     def has_hooks(self) -> bool:
@@ -74,8 +75,9 @@ class Hooked:
 
     async def _tool(self, hook: Mapping[str, Any]) -> Answer:
         if not self._session.is_open:
-            return {"block": "The goal is paused. Stop working now.", "halt": self._standing()}
-        self.working = True
+            self.working, news = not hook["can_halt"], self._standing()
+            return {"block": "The goal is paused. Stop working now.", "halt": news, "notice": news}
+        self.working, self._blocks = True, 0
         (await self._session.begin_turn()).used_tool(hook["tool"], "", hook["command"])
         return {}
 
@@ -89,7 +91,7 @@ class Hooked:
             return {"notice": "The goal is NOT complete: the agent is waiting for its background work."}
         prompt = await session.end_turn()
         if prompt and hook["max_blocks"] and self._blocks >= hook["max_blocks"]:
-            why = f"The agent lets a hook continue it only {self._blocks} times in a row."
+            why = f"The agent lets a hook continue it only {self._blocks} times without a tool call."
             gate.halt(Halted("limit", why))
         self.working = session.is_open
         if not session.is_open:

@@ -6,12 +6,16 @@ anything to do. A link that outlives its host tells the hook that the user has n
 
 import hashlib
 import os
+import time
+from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
 
 import platformdirs
 
 from goal_auditor.core.errors import StoreError
+
+KEEP_DEAD_S = 3 * 24 * 3600
 
 
 def directory() -> Path:
@@ -58,9 +62,18 @@ def mark(key: str, socket: str) -> None:
 
 def unmark(socket: str) -> None:
     """Remove every link to one host."""
+    _remove(lambda link: os.readlink(link) == socket)
+
+
+def sweep() -> None:
+    """Remove the links of dead hosts whose conversations never came back, which slow every hook."""
+    _remove(lambda link: not link.exists() and time.time() - link.lstat().st_mtime > KEEP_DEAD_S)
+
+
+def _remove(unwanted: Callable[[Path], bool]) -> None:
     for link in directory().glob("*"):
         with suppress(OSError):
-            if os.readlink(link) == socket:
+            if unwanted(link):
                 link.unlink()
     with suppress(OSError):
         directory().rmdir()

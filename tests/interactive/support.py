@@ -6,11 +6,15 @@ import pty
 import shlex
 import subprocess
 from contextlib import ExitStack
+from unittest.mock import patch
 
 import psutil
 from mcp import Client, StdioServerParameters
 
 from goal_auditor.interactive import markers
+from goal_auditor.interactive.goal_tools import described
+from goal_auditor.interactive.install import set_up
+from goal_auditor.interactive.seat import Seat
 from tests.support.agents import AgentRig
 from tests.support.cli import COMMAND, Done, cli, eventually
 
@@ -37,7 +41,7 @@ def set_goal(root, *options, env=None):
 
 
 def goal_of(root):
-    return cli("goal", "--json", cwd=root).json
+    return described(Seat(markers.of_project(root)).goal())
 
 
 def host_of(root):
@@ -63,7 +67,8 @@ def at_terminal(*args, cwd, env=None):
 
 def install_hooks(directory):
     """Claude Code's hook commands by event, as `install` wrote them."""
-    assert cli("install", "claude", env={"CLAUDE_CONFIG_DIR": str(directory)}).code == 0
+    with patch.dict(os.environ, CLAUDE_CONFIG_DIR=str(directory)):
+        set_up("claude", installed=True)
     hooks = json.loads((directory / "settings.json").read_text())["hooks"]
     return {event: groups[0]["hooks"][0]["command"] for event, groups in hooks.items()}
 

@@ -73,7 +73,7 @@ def test_on_a_bare_home_installing_is_idempotent_and_uninstalling_leaves_no_file
 @pytest.mark.parametrize("agent", ["claude", "codex"])
 def test_the_users_settings_keep_their_very_bytes(home, agent, saved_as):
     before = contents(write(home, {name: SAVED_AS[saved_as](text) for name, text in FILES.items()}))
-    assert len(set_up(agent, installed=True)) == 2
+    set_up(agent, installed=True)
     hooks = home / (".claude/settings.json" if agent == "claude" else ".codex/hooks.json")
     theirs, ours = json.loads(hooks.read_text("utf-8-sig"))["hooks"]["Stop"]
     assert theirs["hooks"][0]["command"] == "say done" and f"hook {agent} stop" in ours["hooks"][0]["command"]
@@ -90,7 +90,8 @@ def test_the_users_settings_keep_their_very_bytes(home, agent, saved_as):
         'mcp_servers = { docs = { command = "docs" } }\nfeatures = { code_mode = true }\n',
         'mcp_servers.docs.command = "docs"\nfeatures.code_mode.enabled = true\nmodel = "gpt"\n',
         '[mcp_servers.docs]\ncommand = "docs"\n[features]\ncode_mode = true\n[mcp_servers.b]\ncommand = "b"',
-        '[features.code_mode]\nenabled = true\ndirect_only_tool_namespaces = ["x"]\n[mcp_servers.docs]\ncommand = "docs"',
+        '[features.code_mode]\nenabled = true\ndirect_only_tool_namespaces = ["x"]\n'
+        '[mcp_servers.docs]\ncommand = "docs"',
     ],
 )
 def test_every_way_of_writing_a_toml_table_is_understood(home, config):

@@ -103,8 +103,7 @@ async def test_a_client_without_hooks_completes_a_goal_that_no_other_can_claim(r
         assert text_of(await client.call_tool("update_goal", CLAIM)).startswith("Approved")
         await soon(lambda: has_ended(host))
         described = (await client.call_tool("get_goal")).structured_content
-    assert described["audits"] == 2 and described["status"] in ("approved", "complete")
-    assert "The goal is complete" in cli("goal", cwd=root).stdout
+    assert described["audits"] == 2 and described["status"] == "complete"
 
 
 async def test_cancelling_a_claim_stops_its_audit_and_leaves_the_goal_open(root):

@@ -7,13 +7,19 @@ const message = (content) => ({ customType: KEY, content, display: true });
 
 export default function (pi, host) {
   let open = false;
+  let pursuing = false; // Stays true after the goal has left "open", until the user has been told.
   let status = "";
   let failure;
 
   const showStatus = (ctx, text) => ctx.ui.setStatus(KEY, text || undefined);
-  const tell = (ctx, result) => ctx.ui.notify(result.text, result.status.includes("PAUSED") ? "warning" : "info");
+  const tell = (ctx, result) => {
+    pursuing = open;
+    if (ctx.hasUI) ctx.ui.notify(result.text, result.status.includes("PAUSED") ? "warning" : "info");
+    else console.error(result.text);
+  };
   host.listeners.push((result, ctx) => {
     open = result.open ?? open;
+    pursuing ||= open;
     showStatus(ctx, (status = result.status ?? status));
   });
 
@@ -50,15 +56,11 @@ export default function (pi, host) {
 
   // A lost event can only make the goal pause sooner, and the turn's end reports a host that has gone.
   const relay = (ctx, event) => (open ? host.call(ctx, "event", event).catch(() => {}) : undefined);
-  const wasOpen = async (ctx, event) => {
-    const before = open;
-    await relay(ctx, event);
-    if (before && !open) ctx.abort();
-  };
 
   pi.on("tool_execution_start", async ({ type, toolName, args }, ctx) => {
     const command = typeof args?.command === "string" ? args.command.slice(0, MAX_COMMAND_CHARS) : undefined;
-    await wasOpen(ctx, { type, toolName, args: { command } });
+    await relay(ctx, { type, toolName, args: { command } });
+    if (pursuing && !open) ctx.abort();
     if (toolName === "update_goal" && open) showStatus(ctx, "goal: auditing (Esc aborts)");
   });
 
@@ -79,13 +81,13 @@ export default function (pi, host) {
   }
 
   pi.on("agent_before_settle", async (event, ctx) => {
-    if (!status || event.continue) return;
+    if (!pursuing || event.continue) return;
     const prompt = await settle(ctx);
     if (prompt) return { entries: [...event.entries, { type: "custom_message", ...message(prompt) }], continue: true };
   });
 
   pi.on("agent_settled", async (event, ctx) => {
-    if (!status || !event.aborted) return;
+    if (!pursuing || !event.aborted) return;
     // Esc leaves the goal as it was. An abort of ours, on a pause, still has to be explained.
     if (open) showStatus(ctx, status);
     else await settle(ctx);

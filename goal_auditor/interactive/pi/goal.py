@@ -1,25 +1,34 @@
 """The host's side of `/goal`. A result may hold `text` for the user and a `prompt` for the agent."""
 
+import asyncio
 import json
 from collections.abc import Mapping
 from typing import Any
 
 from goal_auditor.agents.pi.agent import PiEvents
 from goal_auditor.core.run import AuditOptions
+from goal_auditor.interactive import markers
 from goal_auditor.interactive.caller import Caller, Handler, Result
 from goal_auditor.interactive.session import Session
 from goal_auditor.interactive.wording import standing, status_line, summary
 
 RESUME = "/goal resume"
+NO_GOAL = "There is no goal. Set one with /goal TEXT."
 
 
 def handlers(session: Session) -> dict[str, Handler]:
+    one_at_a_time = asyncio.Lock()
+
     def state(**more: object) -> Result:
         goal = session.goal
         return {"open": session.is_open, "status": status_line(goal) if goal else "", **more}
 
     async def command(arguments: Mapping[str, Any], caller: Caller) -> Result:
-        match words := str(arguments["words"]).strip():
+        async with one_at_a_time:
+            return await obey(str(arguments["words"]).strip(), caller)
+
+    async def obey(words: str, caller: Caller) -> Result:
+        match words:
             case "" | "status":
                 pass
             case "pause":
@@ -33,7 +42,7 @@ def handlers(session: Session) -> dict[str, Handler]:
                 await session.set(words, AuditOptions(), caller.model)
                 return state(prompt=session.opening())
         goal = session.goal
-        return state(text=summary(goal, RESUME) if goal else "There is no goal. Set one with /goal TEXT.")
+        return state(text=summary(goal, RESUME) if goal else NO_GOAL)
 
     async def event(arguments: Mapping[str, Any], caller: Caller) -> Result:
         if session.is_open:
@@ -41,9 +50,10 @@ def handlers(session: Session) -> dict[str, Handler]:
         return state()
 
     async def settle(arguments: Mapping[str, Any], caller: Caller) -> Result:
-        if not (gate := session.gate) or not (session.is_open or session.turn):
-            return state()
-        prompt = await session.end_turn(arguments.get("error"))
-        return state(prompt=prompt) if prompt else state(text=standing(gate.goal, RESUME))
+        if (session.is_open or session.turn) and (prompt := await session.end_turn(arguments.get("error"))):
+            return state(prompt=prompt)
+        session.release()
+        markers.unmark(session.socket)
+        return state(text=standing(goal, RESUME) if (goal := session.goal) else NO_GOAL)
 
     return {"goal": command, "event": event, "settle": settle}
