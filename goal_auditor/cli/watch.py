@@ -2,6 +2,7 @@
 
 import json
 import sys
+from contextlib import suppress
 from pathlib import Path
 from typing import Annotated
 
@@ -43,7 +44,7 @@ def _show(project: Path, socket: Path | None, json_lines: bool) -> None:
     import asyncio
 
     from goal_auditor.core.events import Emit, Event
-    from goal_auditor.goals import rendezvous, watcher
+    from goal_auditor.goals import watcher
     from goal_auditor.reports.live import live_view
     from goal_auditor.settings import state_dir
     from goal_auditor.store import Store
@@ -57,10 +58,6 @@ def _show(project: Path, socket: Path | None, json_lines: bool) -> None:
             elif event := watcher.as_event(message):
                 emit(event)
 
-    with live_view(sys.stderr if json_lines else sys.stdout) as emit:
-        try:
-            asyncio.run(relay(emit))
-        except BrokenPipeError:
-            pass  # Whoever read the lines has had enough.
-        finally:
-            rendezvous.sweep()
+    # A broken pipe means that whoever read the lines has had enough.
+    with live_view(sys.stderr if json_lines else sys.stdout) as emit, suppress(BrokenPipeError):
+        asyncio.run(relay(emit))

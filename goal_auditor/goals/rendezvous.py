@@ -63,8 +63,17 @@ def _directories() -> list[tuple[Path, bool]]:
         except OSError:
             continue
         if pid.isdecimal() and status.st_uid == os.getuid() and stat.S_ISDIR(status.st_mode):
-            found.append((status.st_mtime, path, psutil.pid_exists(int(pid))))
+            found.append((status.st_mtime, path, _is_running(int(pid))))
     return [(path, alive) for _, path, alive in sorted(found)]
+
+
+def _is_running(pid: int) -> bool:
+    try:
+        return psutil.Process(pid).status() != psutil.STATUS_ZOMBIE
+    except (psutil.NoSuchProcess, OverflowError):
+        return False
+    except psutil.AccessDenied:
+        return True
 
 
 def sweep() -> None:

@@ -12,11 +12,12 @@ from goal_auditor.core.identity import now
 from goal_auditor.core.report import Report
 from goal_auditor.core.turn_report import TurnReport
 from goal_auditor.goals import wire
-from goal_auditor.goals.rendezvous import live_sockets
+from goal_auditor.goals.rendezvous import live_sockets, sweep
 from goal_auditor.store import Store
 
 POLL_S = 0.5
 PROBE_S = 3.0
+CLEAN_UP_TRIES = 5
 
 Messages = AsyncGenerator[wire.Message, None]
 
@@ -40,6 +41,9 @@ async def follow(socket: Path) -> Messages:
                     writer.write(wire.encode("pong"))
                 else:
                     yield message
+        except HostLost:
+            await _clean_up_after(socket)
+            raise
         finally:
             writer.write(wire.encode("bye"))
         if message.get("error"):
@@ -89,6 +93,15 @@ async def _next(reader: asyncio.StreamReader) -> wire.Message:
     if message is None:
         raise HostLost("it closed the connection")
     return message
+
+
+async def _clean_up_after(socket: Path) -> None:
+    """A killed process loses its connections a moment before it counts as dead."""
+    for _ in range(CLEAN_UP_TRIES):
+        sweep()
+        if not socket.exists():
+            return
+        await asyncio.sleep(POLL_S)
 
 
 async def _host_of(root: Path) -> Path | None:

@@ -88,9 +88,10 @@ class Settler:
 
     def _written_elsewhere(self, path: str) -> bool:
         inputs = [call.text for call, result in self.turn.calls() if not result or result.ok]
-        inside = f"{self.rig.root}/"
-        outside = re.compile(r"(?<![\w.])(?:~|\$\w+|\.\.)?/(?!dev/)\w")
-        return any(path in text and outside.search(text.replace(inside, "")) for text in inputs)
+        outside = re.compile(r"(?<![\w.])(?:~|\$\w+|\.\.)?/(?!dev/|bin/|usr/)\w")
+        return any(
+            path in text and outside.search(text.replace(str(self.rig.root), "top")) for text in inputs
+        )
 
     async def _checks(self, statement: Statement) -> Answer:
         options, only = self.rig.evidence_options, ["test"]

@@ -1,0 +1,55 @@
+import tempfile
+from pathlib import Path
+
+import pytest
+
+from goal_auditor.core.run import AuditOptions
+from goal_auditor.goals.agent import Entry
+from goal_auditor.goals.verifier import Transcript, Verifier
+from goal_auditor.pipeline import Rig
+from tests.support.model_server import ModelServer
+from tests.support.projects import CALC, repository
+
+
+@pytest.fixture
+def root(tmp_path):
+    return repository(tmp_path / "project", CALC | {".gitignore": "dist/\n", "src/pkg/old.py": ""})
+
+
+@pytest.fixture
+def model(monkeypatch):
+    with ModelServer() as server:
+        for name, value in server.env().items():
+            monkeypatch.setenv(name, value)
+        yield server
+
+
+@pytest.fixture
+def begin(root):
+    """Starts a verifier, and gives the function that hands it a turn. A string is something said."""
+
+    async def begin(*, use_model=True, saw_start=True):
+        rig = Rig.configured(
+            root, AuditOptions(use_model=use_model, sandbox="bubblewrap"), lambda event: None
+        )
+        rig.baseline = rig.workspace.save_baseline()
+        verifier = await Verifier.configured(rig, saw_start=saw_start)
+
+        async def turn(*entries, cwd="."):
+            entries = [Entry("said", entry) if isinstance(entry, str) else entry for entry in entries]
+            report = await verifier.verify(Transcript(1, entries, "the request", cwd))
+            assert "unexpectedly" not in str(report.notices)
+            return report
+
+        return turn
+
+    return begin
+
+
+@pytest.fixture
+def own_tmpdir(monkeypatch):
+    """Hosts meet in TMPDIR, so with one of its own a test sees no other test's. It must be short."""
+    with tempfile.TemporaryDirectory(dir="/tmp") as directory:
+        monkeypatch.setenv("TMPDIR", directory)
+        monkeypatch.setattr(tempfile, "tempdir", directory)
+        yield Path(directory)
