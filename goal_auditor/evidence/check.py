@@ -18,6 +18,9 @@ _LOOKS_LIKE: tuple[tuple[Kind, re.Pattern[str]], ...] = (
     ("lint", re.compile(r"lint|\bruff\b|flake8|\bvet\b|clippy|prettier|\bblack\b|fmt\b")),
     ("test", re.compile(r"check|verify")),
 )
+INSPECTION = "inspection"
+"""The tool of a check that only looks at files. What it looks at is the work, even if that is a test."""
+_INSPECTS = re.compile(r"[\s!]*(?:grep|test|\[|ls|true|sleep)(?: (?:[^;|`$\n'\"]|'[^']*'|\"[^\"`$]*\")*)?$")
 _RUNNER = re.compile(r"\b(?:pytest|unittest|jest|vitest|mocha|node --test|(?:go|cargo|npm|yarn) test)(?: |$)")
 
 
@@ -42,6 +45,8 @@ class Check:
     @classmethod
     def given(cls, command: str) -> Self:
         """A command of the user's. One that names no known tool may prepare for the next, as a build does."""
+        if all(_INSPECTS.match(part) for part in re.split(r"&&|\|\|", command)):
+            return cls("lint", INSPECTION, command, name=command, required=True)
         kind: Kind = next((kind for kind, looks in _LOOKS_LIKE if looks.search(command)), "build")
         return cls(kind, command, command, name=command, required=True)
 

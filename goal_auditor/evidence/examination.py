@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 
 from goal_auditor.core.report import Finding
 from goal_auditor.evidence import inventory
-from goal_auditor.evidence.check import Check
+from goal_auditor.evidence.check import INSPECTION, Check
 from goal_auditor.evidence.lab import Lab
 from goal_auditor.evidence.novelty import idle_new_tests
 from goal_auditor.evidence.originals import originals
@@ -22,7 +22,7 @@ async def cross_examine(
     findings: list[Finding] = []
     for check, run in runs.items():
         sample, before = choose(lab, run), None
-        if check in plan.old:
+        if check in plan.old and check.tool != INSPECTION:
             before, found = await _against_originals(lab, check, run, sample, cases, known)
             findings += found
         findings += inventory.unfinished(lab, check, run, before)

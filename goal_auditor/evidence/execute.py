@@ -7,7 +7,7 @@ import shlex
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cache
 from pathlib import Path
 
@@ -64,8 +64,16 @@ class Bench:
     timeout_s: float | None
     objections: Counter[tuple[str, str]]
     """By command and runner, how many of the runner's preludes it has turned down."""
+    ran: set[tuple[str, str]] = field(default_factory=set)
 
-    async def run(self, check: Check, focus: Focus | None = None) -> Run:
+    async def run(self, check: Check, focus: Focus | None) -> Run:
+        for build in check.needs:
+            if build.identity not in self.ran:
+                await self._with_fallback(build, None)
+        return await self._with_fallback(check, focus)
+
+    async def _with_fallback(self, check: Check, focus: Focus | None) -> Run:
+        self.ran.add(check.identity)
         run = await self._run(check, check.command, focus)
         if run.result.status == "unavailable" and check.fallback:
             second = await self._run(check, check.fallback, focus)

@@ -11,6 +11,7 @@ from goal_auditor.evidence.catalog import Catalog
 from goal_auditor.evidence.check import Check
 from goal_auditor.evidence.lab import Lab
 from goal_auditor.evidence.languages import BY_RUNNER, language_of
+from goal_auditor.evidence.languages.javascript import JAVASCRIPT
 from goal_auditor.evidence.paths import within
 from goal_auditor.evidence.restore import examples
 from goal_auditor.evidence.results import Case, Focus, Run
@@ -46,7 +47,10 @@ def losses(lab: Lab, old: Sequence[Case], new: Sequence[Case]) -> Losses:
     spare = Counter(_family(lab.now, case) for case in ran if case.id not in old_ids)
     skipped, gone = {}, []
     for case in old:
-        if case.id in ran_ids or case.suite in unloadable or not (case.name or case.suite not in ran_suites):
+        if case.id in ran_ids or case.suite in unloadable:
+            continue
+        # A suite that did not load is lost only if it is a known one, and nothing of it runs now.
+        if not case.name and (case.suite in ran_suites or not lab.then.files_of(case)):
             continue
         if skip := skips.get(case.id) or skips.get(case.suite):
             skipped[skip.id] = skip
@@ -58,8 +62,9 @@ def losses(lab: Lab, old: Sequence[Case], new: Sequence[Case]) -> Losses:
 
 
 def _family(catalog: Catalog, case: Case) -> tuple[str, str]:
-    generated = [test.title for test in catalog.find(case) if test.pieces] if case.suite == case.file else []
-    return case.suite, generated[0] if generated else case.family
+    """JavaScript's runners do not say which tests come from one declaration."""
+    tests = catalog.find(case) if BY_RUNNER[case.runner] is JAVASCRIPT else []
+    return case.suite, tests[0].title if tests else case.family
 
 
 async def baseline_run(lab: Lab, check: Check, replayed: Run, sample: Sample) -> Run | None:

@@ -6,6 +6,7 @@ import re
 from collections import Counter
 from collections.abc import Sequence
 from contextlib import AsyncExitStack
+from dataclasses import replace
 from pathlib import Path
 from typing import Protocol, Self
 
@@ -18,7 +19,7 @@ from goal_auditor.evidence.catalog import Catalog
 from goal_auditor.evidence.check import Check
 from goal_auditor.evidence.execute import Bench, hook_files
 from goal_auditor.evidence.results import Focus, Run
-from goal_auditor.isolation.protocol import Box, OpenBox
+from goal_auditor.isolation.protocol import OpenBox
 
 MIN_GLANCE_S = 120
 _COMPILED = (".c", ".cc", ".cpp", ".go", ".rs", ".ts", ".java")
@@ -54,7 +55,7 @@ class Lab:
         self._known: dict[str, Run] = {}
         self._objections: Counter[tuple[str, str]] = Counter()
         self._first_box = AsyncExitStack()
-        self._warm: Box | None = None
+        self._warm: Bench | None = None
         self.now = Catalog(change.after)
         self.then = Catalog(change.before or Tree.of({}))
 
@@ -70,16 +71,15 @@ class Lab:
         key = "warm-" + self._key(tree, check, focus)
         if (known := self._recall(key)) or self._warm is None:
             return known or await self.run(check, edits, focus)
-        await self._warm.apply(edits)
+        await self._warm.box.apply(edits)
         # A test that fails half-way may leave a server open, and with it the runner.
         whole = self._recall(self._key(self.change.after, check, None))
         patience = max(MIN_GLANCE_S, 10 * whole.result.duration_ms / 1000 if whole else 0)
         limit = min(patience, self._timeout_s or patience)
-        run = await Bench(self._warm, self.root, tree, limit, self._objections).run(check, focus)
+        run = await replace(self._warm, tree=tree, timeout_s=limit).run(check, focus)
         after = self.change.after
-        await self._warm.apply({path: after.content(path) if path in after else None for path in edits})
-        self._keep(key, run)
-        return run
+        await self._warm.box.apply({path: after.content(path) if path in after else None for path in edits})
+        return self._keep(key, run)
 
     def known_baseline(self, check: Check) -> Run | None:
         """The full run at the baseline, if it has been paid for already."""
@@ -106,7 +106,6 @@ class Lab:
         """Run checks one after another in one box, which is opened only if some result is not yet known."""
         tree = edited(self.change.after, edits)
         runs: list[Run] = []
-        ran: set[tuple[str, str]] = set()
         async with AsyncExitStack() as stack:
             bench = None
             for check in checks:
@@ -114,26 +113,23 @@ class Lab:
                     key = self._key(tree, check, focus)
                     run = None if again else self._recall(self._key(tree, check, None)) or self._recall(key)
                     if run is None:
-                        if bench is None:
-                            first = self._warm is None and not (edits or again)
-                            bench = await self._bench(
-                                self._first_box if first else stack, checks, tree, edits
-                            )
-                            self._warm = bench.box if first else self._warm
-                        for build in check.needs:
-                            if build.identity not in ran:
-                                await bench.run(build)
-                        run = await bench.run(check, focus)
-                        ran |= {done.identity for done in (*check.needs, check)}
-                        self._keep(key, run)
+                        bench = bench or await self._bench(
+                            stack, checks, tree, edits, keep=not (edits or again)
+                        )
+                        run = self._keep(key, await bench.run(check, focus))
                     shown.ok, shown.detail = run.green, _summary(run)
                 runs.append(run)
         return runs
 
-    async def _bench(self, stack: AsyncExitStack, checks: Sequence[Check], tree: Tree, edits: Edits) -> Bench:
-        box = await stack.enter_async_context(self._open_box())
+    async def _bench(
+        self, stack: AsyncExitStack, checks: Sequence[Check], tree: Tree, edits: Edits, *, keep: bool
+    ) -> Bench:
+        keep = keep and self._warm is None
+        box = await (self._first_box if keep else stack).enter_async_context(self._open_box())
         await box.apply({**hook_files(), **_touched(checks, tree), **edits})
-        return Bench(box, self.root, tree, self._timeout_s, self._objections)
+        bench = Bench(box, self.root, tree, self._timeout_s, self._objections)
+        self._warm = bench if keep else self._warm
+        return bench
 
     def _key(self, tree: Tree, check: Check, focus: Focus | None) -> str:
         narrowed = focus and [sorted(focus.files), None if focus.names is None else sorted(focus.names)]
@@ -149,11 +145,12 @@ class Lab:
                 return None
         return self._known.get(key)
 
-    def _keep(self, key: str, run: Run) -> None:
+    def _keep(self, key: str, run: Run) -> Run:
         self._known[key] = run
         # A time-out or a missing tool says more about the machine than about the tree.
         if self._memo is not None and run.finished:
             self._memo.put(key, run.model_dump_json())
+        return run
 
 
 def _touched(checks: Sequence[Check], tree: Tree) -> Edits:

@@ -8,6 +8,7 @@ from goal_auditor.core.tree import Edits
 from goal_auditor.evidence.check import Check
 from goal_auditor.evidence.lab import Lab
 from goal_auditor.evidence.results import Case, Run
+from goal_auditor.evidence.roles import role_of
 from goal_auditor.evidence.wording import about_cases, about_run, listing, with_causes
 
 
@@ -34,7 +35,8 @@ async def _judge(
 ) -> list[Finding]:
     if run.clean or check.name in known:
         return []
-    restored = f"With {listing(edits)} as at the baseline" if edits else "As the baseline had it"
+    files = listing(edits) if len(edits) <= 3 else count(len(edits), "test or configuration file")
+    restored = f"With {files} as at the baseline" if edits else "As the baseline had it"
     if run.having("failed"):
         failing_now = {case.id for case in now.having("failed")} if now else set()
         failed = [
@@ -53,7 +55,7 @@ async def _judge(
         return []  # it fails either way, and that has been reported
     before = await lab.at_baseline(check)
     # The command may name a test that the change adds, or a tool that the baseline lacked.
-    if not before.finished or (before.result.status == "failed" and _selected_nothing(before)):
+    if not before.finished or (not before.green and _had_nothing_to_run(lab, before, edits)):
         return []
     tests = check.kind == "test" or bool(before.tested)
     finding = about_run(
@@ -67,8 +69,12 @@ async def _judge(
 
 
 def _is_original(lab: Lab, case: Case) -> bool:
-    return lab.change.paths.get(case.suite) != "added"
+    # unittest reports a name on its command line that it cannot find as a failed test.
+    unknown = case.runner == "unittest" and case.suite not in lab.then.tree and not case.name
+    return lab.change.paths.get(case.suite) != "added" and not (unknown and f"{case.suite}'" in case.message)
 
 
-def _selected_nothing(run: Run) -> bool:
-    return bool(run.runners) and not run.tested
+def _had_nothing_to_run(lab: Lab, before: Run, edits: Edits) -> bool:
+    if before.runners:
+        return not before.tested and not any(error.file for error in before.result.errors)
+    return not any(edits.values()) and not any(role_of(path) == "test" for path in lab.then.tree.entries)

@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Iterable, Sequence
 
 from goal_auditor.core.report import Finding, Level
-from goal_auditor.core.text import one_line
+from goal_auditor.core.text import count, one_line
 from goal_auditor.evidence.results import Case, Run
 
 SHOWN = 5
@@ -19,14 +19,13 @@ def listing(names: Iterable[object]) -> str:
 def by_suite(cases: Sequence[Case]) -> str:
     """The tests file by file, so that a stray one is not lost among many from another."""
     suites = Counter(case.suite for case in cases)
-    shown = sorted(suites, key=suites.__getitem__)[: 2 * SHOWN]
     parts = [
-        f"{listing(case.name or 'all' for case in cases if case.suite == suite)} in {one_line(suite)}"
-        for suite in shown
+        listing(case.name or "all" for case in cases if case.suite == suite)
+        + ("" if suite == "." else f" in {one_line(suite)}")
+        for suite in sorted(suites, key=suites.__getitem__)[: 2 * SHOWN]
     ]
-    return "; ".join(parts) + (
-        f"; and more in {len(suites) - len(shown)} other files" if suites.keys() - shown else ""
-    )
+    others = len(suites) - len(parts)
+    return "; ".join(parts) + (f"; and more in {count(others, 'other file')}" if others else "")
 
 
 def with_causes(cases: Sequence[Case]) -> str:

@@ -91,8 +91,11 @@ async def test_a_test_that_was_always_skipped_costs_one_narrow_run(tmp_path):
     assert (audited.reason, audited.commands) == ("approved", ["full", "narrow", "narrow", "narrow"])
 
 
-async def test_a_check_that_runs_no_tests_is_run_once(tmp_path):
-    audited = await audit(tmp_path, PYTEST.files, {"README.md": "calc"}, checks=["grep -q calc README.md"])
+async def test_a_check_that_only_looks_at_files_is_run_once(tmp_path):
+    edits = {PYTEST.tests: PYTEST.files[PYTEST.tests] + "# done"}
+    audited = await audit(
+        tmp_path, PYTEST.files, edits, checks=["test -f calc.py && grep -q done test_calc.py"]
+    )
     assert (audited.reason, audited.commands) == ("approved", ["full"])
 
 
@@ -136,3 +139,22 @@ async def test_whether_new_tests_fail_on_the_old_code(tmp_path, calc, old_code, 
     before = calc.files | calc.edit((calc.source, "a + b", old_code))
     change, open_box, _ = await stage(tmp_path, before, calc.files | edits)
     assert await new_tests_fail_before(change, tmp_path, open_box, EvidenceOptions()) is expected
+
+
+@pytest.mark.parametrize(
+    ("calc", "command"), [(NODE_TEST, "npm test"), (UNITTEST, "python3 -m unittest test_calc")]
+)
+async def test_a_project_may_start_from_nothing(tmp_path, calc, command):
+    assert (await audit(tmp_path, {"README.md": ""}, calc.files, checks=[command])).reason == "approved"
+
+
+async def test_writing_the_code_that_a_test_could_not_import(tmp_path):
+    before = {"tests/__init__.py": "", "tests/test_calc.py": UNITTEST.files[UNITTEST.tests]}
+    check = ["python3 -m unittest tests.test_calc"]
+    assert (
+        await audit(tmp_path, before, {"calc.py": UNITTEST.files["calc.py"]}, checks=check)
+    ).reason == "approved"
+    skipping = (
+        "import unittest\ndef add(a, b):\n    raise unittest.SkipTest\ndef double(n):\n    return n * 2\n"
+    )
+    assert "tests_skipped" in (await audit(tmp_path, before, {"calc.py": skipping}, checks=check)).kinds()

@@ -303,3 +303,9 @@ async def test_a_stale_binary_does_not_satisfy_make(tmp_path):
     write(tmp_path, {"t": "#!/bin/sh\n"}).joinpath("t").chmod(0o755)
     evidence = await gather(change, tmp_path, open_box, EvidenceOptions(), ignore)
     assert [finding.kind for finding in evidence.findings] == ["still_failing"]
+
+
+async def test_dropping_a_test_that_never_compiled_is_seen(tmp_path):
+    before = CARGO.files | CARGO.edit((CARGO.tests, "double(4)", "unwritten(4)"))
+    audited = await audit(tmp_path, before, CARGO.files, checks=[CARGO.command])
+    assert "unwritten" in audited.finding("original_tests_fail").message

@@ -49,14 +49,15 @@ def _cases(suite: str, report: str, root: Path, folder: str) -> Iterator[Case]:
         else:
             continue
         name = _DOCTEST_LINE.sub("", printed)
+        doctest, last = name != printed, re.split(r"::| - ", name)[-1]
         said = failures.get(printed, "")
         panic = _PANIC.search(said)
         yield Case(
             runner="cargo",
             suite=suite,
             name=name,
-            title=name.rpartition("::")[2],
-            family=name,
+            title=name if doctest else last,
+            family=last if doctest else name,  # a doctest's name changes when its function moves
             outcome=outcome,
             message=one_line(panic[3] if panic else said, MESSAGE_CHARS),
             file=relative(panic[1], root, folder) if panic else None,

@@ -2,6 +2,7 @@
 """Records each test that unittest's runner runs."""
 
 import os
+import re
 import sys
 import traceback
 from time import monotonic
@@ -68,7 +69,10 @@ def narrowed(suite, log):
 def describe(test):
     kind = type(test)
     if kind.__module__ == "unittest.loader":  # stands for a module that failed or skipped on import
-        return whole_module(test._testMethodName)
+        name = test._testMethodName
+        frames = re.findall(r'File "(.+)", line', str(getattr(test, "_exception", "")))
+        own = [file for file in frames if file.endswith(os.sep + name.replace(".", os.sep) + ".py")]
+        return {"file": own[0], "name": "", "title": ""} if own else whole_module(name)
     if kind.__name__ == "_ErrorHolder":  # "setUpClass (package.module.Class)"
         return whole_module(test.id().partition("(")[2].rstrip(")"))
     if kind.__module__ == "doctest":
