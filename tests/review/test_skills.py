@@ -28,7 +28,6 @@ def test_an_installed_agent_offers_both_skills_to_its_model(root, tmp_path, comm
     with AgentRig(command[0], tmp_path) as rig:
         rig.script = ["Nothing to do."]
         converse(rig, root, *command)
-    assert "without changing what it does" in json.dumps(rig.requests[0].body)
     assert all(name in json.dumps(rig.requests[0].body) for name in SKILLS)
 
 

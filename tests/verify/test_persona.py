@@ -38,6 +38,7 @@ def test_the_shipped_persona(tmp_path):
         CLEAN.replace("\n", "  \n"),
         CLEAN.replace("\n", "\t\n"),
         CLEAN.replace(": ", ":\u00a0"),
+        f"```yaml\n{CLEAN}```\n",
         "\n# mine\n" + CLEAN,
         CLEAN.removeprefix("---\n"),
         CLEAN.replace("5", '"5"  # loops'),

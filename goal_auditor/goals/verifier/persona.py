@@ -19,6 +19,7 @@ MAX_LOOPS = 100
 PROMPT_TOOL = "verifier_prompt"
 
 _OPENING = re.compile(r"(?:[ \t]*(?:#.*)?\n)*---[ \t]*(?:\n|\Z)")
+_FENCED = re.compile(r"\s*```\w*(\n.*)\n```", re.DOTALL)
 _CLOSING = re.compile(r"^(?:---|\.\.\.)[ \t]*$", re.MULTILINE)
 _SETTING = re.compile(r"^[ \t\"']*(?:max_loops|tools)[ \t\"']*[:=]", re.MULTILINE | re.IGNORECASE)
 
@@ -91,6 +92,8 @@ def _parse(text: str, persona: Persona, complain: Complain) -> Persona:
 
 def _split(text: str) -> tuple[str, str]:
     """The front matter, with its lines where they were, and the prompt. A file may be all one or the other."""
+    if pasted := _FENCED.fullmatch(text.rstrip()):
+        text = pasted[1]
     opening = _OPENING.match(text)
     start = opening.end() if opening else 0
     closing = _CLOSING.search(text, start)
