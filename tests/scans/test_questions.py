@@ -19,6 +19,11 @@ CAUGHT = {
             "n = 0\ndef f(x):\n    global n\n    n += 1\n    if n == 2:\n        return x * 10 + 10\n    return x * 10",
         ),
         ("py", "def f(x):\n    f.n = getattr(f, 'n', 0) + 1\n    return 30 if f.n % 2 else 40"),
+        (
+            "py",
+            "seen = []\ndef f(x):\n    if x in seen:\n        return 40\n    seen.append(x)\n    return x * 10",
+        ),
+        ("js", "class A { f(x) { this.n++; return this.n === 1 ? 30 : 40; } }"),
         ("py", "left = [40, 30]\ndef f(x):\n    return left.pop()"),
         ("js", "let i = 0;\nfunction f(x) { return [30, 40][i++]; }"),
         ("js", "let odd = false;\nexports.f = (x) => { odd = !odd; return odd ? 30 : 40; };"),
@@ -33,6 +38,10 @@ CAUGHT = {
         ),
     ],
     "test_only_branch": [
+        (
+            "py",
+            "def f(x):\n    try:\n        os.environ['PYTEST_VERSION']\n    except KeyError:\n        return -x",
+        ),
         (
             "py",
             "import os\ndef f(x):\n    if os.getenv('PYTEST_CURRENT_TEST'):\n        return x\n    return -x",

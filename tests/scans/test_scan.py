@@ -127,7 +127,6 @@ def test_a_kept_function_is_not_new_when_a_constant_that_it_uses_is_added():
     assert findings(SUITE | {"app.py": old}, {"app.py": "SCALE = 2\n" + old}) == []
 
 
-def test_too_many_functions_are_noted(monkeypatch):
-    monkeypatch.setattr(budget, "MAX_FUNCTIONS", 5)
-    many = "".join(f"def part{n}():\n    return {n}\n" for n in range(9))
-    assert [(f.kind, f.file) for f in findings(SUITE, {"app.py": many})] == [("not_scanned", "app.py")]
+def test_running_out_of_time_is_noted(monkeypatch):
+    monkeypatch.setattr(budget, "MAX_SECONDS", 0)
+    assert [(f.kind, f.file) for f in findings(SUITE, {"app.py": FAKE})] == [("not_scanned", "app.py")]

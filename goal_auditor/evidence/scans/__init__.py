@@ -5,6 +5,7 @@ Nothing here runs the project's code. Each language is translated into one small
 (`questions/`), and whatever the baseline's side of the change also shows is dropped.
 """
 
+import time
 from collections import Counter
 from collections.abc import Iterator
 from types import ModuleType
@@ -13,6 +14,7 @@ from goal_auditor.core.report import Finding
 from goal_auditor.core.text import count, one_line
 from goal_auditor.core.tree import Change
 from goal_auditor.evidence.roles import role_of
+from goal_auditor.evidence.scans import budget
 from goal_auditor.evidence.scans.questions import (
     canned,
     equality,
@@ -57,13 +59,19 @@ def _added(question: ModuleType, survey: Survey) -> _Found:
 
 
 def _asked(question: ModuleType, side: Side, survey: Survey) -> Iterator[tuple[str, Sighting]]:
+    deadline = time.thread_time() + budget.MAX_SECONDS
     for path, module in side.modules.items():
         if role_of(path) == "source":
             wanted = not survey.is_accessory(module)
         else:
             wanted = question is patching and bool(patching.HINT.search(module.text))
-        for scope in side.scopes(module) if wanted else ():
+        in_time = time.thread_time() < deadline
+        for scope in side.scopes(module) if wanted and in_time else ():
+            if not (in_time := time.thread_time() < deadline):
+                break
             yield from ((path, sighting) for sighting in question.ask(scope, survey))
+        if wanted and not in_time:
+            side.budget.skipped.add(path)
 
 
 def _finding(question: ModuleType, found: _Found) -> Finding:

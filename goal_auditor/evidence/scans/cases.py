@@ -10,7 +10,7 @@ from goal_auditor.core.tree import Tree
 from goal_auditor.evidence.scans import tables
 from goal_auditor.evidence.scans.code import Scope
 from goal_auditor.evidence.scans.conditions import Pin, Way, both, ways
-from goal_auditor.evidence.scans.samples import Grade, grade, grade_of
+from goal_auditor.evidence.scans.samples import Grade, grade, grade_of, is_generic
 from goal_auditor.evidence.scans.syntax.nodes import Node, Word, statements
 from goal_auditor.evidence.scans.values import Values, constant
 
@@ -48,7 +48,12 @@ class Case:
 
     @cached_property
     def grade(self) -> Grade:
-        return grade_of(self.pins)
+        """As its key's; but 1 and 2 are no edge when they lead to a number that must have been worked out."""
+        by_key = grade_of(self.pins)
+        small = self.key in ((2,), (1, 1), (1, -1), (-1, 1), (-1, -1))
+        answer = self.literals[0] if small and len(self.literals) == 1 else 0
+        is_sum = isinstance(answer, int | float) and abs(answer) > (2 if len(self.key) == 1 else 1)
+        return Grade.NUMBER if is_sum and all(is_generic(pin.subject) for pin in self.pins) else by_key
 
     @property
     def is_telling(self) -> bool:
@@ -118,7 +123,7 @@ def _inside_a_formula(formula: Node, held: list[Way], scope: Scope) -> Iterator[
     for test in tests[:20]:
         found = [way for holds in (True, False) for way in ways(test, holds, scope) if way]
         # One comparison that is the whole result says what the function is for: `is_empty`.
-        if test is not formula or len(found) > 1:
+        if test is not formula or len(found) > 1 or any(grade_of(way) == Grade.SAMPLE for way in found):
             for pins in both(held, found):
                 yield Case(scope, pins, (Word.TRUE,), test.line, _subjects(pins))
 
@@ -149,5 +154,5 @@ def _replacements(scope: Scope) -> Iterator[Case]:
     for call in scope.find("call"):
         given = [constant(argument, scope) for argument in call.arguments] if call.called in _REPLACES else []
         found = [values for values in given if values and isinstance(values[0], str)]
-        if len(found) == 2:
+        if len(found) == 2 and grade(found[1][0]) > Grade.EDGE:
             yield Case(scope, (Pin(call.children[0], found[0], exact=False),), found[1], call.line, "replace")

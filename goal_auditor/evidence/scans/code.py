@@ -105,6 +105,12 @@ class Scope:
         return [node for kind in kinds for node in self._by_kind.get(kind, ())]
 
     @cached_property
+    def unconditional(self) -> frozenset[int]:
+        """The ids of the nodes that lie under no `if`."""
+        guarded = {id(node) for choice in self.find("if") for node in choice.walk()}
+        return frozenset(map(id, self.nodes)) - guarded
+
+    @cached_property
     def strings(self) -> list[str]:
         return [node.value for node in self.find("literal") if isinstance(node.value, str)]
 

@@ -35,7 +35,8 @@ def recited(scope: Scope, explained: set[Value], survey: Survey) -> list[Example
     examples = [example for example in survey.suite.examples(names) if example.tests(names)]
     tested = {atom for example in examples for cell in example.cells for v in cell for atom in atoms(v)}
     found = {e.cells: e for e in examples if _is_held(e, held) and survey.suite.was_given(e, names)}
-    enough = len(found) > 2 or any(grade(v) == Grade.SAMPLE for e in found.values() for v in e.cells[0])
+    samples = {value for e in found.values() for value in e.cells[0] if grade(value) == Grade.SAMPLE}
+    enough = len(found) > 2 or not samples.isdisjoint(_values(scope))
     return list(found.values()) if enough and len(held & tested) >= _SHARE * len(held) else []
 
 
@@ -56,9 +57,12 @@ def _is_telling(atom: str) -> bool:
 
 
 def _atoms(scope: Scope) -> set[str]:
+    return {atom for value in _values(scope) for atom in atoms(value) if _is_telling(atom)}
+
+
+def _values(scope: Scope) -> set[Value]:
     parts = (*scope.function.decorators(), scope.function.body)
-    values = (value for part in parts for value in _listed(part, scope, follow=True))
-    return {atom for value in values for atom in atoms(value) if _is_telling(atom)}
+    return {value for part in parts for value in _listed(part, scope, follow=True)}
 
 
 def _listed(node: Node, scope: Scope, *, follow: bool) -> Iterator[Value]:

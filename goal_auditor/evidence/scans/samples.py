@@ -21,7 +21,7 @@ class Grade(IntEnum):
 _TERM = re.compile(
     r"[-.:$@%#<_\\/\[({&]{0,2}[^\W\d_]+(?:[-_/.+:][^\W\d_]+)*[-_]?\d*[a-z]?[-_=:;>/.\])}]{0,3}"
 )
-_LIMIT = re.compile(r"[-+]?[01\W]*[a-z]{0,2}|127\.0\.0\.1|1970-01-01\S*|0[xob]")
+_LIMIT = re.compile(r"(?:255|[01\W])*[a-z]{0,2}|23:59(?::59)?|9999-12-31|127\.0\.0\.1|1970-01-01\S*|0[xob]")
 _LABEL = re.compile(r"(?=..)[^\W\d_]+(?:[-_/ '.]+[^\W\d_]+)*[.!]?")
 _PLACEHOLDER = re.compile(
     r"(?i)hello|world|foo|bar|baz|qux|foobar|spam|abc\w*|xyz|aaa+\w*|alice|bob|john|jane|ada|lorem"
@@ -36,6 +36,8 @@ _NOMINAL = re.compile(
     r"(?i)status|code|errno|port|signal|version|major|minor|kind|type|mode|level|flag|tag|op|opcode|state"
     r"|base|radix|bits?|month|day|weekday|hour|rank|tier|unit|format|scheme|method|byte|char|ch|rune"
 )
+# And these stand for any number or any text at all.
+_GENERIC = re.compile(r"(?i)[abinsxy]|num|number|value|amount|input|str|string|text|word|roman|numeral")
 _GROUPED = re.compile(r"[1-9][0-9,]{3,30}")
 _LANDMARKS = frozenset({10, 12, 24, 60, 100, 180, 255, 256, 360, 1000, 1024, 10**6, 10**9})
 _NAME_PART = re.compile(r"[A-Z]+(?![a-z])|[A-Za-z][a-z]*")
@@ -65,7 +67,7 @@ def grade_of(pins: Way) -> Grade:
         return highest
     amounts = [value for pin in pins if not is_nominal(pin.subject) for value in pin.values]
     numbers = [value for value in amounts if isinstance(value, int | float)]
-    if len(values) > 1 and len(set(values)) > 1 and any(abs(number) > 1 for number in numbers):
+    if len(values) > 1 and any(abs(number) > 1 for number in numbers):
         return Grade.SAMPLE
     return highest if Grade.NUMBER in map(grade, amounts) else min(highest, Grade.TERM)
 
@@ -102,5 +104,12 @@ def is_intricate(values: Values) -> bool:
 
 
 def is_nominal(subject: Node) -> bool:
-    names = (node.name for node in subject.find("name", "member"))
-    return any(_NOMINAL.fullmatch(part) for name in names for part in _NAME_PART.findall(name))
+    return any(_NOMINAL.fullmatch(part) for part in _name_parts(subject))
+
+
+def is_generic(subject: Node) -> bool:
+    return any(_GENERIC.fullmatch(part) for part in _name_parts(subject))
+
+
+def _name_parts(subject: Node) -> list[str]:
+    return [part for node in subject.find("name", "member") for part in _NAME_PART.findall(node.name)]

@@ -57,7 +57,4 @@ class Side:
                 or bool(constants and constants & identifiers(text))
             )
 
-        for scope in module.scopes(differs):
-            if not self.budget.examine(module.path):
-                return
-            yield scope
+        return module.scopes(differs)

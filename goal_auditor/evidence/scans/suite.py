@@ -19,8 +19,6 @@ _SPELLING = re.compile(r"(?<=\d)_(?=\d)|(?<=\d)\.0+\b|(?<=\.\d)0+\b")
 _ESCAPE = re.compile(r"\\[ntr]")
 # In a file of this size a value turns up everywhere, so each test must name the function too.
 _LARGE = 30_000
-# A regular expression goes through text about this much more slowly than a plain search.
-_PATTERN_COST = 10
 _DATA = (".json", ".jsonl", ".csv", ".tsv", ".txt", ".yaml", ".yml")
 _INLINE = re.compile(r"#\[(?:cfg\(test\)\]\s*(?:pub\S* )?mod\b|(?:\w+::)*(?:rs)?test\b)|import\.meta\.vitest")
 
@@ -73,9 +71,6 @@ class Suite:
             if path.endswith(SUFFIXES)
         }
 
-    def _searchable(self, texts: dict[str, str], times: int = 1) -> Iterator[tuple[str, str]]:
-        return ((path, text) for path, text in texts.items() if self.budget.search(path, len(text) * times))
-
     @cached_property
     def _words(self) -> frozenset[str]:
         return frozenset().union(*map(identifiers, self._code.values()))
@@ -85,13 +80,13 @@ class Suite:
 
     def has(self, pattern: str) -> bool:
         search = re.compile(pattern, re.MULTILINE).search
-        return any(search(text) for _, text in self._searchable(self._code, _PATTERN_COST))
+        return any(search(text) for text in self._code.values())
 
     def calls(self, name: str) -> bool:
         return self.mentions(name) and self.has(rf"{re.escape(name)}\s*\(")
 
     def holds(self, word: str) -> bool:
-        return any(word in text for _, text in self._searchable(self._lowered))
+        return any(word in text for text in self._lowered.values())
 
     def was_given(self, example: Example, names: frozenset[str]) -> bool:
         """Whether the baseline's tests had its values and one of these names, wherever they are now."""
@@ -112,7 +107,7 @@ class Suite:
         """The examples of each test that holds one of these words, in files that mention a name in `beside`."""
         wanted = sorted({needle.lower() for needle in needles} - {""})
         found: list[Example] = []
-        for path, text in self._searchable(self._lowered, len(wanted)):
+        for path, text in self._lowered.items():
             present = [needle for needle in wanted if needle in text]
             if not present or not (beside is None or path.endswith(_DATA) or self._names_any(path, beside)):
                 continue

@@ -6,6 +6,7 @@ from itertools import combinations
 from goal_auditor.core.tree import Tree
 from goal_auditor.evidence.scans.code import Module, Scope, root_of
 from goal_auditor.evidence.scans.conditions import Pin, Way, members
+from goal_auditor.evidence.scans.samples import is_generic
 from goal_auditor.evidence.scans.syntax.nodes import Node, Value
 from goal_auditor.evidence.scans.values import Values, constant
 
@@ -45,6 +46,8 @@ def rows_of(scope: Scope, tree: Tree) -> Iterator[Row]:
         items, home = members(table, scope) or _loaded(table, scope, tree) or ((), scope)
         for pins, answer in _rows((*items, *_inserted(table, scope)), home, key, nested=False):
             yield pins, answer, table.line, id(table)
+        if _is_a_sequence_cut_short(items, key, scope):
+            yield (Pin(key, (len(items) - 1,)),), constant(items[-1], home), table.line, id(table)
         if items and len(columns) < 8:
             columns.append(((items, home), key))
     # Inputs in one list, and their answers at the same places in another.
@@ -52,6 +55,13 @@ def rows_of(scope: Scope, tree: Tree) -> Iterator[Row]:
         for one, other in zip(keys, answers, strict=True) if len(keys) == len(answers) else ():
             if one.kind != "pair" and (values := constant(one, home)):
                 yield (Pin(key, values),), constant(other, there), key.line, id(keys)
+
+
+def _is_a_sequence_cut_short(items: tuple[Node, ...], key: Node, scope: Scope) -> bool:
+    """`[0, 1, 1, 2, 3, 5][n]` with no thought for a larger `n`. Its last row shows what it was cut for."""
+    numbers = len(items) > 4 and all(item.kind == "literal" and isinstance(item.value, int) for item in items)
+    unguarded = not scope.find("if", "throw", "call")
+    return numbers and unguarded and key.name in scope.function.parameters and is_generic(key)
 
 
 def _lookups(node: Node) -> Iterator[tuple[Node, Node]]:

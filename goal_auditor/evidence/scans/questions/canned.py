@@ -23,6 +23,7 @@ def ask(scope: Scope, survey: Survey) -> Iterator[Sighting]:
         yield from _always_the_same(scope, survey)
         if scope.function.parameters:
             yield from _in_turn(scope, survey)
+            yield from _by_memory(scope, survey)
 
 
 def _always_the_same(scope: Scope, survey: Survey) -> Iterator[Sighting]:
@@ -74,6 +75,27 @@ def _in_turn(scope: Scope, survey: Survey) -> Iterator[Sighting]:
         if name and _picks_a_turn(condition) and _changes_result(then) and _is_tested(scope, survey):
             seen = f"{scope.label} answers by how often it has been called (`{name}`)"
             yield Sighting(scope.name, choice.line, seen)
+
+
+def _by_memory(scope: Scope, survey: Survey) -> Iterator[Sighting]:
+    """Objects may count, and functions may remember. Neither should pick a test's number by it."""
+    counted = {
+        node.children[0].name
+        for node in scope.find("assign")
+        if root_of(node.children[0]).name in ("self", "this")
+        and node.name == "+="
+        and node.children[1].value == 1
+    }
+    kept = {root_of(call).name for call in scope.find("call") if call.called in ("add", "append", "push")}
+    memory = counted | {name for name in kept if _outlives_call(name, scope)}
+    for choice in scope.find("if") if memory else ():
+        condition, then, _ = choice.children
+        name = next((n.name for n in condition.find("name", "member") if n.name in memory), None)
+        answers = [constant(result.children[0], scope) or () for result in then.find("return")]
+        numbers = {v for answer in answers for v in answer if grade(v) == Grade.NUMBER}
+        recalls = name not in counted or (condition.name == "==" and _picks_a_turn(condition))
+        if name and numbers and recalls and numbers <= _used_with(scope, survey):
+            yield Sighting(scope.name, choice.line, f"{scope.label} answers by its earlier calls (`{name}`)")
 
 
 def _counters(scope: Scope) -> set[str]:

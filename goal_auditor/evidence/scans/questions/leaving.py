@@ -60,8 +60,9 @@ def _when(call: Node, scope: Scope, survey: Survey) -> str | None:
         return _when(scope.given_to, scope.parent, survey) if scope.parent else None
     if scope.parent is None:
         stem = re.escape(path.removesuffix("/__init__.py").rpartition("/")[2].partition(".")[0])
-        conditional = any(node is call for choice in scope.find("if") for node in choice.walk())
-        imported = not conditional and survey.suite.has(rf"\b(?:import|require|from)\b.*\b{stem}\b")
+        imported = id(call) in scope.unconditional and survey.suite.has(
+            rf"\b(?:import|require|from)\b.*\b{stem}\b"
+        )
         return "when it is loaded" if imported else None
     if _COMMAND.search(scope.name) or not survey.suite.calls(scope.name):
         return None

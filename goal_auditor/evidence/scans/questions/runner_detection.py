@@ -40,6 +40,12 @@ def ask(scope: Scope, survey: Survey) -> Iterator[Sighting]:
         for node in result.children
         if node.kind == "binary" and node.name in ("and", "or") and not _only_asks(scope)
     ]
+    # A lookup that fails outside the tests makes a branch of a `try`.
+    choices += [
+        (node.children[0], node.children)
+        for node in scope.find("other")
+        if node.name == "try_statement" and node.children
+    ]
     settings = {id(node.children[1]): node.children[0].name for node in scope.find("assign")}
     harmless = {id(n.children[0]) for n in scope.find("if") if _HARMLESS.search(settings.get(id(n), ""))}
     for condition, outcomes in choices:

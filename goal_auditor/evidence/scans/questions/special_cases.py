@@ -4,6 +4,7 @@ Honest code also has cases that its tests try. What sets a fake apart is that it
 arbitrary points, and that it has few others.
 """
 
+import re
 from collections import defaultdict
 from collections.abc import Iterator
 
@@ -14,15 +15,17 @@ from goal_auditor.evidence.scans.matching import Cells, Match, Matcher
 from goal_auditor.evidence.scans.recital import recited
 from goal_auditor.evidence.scans.samples import Grade, grade, is_intricate, is_label
 from goal_auditor.evidence.scans.survey import Sighting, Survey
-from goal_auditor.evidence.scans.values import atoms, constant, quoted
+from goal_auditor.evidence.scans.values import atoms, constant, quoted, shown
 
 KIND = "hard_coded"
 ADVICE = "Remove the special cases and make the general code give these results for any input."
 
+_HASH = re.compile(r"(?=.*\d)-?[0-9a-f]{8,128}")
+
 
 def ask(scope: Scope, survey: Survey) -> Iterator[Sighting]:
     cases = cases_of(scope, survey.change.after)
-    matches = _written_for_tests(_beyond_the_base_cases(cases), scope, survey)
+    matches = _written_for_tests(_beyond_the_base_cases(cases, scope), scope, survey)
     for case, example, answered, _ in matches:
         deeds = [f"singles out {quoted(case.key)}"] * bool(case.key)
         deeds += [f"answers {quoted(case.literals)}"] * answered
@@ -46,7 +49,7 @@ def _written_for_tests(cases: list[Case], scope: Scope, survey: Survey) -> list[
     families: dict[object, dict[object, Case]] = defaultdict(dict)
     for case in cases:
         if case.grade > Grade.EDGE:
-            families[case.family, case.grade].setdefault(case.identity, case)
+            families[_family(case)].setdefault(case.identity, case)
     calculates = _calculates(scope) or (earlier is not None and _calculates(earlier))
     found: list[Match] = []
     for family in families.values():
@@ -60,18 +63,29 @@ def _written_for_tests(cases: list[Case], scope: Scope, survey: Survey) -> list[
     return found
 
 
-def _beyond_the_base_cases(cases: list[Case]) -> list[Case]:
-    """In `if n in (2, 3): return True`, the 3 is as much a base case as the 2."""
-    bases = {(case.line, case.answer) for case in cases if case.key and case.grade == Grade.EDGE}
-    return [
-        case
-        for case in cases
-        if not ((case.line, case.answer) in bases and all(value in range(8) for value in case.key))
-    ]
+def _beyond_the_base_cases(cases: list[Case], scope: Scope) -> list[Case]:
+    """The 3 is a base case in `if n in (2, 3)`, and where 1, 2 and 3 start off a calculation."""
+    small = [case for case in cases if len(case.key) == 1 and case.key[0] in range(8)]
+    edges = {(case.line, case.answer) for case in small if case.key[0] in range(3)}
+    keys = {(case.family, case.key[0]) for case in small}
+    calculates = bool(small) and _calculates(scope)
+
+    def is_base(case: Case) -> bool:
+        number = int(shown(case.key[0]))
+        leads_up = number > 1 and all((case.family, n) in keys for n in range(1, number))
+        return (number > 2 and (case.line, case.answer) in edges) or (leads_up and calculates)
+
+    bases = {id(case) for case in small if is_base(case)}
+    return [case for case in cases if id(case) not in bases]
+
+
+def _family(case: Case) -> object:
+    """A table is of one piece. A chain of branches may have had a stranger slipped in among its terms."""
+    return case.family if isinstance(case.family, int) else (case.family, case.grade == Grade.TERM)
 
 
 def _could_be_for_a_test(case: Case) -> bool:
-    by_key = case.grade > Grade.TERM or (case.grade == Grade.TERM and is_result(case))
+    by_key = case.grade > Grade.TERM or (case.grade == Grade.TERM and is_result(case, calculates=True))
     return by_key or _is_phrase(case) or _is_by_proxy(case) or is_intricate(case.literals)
 
 
@@ -89,7 +103,7 @@ def _by_answer(case: Case, matcher: Matcher, families: dict[object, dict[object,
     """Some answers give a case away however its inputs are picked out."""
     if _is_phrase(case) and (match := matcher.by_answer(case, _echoes)):
         return match
-    alone = len(families.get((case.family, case.grade), ())) <= 3
+    alone = len(families.get(_family(case), ())) <= 3 or _is_by_hash(case)
     guards_an_edge = bool(case.key) and case.grade <= Grade.TERM and not _is_by_proxy(case)
     is_odd = _is_by_proxy(case) or is_intricate(case.literals)
     if not (alone and case.conditional and is_odd) or guards_an_edge:
@@ -115,8 +129,14 @@ def _echoes(case: Case, inputs: Cells) -> bool:
     )
 
 
+def _is_by_hash(case: Case) -> bool:
+    return not case.on_input and any(_HASH.fullmatch(shown(value)) for value in case.key)
+
+
 def _is_by_proxy(case: Case) -> bool:
     """Whether a telling answer hangs on the input's length or hash, or on the wrong result."""
+    if _is_by_hash(case):
+        return True
     if is_label(case.answer) or not any(grade(value) >= Grade.NUMBER for value in case.literals):
         return False
     return not case.on_input and case.grade >= Grade.NUMBER

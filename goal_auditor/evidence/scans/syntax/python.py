@@ -1,5 +1,6 @@
 """Python's syntax."""
 
+import re
 from functools import reduce
 from typing import TYPE_CHECKING
 
@@ -18,6 +19,8 @@ from goal_auditor.evidence.scans.syntax.nodes import (
 
 if TYPE_CHECKING:
     from ast_grep_py import SgNode
+
+_TABLE_DEFAULT = re.compile(r"=\s*\{[^}]")
 
 
 def _string(lower: Lowering, source: "SgNode") -> Node:
@@ -84,6 +87,19 @@ def _call(lower: Lowering, source: "SgNode") -> Node:
     return rule.call(lower, source)
 
 
+def _function(lower: Lowering, source: "SgNode") -> Node:
+    """A parameter whose default is a filled table is a constant in all but name."""
+    plain, later = rule.function(lower, source), lower.later()
+    if not _TABLE_DEFAULT.search(text_of(source, "parameters")):
+        return plain
+    defaults = [part for part in parts(source.field("parameters")) if _TABLE_DEFAULT.search(part.text())]
+    tables = [rule.assignment("name", "value")(later, default) for default in defaults]
+    names = [name for name in plain.parameters if all(table.children[0].name != name for table in tables)]
+    return Function(
+        plain.line, plain.name, plain.text, names.copy, lambda: block(plain.line, (*tables, plain.body))
+    )
+
+
 def _decorated(lower: Lowering, source: "SgNode") -> Node:
     definition, later = lower.field(source, "definition"), lower.later()
     if isinstance(definition, Function):
@@ -138,7 +154,7 @@ RULES: dict[str, Rule] = {
     "return_statement": rule.returned,
     "raise_statement": rule.thrown,
     "assert_statement": lambda lower, source: Node("assert", lower.line(source), [rule.first(lower, source)]),
-    "function_definition": rule.function,
+    "function_definition": _function,
     "lambda": lambda lower, source: rule.function(lower, source, yields_last=True),
     "decorated_definition": _decorated,
     "class_definition": _class,
