@@ -38,7 +38,7 @@ async def start_host(root: str, order: Mapping[str, Any], emit: Emit) -> None:
     """Start a host that outlives this command, and have it set or resume the project's goal."""
 
     def relay(event: wire.Message) -> None:
-        emit(Event(event["kind"], event["text"], event["detail"], event["ok"], event.get("seconds", 0.0)))
+        emit(Event(event["kind"], event["text"], event["detail"], event["ok"], event["seconds"]))
 
     with tempfile.TemporaryFile("w+", errors="replace") as complaints:
         # Not asyncio's subprocess, which kills its child when the loop closes.

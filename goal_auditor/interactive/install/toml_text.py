@@ -21,7 +21,7 @@ def with_table(text: str, parent: str, name: str, table: dict[str, Any]) -> str:
     """With `parent.name` set to `table`, or removed if that is empty. Raises ValueError if it cannot be."""
     if value_at(text, parent, name) == (table or None):
         return text
-    expected = {parent: {}} | tomllib.loads(text)
+    expected: dict[str, Any] = {parent: {}} | tomllib.loads(text)
     expected[parent] = {
         key: value for key, value in (expected[parent] | {name: table}).items() if key != name or table
     }
