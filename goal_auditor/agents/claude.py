@@ -113,8 +113,11 @@ class ClaudeEvents:
                 if self._prompt is not None:
                     self._send(claude.user_message(self._prompt))
                     self._prompt = None
+            case {"type": "control_request", "request_id": str(request)}:
+                refusal = {"subtype": "error", "request_id": request, "error": "Nobody is there to ask."}
+                self._send({"type": "control_response", "response": refusal})
             case {"type": "system", "subtype": "init", "session_id": str(conversation), "tools": list(tools)}:
-                if f"mcp__{SERVER}__update_goal" not in tools:
+                if f"mcp__{SERVER}__update_goal" not in tools and not _still_connecting(event):
                     raise TurnFailed(_cannot_see(event))
                 remember(self._turn, conversation)
             case {"type": "system", "subtype": "permission_denied", "tool_name": str(tool)}:
@@ -150,6 +153,12 @@ class ClaudeEvents:
                 return  # An answer that a later one overtook.
             self._turn.spent(usage.since(total, self._total))
         self._total = total
+
+
+def _still_connecting(init: Message) -> bool:
+    servers = init.get("mcp_servers")
+    listed = [server for server in servers if isinstance(server, dict)] if isinstance(servers, list) else []
+    return any(server.get("name") == SERVER and server.get("status") == "pending" for server in listed)
 
 
 def _cannot_see(init: Message) -> str:

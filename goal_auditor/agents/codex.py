@@ -1,5 +1,6 @@
 """Codex, driven through `codex exec` and its JSON events."""
 
+import asyncio
 import json
 import os
 import tempfile
@@ -11,7 +12,6 @@ from goal_auditor.agents import flags
 from goal_auditor.agents.mcp_relay import LONGEST_CALL_S, SERVER, relay_command
 from goal_auditor.agents.process import run_to_end
 from goal_auditor.agents.reporting import Advice, counted, forget, remember
-from goal_auditor.core.errors import ModelUnresolved
 from goal_auditor.core.report import Usage
 from goal_auditor.core.run import AgentPlan, AuditOptions
 from goal_auditor.core.text import one_line
@@ -19,9 +19,9 @@ from goal_auditor.goals import prompts, wire
 from goal_auditor.goals.agent import TurnContext, TurnFailed
 from goal_auditor.models import ModelChoice
 from goal_auditor.models.logins import codex
-from goal_auditor.models.logins.program import asking, own_home, text_of
+from goal_auditor.models.logins.program import START_TIMEOUT_S, asking, own_home, text_of
 from goal_auditor.models.logins.usage import since, tokens
-from goal_auditor.processes import Message, json_object
+from goal_auditor.processes import Message, ProgramFailed, json_object, talking_to
 
 _CONFIG = ("-c", "--config")
 _GRANTS = ("--approve-for-me", "--dangerously-bypass-approvals-and-sandbox", "--yolo")
@@ -132,11 +132,12 @@ class CodexAgent:
             return mode == "read-only"
         if any(flag in _GRANTS for flag in self._flags):
             return False
-        with suppress(ModelUnresolved):
+        with suppress(ProgramFailed, TimeoutError):
             command = self._app_server(own_home("CODEX_HOME", "~/.codex", None)) + self._distrust(turn.root)
-            async with asking(command, turn.env) as channel:
+            async with asyncio.timeout(START_TIMEOUT_S), talking_to(command, turn.root, turn.env) as channel:
                 rpc = await codex.greeted(channel)
-                match await rpc.call("thread/start", {"ephemeral": True, "cwd": str(turn.root)}):
+                # Naming the directory in the request would have Codex save it as trusted.
+                match await rpc.call("thread/start", {"ephemeral": True}):
                     case {"sandbox": {"type": "readOnly"}}:
                         return True
         return False

@@ -150,6 +150,17 @@ def test_codex_wants_approval_in_an_untrusted_project_and_that_is_explained(rig,
     assert "-c approval_policy=never" in done.stderr
 
 
+@pytest.mark.parametrize("agent", ["codex"])
+def test_asking_codex_about_its_sandbox_changes_no_setting(rig, root):
+    config = rig.home / ".codex/config.toml"
+    config.write_text(before := 'sandbox_mode = "workspace-write"\n' + config.read_text())
+    rig.script = [rig.write(root / "done.txt", "yes\n"), rig.claim(), "Finished."]
+    done = rig.run(GOAL, *EVIDENCE, cwd=root, flags=[])
+
+    assert (done.code, config.read_text()) == (0, before)
+    assert "may not write" not in done.stderr
+
+
 @pytest.mark.parametrize("agent", ["opencode"])
 def test_opencodes_own_flags_are_carried_out(rig, root):
     config = rig.home / ".config/opencode/opencode.json"

@@ -26,7 +26,7 @@ async def test_a_cancellation_during_the_clean_up_still_waits_for_the_tree_to_en
 
 
 async def test_lines_that_are_no_messages_are_passed_over_and_the_end_is_explained(tmp_path):
-    script = """head -c 34000000 /dev/zero | tr '\\0' x; printf '\\n[1]\\n\\377\\n{"a": 1}\\n'; echo Broken >&2; exit 3"""
+    script = """head -c 34000000 /dev/zero; printf '\\n[1]\\n\\377\\n{"a": 1}\\n'; echo Broken >&2; exit 3"""
     async with talking_to(["sh", "-c", script], tmp_path, os.environ) as channel:
         assert await channel.receive() == {"a": 1}
         with pytest.raises(ProgramFailed, match=r"sh exited with status 3\. Broken"):

@@ -63,7 +63,7 @@ class AgentRig:
 
     def __enter__(self):
         self._stack = ExitStack()
-        self.network = self._stack.enter_context(PrivateNetwork())
+        self.network = self._stack.enter_context(PrivateNetwork(self.home))
         self.server = self.serve((GeminiServer if self.agent == "gemini" else ModelServer)(self._reply))
         self.home.mkdir(parents=True)
         self.env |= _SET_UP[self.agent](self.home, self.server)

@@ -18,6 +18,10 @@ SIOCSIFFLAGS, IFF_UP = 0x8914, 0x1
 
 
 class PrivateNetwork:
+    def __init__(self, home=None):
+        """A process with this HOME counts as inside, even in a network of its own, as in Codex's sandbox."""
+        self._variable = f"HOME={home}".encode()
+
     def __enter__(self):
         as_user = os.geteuid() != 0
         self._channel, theirs = socket.socketpair()
@@ -52,9 +56,14 @@ class PrivateNetwork:
         found = {}
         for entry in Path("/proc").glob("[0-9]*"):
             with suppress(OSError):
-                if int(entry.name) != self._holder.pid and os.readlink(entry / "ns/net") == self._name:
+                if int(entry.name) != self._holder.pid and self._holds(entry):
                     found[int(entry.name)] = (entry / "cmdline").read_bytes().replace(b"\0", b" ").decode()
         return found
+
+    def _holds(self, entry):
+        if os.readlink(entry / "ns/net") == self._name:
+            return True
+        return self._variable in (entry / "environ").read_bytes().split(b"\0")
 
 
 def _accept(listener, port):

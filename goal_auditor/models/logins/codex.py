@@ -25,6 +25,7 @@ BARE = (
     "-cagents.enabled=false",
     '-cweb_search="disabled"',
     "-cnotify=[]",
+    "-cproject_root_markers=[]",
     "-cproject_doc_max_bytes=0",
     "-cskills.include_instructions=false",
     "-cinclude_environment_context=false",
