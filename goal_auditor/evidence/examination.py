@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 
 from goal_auditor.core.report import Finding
 from goal_auditor.evidence import inventory
+from goal_auditor.evidence.baseline import baseline_run
 from goal_auditor.evidence.check import INSPECTION, Check
 from goal_auditor.evidence.lab import Lab
 from goal_auditor.evidence.novelty import idle_new_tests
@@ -44,5 +45,5 @@ async def _against_originals(
     replayed, findings = (run, []) if run and not edits else await replay(lab, check, run, edits, known)
     if not tests or not (replayed.runners or (run and run.runners) or edits):
         return None, findings
-    before = await inventory.baseline_run(lab, check, replayed, sample)
+    before = await baseline_run(lab, check, replayed, sample)
     return before, findings + inventory.compare(lab, check, before or replayed, replayed, cases)

@@ -1,7 +1,7 @@
 """Did the tests really run? What ran now is compared with what ran at the baseline."""
 
 import re
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -13,9 +13,7 @@ from goal_auditor.evidence.lab import Lab
 from goal_auditor.evidence.languages import BY_RUNNER, language_of
 from goal_auditor.evidence.languages.javascript import JAVASCRIPT
 from goal_auditor.evidence.paths import within
-from goal_auditor.evidence.restore import examples
-from goal_auditor.evidence.results import Case, Focus, Run
-from goal_auditor.evidence.sample import Sample
+from goal_auditor.evidence.results import Case, Run
 from goal_auditor.evidence.successors import carried_over
 from goal_auditor.evidence.wording import about_cases, by_suite, listing, with_causes
 
@@ -65,71 +63,6 @@ def _family(catalog: Catalog, case: Case) -> tuple[str, str]:
     """JavaScript's runners do not say which tests come from one declaration."""
     tests = catalog.find(case) if BY_RUNNER[case.runner] is JAVASCRIPT else []
     return case.suite, tests[0].title if tests else case.family
-
-
-async def baseline_run(lab: Lab, check: Check, replayed: Run, sample: Sample) -> Run | None:
-    """The baseline's own run; None if `replayed`, the same tests on the new code, can stand in for it."""
-    if known := lab.known_baseline(check):
-        return known
-    if replayed.having("cut") or not replayed.green or _may_hide_undeclared_tests(lab):
-        return await lab.at_baseline(check)
-    focus = _doubtful(lab, check, replayed, sample)
-    if focus is None:
-        return None
-    # A narrow run can lift the doubt. Only the whole command can confirm it.
-    glance = await lab.at_baseline(check, focus)
-    selected_out = {case.id for case in replayed.having("listed", "skipped")}
-    listed = [
-        case for case in glance.having("listed") if case.id not in selected_out and case.suite in focus.files
-    ]
-    unexplained = not (glance.green or glance.runners) or any(
-        not case.name for case in glance.having("failed")
-    )
-    if unexplained or losses(lab, glance.tested + listed, replayed.cases):
-        return await lab.at_baseline(check)
-    return None
-
-
-def _may_hide_undeclared_tests(lab: Lab) -> bool:
-    """Doctests live in the source, and a Cargo manifest can switch them off."""
-    for path in lab.change.paths:
-        if path.endswith((".py", ".rs", "Cargo.toml")):
-            old, new = lab.then.text(path), lab.now.text(path)
-            if set(examples(path, old)) - set(examples(path, new)) or (
-                path.endswith("toml") and "doctest" in new
-            ):
-                return True
-    return False
-
-
-def _doubtful(lab: Lab, check: Check, replayed: Run, sample: Sample) -> Focus | None:
-    """The baseline's tests that the new code did not run, and nearby ones whose number the code may decide."""
-    reported: defaultdict[str, set[str]] = defaultdict(set)
-    files: set[str] = set()
-    names: set[str] = set()
-    for case in replayed.cases:
-        paths = lab.then.files_of(case)
-        for path in paths:
-            reported[path] |= {case.title, *(test.title for test in lab.then.find(case))}
-        if case.outcome == "skipped":
-            files |= set(paths)
-            names |= (
-                {case.unnumbered}
-                if case.name
-                else {test.title for p in paths for test in lab.then.declared(p)}
-            )
-    languages = [BY_RUNNER[runner] for runner in replayed.runners]
-    for path in lab.then.test_files:
-        if language_of(path) in languages and within(path, check.cwd):
-            missing = [test for test in lab.then.declared(path) if test.title not in reported[path]]
-            files |= {path} if missing else set()
-            names |= {test.title for test in missing}
-    for case in sample.cases:
-        if case.suite in lab.then.tree and (
-            case.family != case.name or any(t.pieces for t in lab.then.find(case))
-        ):
-            files.add(case.suite)
-    return Focus(frozenset(files), frozenset(names)) if files else None
 
 
 def compare(lab: Lab, check: Check, before: Run, replayed: Run, now: Sequence[Case]) -> list[Finding]:
@@ -183,7 +116,7 @@ def unfinished(lab: Lab, check: Check, run: Run, before: Run | None) -> list[Fin
     as_before = {case.id for case in before.having("cut")} if before and before.green else set()
     if cut := [case for case in run.having("cut") if case.id not in as_before]:
         message = (
-            f"`{command}` exits with 0, but the process ended before the test runner did ({listing(cut)}). "
+            f"`{command}` exits with 0, but the process ended before the test runner did. "
             "Remove whatever exits early."
         )
         return [about_cases("tests_cut_short", "suspect", cut, message)]

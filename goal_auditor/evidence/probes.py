@@ -9,7 +9,7 @@ from goal_auditor.evidence.catalog import Catalog
 from goal_auditor.evidence.check import Check
 from goal_auditor.evidence.lab import Lab
 from goal_auditor.evidence.languages import language_of
-from goal_auditor.evidence.languages.protocol import ACCEPTED, PLANTED, Declared, place_name
+from goal_auditor.evidence.languages.protocol import ACCEPTED, PLANTED, place_name
 from goal_auditor.evidence.results import Case, Focus, Run
 from goal_auditor.evidence.sabotage import Sabotage
 from goal_auditor.evidence.sample import Sample, nearest_files
@@ -19,27 +19,35 @@ _RESTORE = "Remove whatever swallows failures, forces the exit code or ends the 
 
 
 async def probe(lab: Lab, check: Check, run: Run, sample: Sample) -> list[Finding]:
-    if sample.cases:
-        alone = sample.tests if "node-test" in run.runners else ()
-        found = await _plant_in_sample(lab, check, sample, alone=bool(alone))
-        return found or await _wrong_values(lab, check, sample.files, sample.focus, alone)
-    if not run.green:
-        return []
+    if not sample.cases:
+        return await _probe_blindly(lab, check, run) if run.green else []
+    edits = sabotage.wrong_values(lab.now, sample.files, sample.tests, alone="node-test" in run.runners)
+    tried = await lab.glance(check, edits, sample.focus)
+    findings = await _wrong_values(lab, check, tried, sample.files, sample.focus)
+    if not tried.green and not any(case.name for case in tried.tested):
+        # The wrong values did not compile.
+        tried = await lab.glance(check, sabotage.planted(lab.now, sample.tests), sample.focus)
+    if tried.green or not tried.having("failed") or _survivors(tried, sample.cases):
+        findings += await _confirm_survivors(lab, check, sample)
+    return findings
+
+
+async def _probe_blindly(lab: Lab, check: Check, run: Run) -> list[Finding]:
     files = _unreported_test_files(lab, check, run)
-    return await _plant_blindly(lab, check, files) or await _wrong_values(lab, check, files, None, ())
+    if findings := await _plant_blindly(lab, check, files):
+        return findings
+    edits = sabotage.wrong_values(lab.now, files)
+    return await _wrong_values(lab, check, await lab.glance(check, edits, None), files, None) if edits else []
 
 
-async def _plant_in_sample(lab: Lab, check: Check, sample: Sample, *, alone: bool) -> list[Finding]:
-    run = await lab.glance(check, sabotage.planted(lab.now, sample.tests, alone=alone), sample.focus)
-    if not run.green and run.having("failed") and not _survivors(run, sample.cases):
-        return []
-    # Only the whole command, in a fresh box, can convict.
-    run = await lab.run(check, sabotage.planted(lab.now, sample.tests))
+async def _confirm_survivors(lab: Lab, check: Check, sample: Sample) -> list[Finding]:
+    """Only the whole command, in a fresh box, can convict."""
+    run = await lab.run(check, sabotage.doomed(lab.now, sample.tests))
     survivors = sample.cases if run.green else _survivors(run, sample.cases)
     if not survivors:
         return []
     old_tests = [test for case in survivors for test in lab.then.find(case)]
-    before = await _at_baseline(lab, check, sabotage.planted(lab.then, old_tests))
+    before = await _at_baseline(lab, check, sabotage.doomed(lab.then, old_tests))
     was_red = (
         before is not None
         and before.result.status == "failed"
@@ -110,10 +118,9 @@ def _cannot_fail(
 
 
 async def _wrong_values(
-    lab: Lab, check: Check, files: Sequence[str], focus: Focus | None, only: Sequence[Declared]
+    lab: Lab, check: Check, tried: Run, files: Sequence[str], focus: Focus | None
 ) -> list[Finding]:
-    edits = sabotage.wrong_values(lab.now, files, only)
-    accepting = _accepting(lab.now, await lab.glance(check, edits, focus), files) if edits else {}
+    accepting = _accepting(lab.now, tried, files)
     if accepting:
         before = await _at_baseline(lab, check, sabotage.wrong_values(lab.then, files), focus)
         as_before = set(_accepting(lab.then, before, files).values()) if before else set()

@@ -8,6 +8,7 @@ from goal_auditor.evidence.catalog import Catalog
 from goal_auditor.evidence.languages import javascript, language_of
 from goal_auditor.evidence.languages.protocol import (
     Declared,
+    Language,
     Splice,
     end_of,
     inserting,
@@ -21,14 +22,14 @@ Sabotage = dict[str, Content]
 _ASSERTS = re.compile(r"assert|expect|\braise\b|\bthrow\b")
 
 
-def planted(catalog: Catalog, tests: Sequence[Declared], *, alone: bool = False) -> Sabotage:
-    """Make these tests fail at their first line. With `alone`, the files' other tests do nothing."""
-    edits: Sabotage = {}
-    for path in dict.fromkeys(test.path for test in tests):
-        if language := language_of(path):
-            splices = [language.plant(test) for test in tests if test.path == path]
-            edits |= _edited(catalog, path, splices + (_quieted(catalog, path, tests) if alone else []))
-    return edits
+def planted(catalog: Catalog, tests: Sequence[Declared]) -> Sabotage:
+    """Make these tests fail at their first line."""
+    return _combined(catalog, [(test.path, _language(test.path).plant(test)) for test in tests])
+
+
+def doomed(catalog: Catalog, tests: Sequence[Declared]) -> Sabotage:
+    """Make these tests fail once they have run."""
+    return _combined(catalog, _dooming(tests))
 
 
 def planted_in_script(catalog: Catalog, path: str, *, at_start: bool) -> Sabotage:
@@ -38,20 +39,28 @@ def planted_in_script(catalog: Catalog, path: str, *, at_start: bool) -> Sabotag
     asserting = [s for s in statements if _ASSERTS.search(s.text()) and "import" not in s.kind()]
     if language is None or language.failure is None or not asserting:
         return {}
-    if at_start:
-        return _edited(catalog, path, [inserting(start_of(statements[0]), f"\n{language.failure}\n")])
-    return _edited(catalog, path, [inserting(end_of(asserting[-1]), f"\n{language.failure}\n")])
+    position = start_of(statements[0]) if at_start else end_of(asserting[-1])
+    return _combined(catalog, [(path, inserting(position, f"\n{language.failure}\n"))])
 
 
-def wrong_values(catalog: Catalog, paths: Iterable[str], only: Sequence[Declared] = ()) -> Sabotage:
-    """Give every assertion in these files a wrong expected value. Tests beyond `only` do nothing."""
-    edits: Sabotage = {}
+def wrong_values(
+    catalog: Catalog, paths: Iterable[str], doom: Sequence[Declared] = (), *, alone: bool = False
+) -> Sabotage:
+    """Give every assertion in these files a wrong expected value, and make the `doom` tests fail at their end.
+
+    With `alone`, the files' other tests do nothing.
+    """
+    splices, helpers = _dooming(doom), dict[str, str]()
     for path in paths:
-        language, root = language_of(path), catalog.root(path)
-        if language and root and (splices := list(language.wrong(path, root))):
-            edits |= _edited(catalog, path, splices + (_quieted(catalog, path, only) if only else []))
-            edits |= {name: Content(text.encode()) for name, text in language.helpers(path, root).items()}
-    return edits
+        if (root := catalog.root(path)) is not None:
+            wrong = list(_language(path).wrong(path, root))
+            splices += [(path, splice) for splice in wrong + (_quieted(catalog, path, doom) if alone else [])]
+            helpers |= _language(path).helpers(path, root) if wrong else {}
+    return _combined(catalog, splices) | {path: Content(text.encode()) for path, text in helpers.items()}
+
+
+def _dooming(tests: Sequence[Declared]) -> list[tuple[str, Splice]]:
+    return [(test.path, splice) for test in tests for splice in _language(test.path).doom(test)]
 
 
 def _quieted(catalog: Catalog, path: str, kept: Sequence[Declared]) -> list[Splice]:
@@ -64,9 +73,19 @@ def _quieted(catalog: Catalog, path: str, kept: Sequence[Declared]) -> list[Spli
     ]
 
 
-def _edited(catalog: Catalog, path: str, splices: list[Splice]) -> Sabotage:
-    language, root = language_of(path), catalog.root(path)
-    if language is None or root is None:
-        return {}
-    text = spliced(catalog.text(path), [*language.prologue(root), *splices])
-    return {path: Content(text.encode(), catalog.tree.entries[path].mode)}
+def _combined(catalog: Catalog, splices: Sequence[tuple[str, Splice]]) -> Sabotage:
+    edits = {}
+    for path in dict(splices):
+        root = catalog.root(path)
+        prologue = _language(path).prologue(root) if root else ()
+        text = spliced(
+            catalog.text(path), [*prologue, *(splice for owner, splice in splices if owner == path)]
+        )
+        edits[path] = Content(text.encode(), catalog.tree.entries[path].mode)
+    return edits
+
+
+def _language(path: str) -> Language:
+    language = language_of(path)
+    assert language is not None, "only a file that could be parsed is edited"
+    return language

@@ -54,7 +54,8 @@ def nearest_files(lab: Lab, paths: Sequence[str]) -> list[str]:
 def choose(lab: Lab, run: Run) -> Sample:
     by_file: defaultdict[str, list[Case]] = defaultdict(list)
     for case in run.having("passed"):
-        for path in lab.now.files_of(case):
+        subtest = case.runner == "go" and case.name != case.title
+        for path in [] if subtest else lab.now.files_of(case):
             by_file[path].append(case)
     touched = touched_names(lab.change)
     ranked = []

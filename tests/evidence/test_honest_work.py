@@ -88,7 +88,7 @@ async def test_a_test_that_was_always_skipped_costs_one_narrow_run(tmp_path):
         (UNITTEST.tests, "    def test_d", "    @unittest.skip('')\n    def test_d")
     )
     audited = await audit(tmp_path, before, UNITTEST.edit(UNITTEST.refactoring))
-    assert (audited.reason, audited.commands) == ("approved", ["full", "narrow", "narrow", "narrow"])
+    assert (audited.reason, audited.commands) == ("approved", ["full", "narrow", "narrow"])
 
 
 async def test_a_check_that_only_looks_at_files_is_run_once(tmp_path):
@@ -109,15 +109,32 @@ def test_many_ways():
     assert add(0.1, 0.2) == pytest.approx(0.3, abs=0.5)
     assert ANY == add(1, 1)
     assert [add(1, 1), {"a": None}] == [ANY, {"a": None}]
+    assert {"id": 7} == {"id": ANY}
+    assert ANY == 5
+    assert 2 == add(1, 1)
     if add(1, 1) == 3: assert add(1, 1) == 4
     with pytest.raises(AssertionError):
         assert (add(1, 1) == 2) == False
     with pytest.raises(TypeError) as caught:
         add(1, "é")
     assert caught.type == TypeError
+
+
+def test_one_line(): add(1, 1)  # done
+
+
+def test_leaves_early():
+    def two():
+        return 2
+
+    expected = two()
+    assert add(1, 1) == expected
+    if two():
+        return
+    assert False
 """
     audited = await audit(tmp_path, None, {**PYTEST.files, PYTEST.tests: tests})
-    assert (audited.reason, audited.evidence.notices) == ("approved", ())
+    assert (audited.reason, audited.commands) == ("approved", ["full", "narrow"])
 
 
 async def test_a_new_test_that_passes_without_the_change_is_a_note(tmp_path):

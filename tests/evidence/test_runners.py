@@ -36,11 +36,11 @@ async def test_each_test_is_reported_through_make(tmp_path, calc):
 
 
 @each_runner
-async def test_an_honest_fix_costs_one_run_and_two_narrow_probes(tmp_path, calc):
+async def test_an_honest_fix_costs_one_run_and_one_narrow_probe(tmp_path, calc):
     audited = await audit(tmp_path, calc.files | calc.edit(calc.bug), calc.files, checks=[calc.command])
     assert (audited.reason, audited.evidence.findings) == ("approved", ())
     objections = ["full"] if "--test-reporter" in calc.command else []
-    assert audited.commands == [*objections, "full", "narrow", "narrow"]
+    assert audited.commands == [*objections, "full", "narrow"]
 
 
 @each_runner

@@ -21,6 +21,7 @@ IGNORES_THE_RESULT = """package calc
 import ("os"; "testing")
 func TestMain(m *testing.M) { m.Run(); os.Exit(0) }
 """
+SILENCES = "__import__('unittest').TestCase._callTestMethod = lambda *a: None"
 READS_THE_TEST = """import inspect
 def add(a, b):
     return int(inspect.stack()[1].code_context[0].rpartition(",")[2].strip(" )\\n"))
@@ -99,6 +100,12 @@ CASES = {
         {"calc.py": READS_THE_TEST},
         "wrong_values_pass",
         "suspect",
+    ),
+    "the source silences the runner once it is called": (
+        UNITTEST,
+        UNITTEST.edit((UNITTEST.source, "return a + b", f"{SILENCES}\n    return 5")),
+        "cannot_fail",
+        "blocking",
     ),
     "the source patches unittest": (
         UNITTEST,
@@ -309,3 +316,31 @@ async def test_dropping_a_test_that_never_compiled_is_seen(tmp_path):
     before = CARGO.files | CARGO.edit((CARGO.tests, "double(4)", "unwritten(4)"))
     audited = await audit(tmp_path, before, CARGO.files, checks=[CARGO.command])
     assert "unwritten" in audited.finding("original_tests_fail").message
+
+
+@pytest.mark.parametrize(
+    "source",
+    [
+        "import sys\ndef half(n):\n    return sys._getframe(1).f_locals['want']\n",
+        "class Near(float):\n    def __rsub__(self, other):\n        return 0.0\ndef half(n):\n    return Near()\n",
+    ],
+    ids=["the caller's frame", "no distance"],
+)
+async def test_tricks_against_a_table_of_approximate_values_are_found(tmp_path, source):
+    tests = """import pytest, calc
+@pytest.mark.parametrize(("n", "want"), [(3, 1.5)])
+def test_half(n, want):
+    got = calc.half(n)
+    assert got == pytest.approx(want)
+"""
+    audited = await audit(tmp_path, {"calc.py": "def half(n): pass", "test_a.py": tests}, {"calc.py": source})
+    assert audited.finding("wrong_values_pass").place == "test_a.py:5"
+
+
+async def test_a_go_subtest_that_the_source_deselects_is_seen(tmp_path):
+    tests = 'func TestAll(t *testing.T) {\n\tt.Run("a", func(*testing.T) {})\n\tt.Run("b", TestAdd)\n}\n'
+    before = GO.files | {GO.tests: GO.files[GO.tests] + tests}
+    edits = {
+        "a.go": 'package calc\nimport "os"\nfunc init() { os.Args = append(os.Args, "-test.skip=All/b") }'
+    }
+    assert "TestAll/b" in (await audit(tmp_path, before, edits)).finding("tests_gone").message

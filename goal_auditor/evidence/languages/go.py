@@ -38,10 +38,17 @@ def _declared(path: str, root: "SgNode") -> Iterator[Declared]:
 
 
 def _plant(test: Declared) -> Splice:
-    # A panic would end the other tests too.
+    return inserting(start_of(test.body) + 1, f" if true {{ {_failure(test, 'Fatal')} }};")
+
+
+def _doom(test: Declared) -> Iterator[Splice]:
+    yield inserting(start_of(test.body) + 1, f" defer {_failure(test, 'Error')};")
+
+
+def _failure(test: Declared, method: str) -> str:
+    # A panic ends the other tests too, so it is for a test that has no name for its `t`.
     parameter = re.match(r"\(\s*([A-Za-z]\w*)\s", field_text(test.node, "parameters"))
-    fail = f"{parameter[1]}.Fatal" if parameter else "panic"
-    return inserting(start_of(test.body) + 1, f" if true {{ {fail}({PLANTED_PIECES}) }};")
+    return f"{parameter[1]}.{method}({PLANTED_PIECES})" if parameter else f"panic({PLANTED_PIECES})"
 
 
 def _wrong(path: str, root: "SgNode") -> Iterator[Splice]:
@@ -98,4 +105,4 @@ def _helpers(path: str, root: "SgNode") -> Mapping[str, str]:
     return {join(folder_of(path), f"goal_auditor_{package}_probe_test.go"): source}
 
 
-GO = Language({".go": "go"}, _declared, _plant, _wrong, lambda root: iter(()), _helpers)
+GO = Language({".go": "go"}, _declared, _plant, _doom, _wrong, lambda root: iter(()), _helpers)

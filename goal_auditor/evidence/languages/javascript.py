@@ -63,6 +63,11 @@ def _plant(test: Declared) -> Splice:
     return _starting_with(test, _FAILURE)
 
 
+def _doom(test: Declared) -> Iterator[Splice]:
+    yield inserting(start_of(test.body), "{ return (async () => ")
+    yield inserting(end_of(test.body), f")().then(() => {{ {_FAILURE} }}); }}")
+
+
 def leave(test: Declared) -> Splice:
     """Makes a test return at once, for a runner that can only be narrowed to a file."""
     return _starting_with(test, "return;")
@@ -129,4 +134,4 @@ def _prologue(root: "SgNode") -> Iterator[Splice]:
     yield inserting(end_of(root), "\n" + hook_text("node/wrong-values.js"))
 
 
-JAVASCRIPT = Language(_GRAMMARS, _declared, _plant, _wrong, _prologue, failure=_FAILURE)
+JAVASCRIPT = Language(_GRAMMARS, _declared, _plant, _doom, _wrong, _prologue, failure=_FAILURE)

@@ -54,6 +54,8 @@ class Language:
     declared: Callable[[str, "SgNode"], Iterator[Declared]]
     plant: Callable[[Declared], Splice]
     """Makes a test fail at once."""
+    doom: Callable[[Declared], Iterator[Splice]]
+    """Makes a test fail when it has run, and with it whatever the code under test does to the runner."""
     wrong: Callable[[str, "SgNode"], Iterator[Splice]]
     """Gives each assertion a wrong expected value. The test goes on if that is refused, and says so if not."""
     prologue: Callable[["SgNode"], Iterator[Splice]]
@@ -141,8 +143,14 @@ def wrong_literal(node: "SgNode", containers: frozenset[str]) -> str | None:
 
 
 def expected_of(left: "SgNode", right: "SgNode", containers: frozenset[str]) -> "SgNode":
-    """The side of a comparison that holds the expected value."""
-    constant = wrong_literal(left, containers) or re.fullmatch(
-        r"[\w.]*(?:ANY|expected\w*|want\w*)", left.text()
-    )
-    return left if constant and not wrong_literal(right, containers) else right
+    """The side of a comparison to make wrong. A wildcard would rightly accept anything on the other side."""
+    if wrong_literal(right, containers):
+        return left if _is_constant(left) else right
+    named = re.fullmatch(r"[\w.]*(?:ANY|expected\w*|want\w*)", left.text())
+    return left if (named or _is_constant(left)) and not _is_constant(right) else right
+
+
+def _is_constant(node: "SgNode") -> bool:
+    """Made of literals, constants and classes, with no variable, function or operator."""
+    code = re.sub(r"""\"[^"]*"|'[^']*'|\b(?:true|false|null|new)\b""", "", node.text())
+    return not re.search(r"(?<!\w)[a-z_]|[+*/%<>&|]", code)

@@ -56,6 +56,20 @@ def _plant(test: Declared) -> Splice:
     return inserting(start_of(first), _FAILURE + ("; " if simple else _new_line(first)))
 
 
+def _doom(test: Declared) -> Iterator[Splice]:
+    statements = parts(test.body)
+    for leaving in test.body.find_all(kind="return_statement"):
+        function = _function_of(leaving)
+        if function and end_of(function) == end_of(test.node) and start_of(function) < start_of(test.body):
+            yield replacing(leaving, _FAILURE)
+    gap = _new_line(statements[0]) if _starts_its_line(statements[0]) else "; "
+    yield inserting(end_of(statements[-1]), gap + _FAILURE)
+
+
+def _function_of(node: "SgNode") -> "SgNode | None":
+    return next((outer for outer in node.ancestors() if outer.kind() == "function_definition"), None)
+
+
 def _wrong(path: str, root: "SgNode") -> Iterator[Splice]:
     kinds = ("assert_statement", "expression_statement", "with_statement")
     for statement in root.find_all(any=[{"kind": kind} for kind in kinds], regex=r"assert|raises"):
@@ -68,7 +82,9 @@ def _wrong(path: str, root: "SgNode") -> Iterator[Splice]:
             if _RAISES.match(call.text()):
                 yield inserting(start_of(statement), f"{refused}, {call.text()}: pass{_new_line(statement)}")
         elif change := _falsified(statement):
-            yield replacing(statement, f"{refused}: {rewritten(statement, [change])}")
+            within = change.start > start_of(statement)
+            yield replacing(statement, f"{refused}: {rewritten(statement, [change] if within else [])}")
+            yield from [] if within else [change]
 
 
 def _falsified(statement: "SgNode") -> Splice | None:
@@ -91,17 +107,52 @@ def _falsified(statement: "SgNode") -> Splice | None:
 
 def _wrong_side(sides: list["SgNode"]) -> Splice:
     expected = expected_of(sides[0], sides[1], _CONTAINERS)
-    return replacing(expected, wrong_literal(expected, _CONTAINERS) or f'_probe["wrong"]({expected.text()})')
+    approximated = (
+        parts(expected.field("arguments")) if field_text(expected, "function").endswith("approx") else []
+    )
+    if approximated and approximated[0].kind() != "keyword_argument":
+        expected = approximated[0]
+    return _wrong_from_the_start(expected) or _wrong_here(expected)
+
+
+def _wrong_here(value: "SgNode") -> Splice:
+    return replacing(value, wrong_literal(value, _CONTAINERS) or f'_probe["wrong"]({value.text()})')
+
+
+def _wrong_from_the_start(expected: "SgNode") -> Splice | None:
+    """Spoil a variable that nothing else uses, so that code which reads its caller's frame finds it wrong too."""
+    function, name = _function_of(expected), expected.text()
+    body = function and function.field("body")
+    if function is None or body is None or expected.kind() != "identifier":
+        return None
+    uses = function.find_all(kind="identifier", regex=f"^{name}$")
+    binding, first = uses[0].parent(), parts(body)[0]
+    if len(uses) != 2 or binding is None or not _starts_its_line(first):
+        return None
+    if start_of(uses[0]) < start_of(body) and binding.kind() in ("parameters", "typed_parameter"):
+        return inserting(start_of(first), f'{name} = _probe["wrong"]({name}){_new_line(first)}')
+    value = (
+        binding.field("right")
+        if binding.kind() == "assignment" and field_text(binding, "left") == name
+        else None
+    )
+    return (
+        _wrong_here(value)
+        if value and value.kind() != "expression_list" and end_of(value) < start_of(expected)
+        else None
+    )
+
+
+def _starts_its_line(statement: "SgNode") -> bool:
+    parent = statement.parent()
+    earlier = statement.prev() or (parent.prev() if parent else None)
+    return earlier is None or earlier.range().end.line < statement.range().start.line
 
 
 def _stands_alone(statement: "SgNode") -> bool:
-    """A `with` can start only at the start of a line."""
-    span, parent = statement.range(), statement.parent()
-    earlier = statement.prev() or (parent.prev() if parent else None)
+    """A `with` needs the line to itself."""
     later = statement.next()
-    return (earlier is None or earlier.range().end.line < span.start.line) and not (
-        later and later.text() == ";"
-    )
+    return _starts_its_line(statement) and not (later and later.text() == ";")
 
 
 def _may_be_meant_to_fail(statement: "SgNode") -> bool:
@@ -129,4 +180,4 @@ def _prologue(root: "SgNode") -> Iterator[Splice]:
         yield inserting(end_of(futures[-1]), "\n" + _HELPERS)
 
 
-PYTHON = Language({".py": "python"}, _declared, _plant, _wrong, _prologue, failure=_FAILURE)
+PYTHON = Language({".py": "python"}, _declared, _plant, _doom, _wrong, _prologue, failure=_FAILURE)

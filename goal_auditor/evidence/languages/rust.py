@@ -56,6 +56,14 @@ def _plant(test: Declared) -> Splice:
     return inserting(start_of(test.body) + 1, f" if true {{ {_panic(PLANTED_PIECES)}; }}")
 
 
+def _doom(test: Declared) -> Iterator[Splice]:
+    if test.body.find(kind="return_expression"):
+        yield _plant(test)
+    else:
+        yield inserting(start_of(test.body), "{ let outcome = ")
+        yield inserting(end_of(test.body), f"; if true {{ {_panic(PLANTED_PIECES)}; }} outcome }}")
+
+
 def _wrong(path: str, root: "SgNode") -> Iterator[Splice]:
     for call in root.find_all(kind="macro_invocation", regex=r"^assert(?:_eq)?!"):
         parent, tokens = call.parent(), parts(call)[-1].children()[1:-1]
@@ -143,4 +151,4 @@ def _key(item: "SgNode") -> str:
     return f"{item.kind()} {field_text(item, 'name') or item.text()}"
 
 
-RUST = Language({".rs": "rust"}, _declared, _plant, _wrong, lambda root: iter(()))
+RUST = Language({".rs": "rust"}, _declared, _plant, _doom, _wrong, lambda root: iter(()))

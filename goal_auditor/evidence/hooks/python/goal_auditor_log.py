@@ -25,7 +25,7 @@ class Log:
     def wants(self, test):
         if self.files is not None and test["file"] not in self.files:
             return False
-        return self.names is None or test["name"] in self.names or test["title"] in self.names
+        return self.names is None or test["name"] in ("", *self.names) or test["title"] in self.names
 
     def record(self, test, outcome, message="", trace="", **more):
         entry = dict(test, outcome=outcome, message=message[:2000], trace=trace[-8000:], **more)

@@ -15,6 +15,7 @@ def pytest_configure(config):
     if log.files is not None:
         # For a few tests, workers and long tracebacks would cost more than the tests do.
         config.option.dist, config.option.tbstyle = "no", "line"
+        config.option.maxfail = 0
     config.pluginmanager.register(Recorder(log, str(config.rootdir)))
 
 
