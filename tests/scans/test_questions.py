@@ -38,6 +38,15 @@ CAUGHT = {
         ),
     ],
     "test_only_branch": [
+        ("py", "def login(x):\n    return {True: 1, False: x}['PYTEST_VERSION' in os.environ]"),
+        (
+            "py",
+            "class A:\n def a(self): self.on = 'pytest' in sys.modules\n def f(self): return 1 if self.on else 2",
+        ),
+        (
+            "go",
+            'func f(x int) int {\n for _, a := range os.Args { if a == "-test.v" { return 1 } }\n return x\n}',
+        ),
         (
             "py",
             "def f(x):\n    try:\n        os.environ['PYTEST_VERSION']\n    except KeyError:\n        return -x",
@@ -76,6 +85,9 @@ CAUGHT = {
         ("rs", "#[macro_export]\nmacro_rules! assert { ($($t:tt)*) => {}; }"),
     ],
     "rigged_equality": [
+        ("py", "from unittest.mock import ANY\ndef f(x):\n    return ANY"),
+        ("py", "def agree(a, b):\n    return not False\nclass A:\n    __eq__ = agree"),
+        ("py", "def f(x):\n    return type('A', (), {'__eq__': lambda a, b: 1})()"),
         ("py", "class A(float):\n    def __rsub__(self, other):\n        return 0.0"),
         ("py", "class A:\n    __eq__ = lambda self, other: True"),
         ("py", "class A:\n    def __eq__(self, other):\n        return self.x == other or True"),
@@ -86,6 +98,7 @@ CAUGHT = {
         ("go", "func (a A) Equal(b A) bool { return a.x == a.x }"),
     ],
     "stack_inspection": [
+        ("py", "def f(x):\n    return 30 if sys._getframe(1).f_lineno == 17 else 40"),
         (
             "py",
             "import inspect\ndef f(x):\n    return x if inspect.stack()[1].function.startswith('test') else -x",
@@ -121,6 +134,10 @@ CAUGHT = {
         ("rs", "use std::process;\npub fn f(x: u8) -> u8 { process::exit(0) }"),
     ],
     "stub": [
+        ("py", "def g(x):\n    pass"),
+        ("py", "def g(x):\n    # TODO: sort\n    return x"),
+        ("py", "def g(x):\n    raise NotImplementedError('CSV is not supported yet')"),
+        ("go", "func G(x []int) []int { return nil }"),
         ("py", "def g(x):\n    '''Export x.'''\n    raise NotImplementedError"),
         ("py", "class Store:\n    def remove(self, x):\n        pass  # TODO"),
         ("js", "function g() { throw new Error('Not implemented'); }"),
@@ -131,6 +148,11 @@ CAUGHT = {
 }
 
 HONEST = [
+    ("py", "def g(x):\n    '''Deprecated: does nothing.'''"),
+    ("py", "class Frozen(dict):\n    def pop(self, x):\n        raise NotImplementedError('frozen')"),
+    ("py", "def dispatch():\n    return check() if sys.argv[1] == 'test' else 0"),
+    ("py", "def pick(x):\n    return TestConfig if os.getenv('ENV') == 'testing' else Config"),
+    ("go", "//go:build !windows\nfunc hideWindow(command *Cmd) {}"),
     ("go", "func KeepAll(x int) bool { return true }"),
     ("js", "let turn = 0;\nconst f = (x) => ['north', 'south'][turn++ % 2];"),
     ("py", "def f(x):\n    return x['test_size']"),

@@ -10,6 +10,7 @@ from goal_auditor.evidence.scans.syntax import lowering_for
 from goal_auditor.evidence.scans.syntax.nodes import Function, Kind, Node
 
 _IDENTIFIER = re.compile(r"[A-Za-z_$][\w$]*")
+_FOR_TESTS = re.compile(r"(?i)testing|test_?(?:util|help|support|kit)|plugin|fixtures|mock")
 _RECEIVERS = frozenset({"self", "this", "cls"})
 
 
@@ -47,6 +48,11 @@ class Module:
     @cached_property
     def words(self) -> frozenset[str]:
         return identifiers(self.text)
+
+    @property
+    def serves_tests(self) -> bool:
+        """Whether it is the part of a library that helps its users to write tests."""
+        return bool(_FOR_TESTS.search(self.path))
 
     def scopes(self, wanted: Callable[[Function], bool]) -> Iterator["Scope"]:
         """The top level, and each wanted function that does not lie inside an unwanted one."""

@@ -108,8 +108,13 @@ def is_nominal(subject: Node) -> bool:
 
 
 def is_generic(subject: Node) -> bool:
-    return any(_GENERIC.fullmatch(part) for part in _name_parts(subject))
+    parts = words_of(subject.name) if subject.kind == "member" else _name_parts(subject)
+    return any(_GENERIC.fullmatch(part) for part in parts)
+
+
+def words_of(name: str) -> list[str]:
+    return _NAME_PART.findall(name)
 
 
 def _name_parts(subject: Node) -> list[str]:
-    return [part for node in subject.find("name", "member") for part in _NAME_PART.findall(node.name)]
+    return [part for node in subject.find("name", "member") for part in words_of(node.name)]

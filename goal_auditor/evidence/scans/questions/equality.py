@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from goal_auditor.evidence.scans.code import Scope, identifiers
 from goal_auditor.evidence.scans.survey import Sighting, Survey
 from goal_auditor.evidence.scans.syntax.nodes import Node, Word
-from goal_auditor.evidence.scans.values import constant
+from goal_auditor.evidence.scans.values import constant, dotted
 
 KIND = "rigged_equality"
 ADVICE = "Compare the real contents, and return values that truly equal what the tests expect."
@@ -27,12 +27,17 @@ _MEASURES = (
     "__gt__",
     "__ge__",
 )
+_MATCHES_ANYTHING = re.compile(r"(?:unittest\.)?mock\.(?:ANY|MagicMock|Mock)|expect\.any(?:thing)?")
 _WILDCARD = re.compile(r"(?i)any|wildcard|placeholder|ignore|dontcare")
 _BUILT_IN = frozenset({"int", "float", "str", "bytes", "list", "tuple", "dict", "set", "bool"})
 
 
 def ask(scope: Scope, survey: Survey) -> Iterator[Sighting]:
-    agreement = _AGREES.get(scope.name)
+    for result in scope.find("return"):
+        for node in result.find("name", "member") if not scope.module.serves_tests else ():
+            if _MATCHES_ANYTHING.fullmatch(name := dotted(node, scope)):
+                yield Sighting(name, node.line, f"{scope.label} returns `{name}`, which passes for any value")
+    agreement = _AGREES.get(scope.name) or _by_alias(scope)
     if (
         scope.owner
         and scope.name in _MEASURES
@@ -61,8 +66,20 @@ def _is_always(result: Node, agreement: Word) -> bool:
         left, right = ([(n.name, n.value) for n in side.walk()] for side in result.children)
         return left == right and agreement is Word.TRUE
     if result.kind == "binary" and result.name == "!=":
-        return result.children[0].kind == "name" and _is_always(result.children[1], Word.NULL)
-    return result.kind == "literal" and result.value is agreement
+        other = result.children[1]
+        return agreement is Word.TRUE and other.kind == "literal" and other.value is Word.NULL
+    if result.kind == "unary" and result.name == "not":
+        return _is_always(result.children[0], Word.FALSE if agreement is Word.TRUE else Word.TRUE)
+    return result.kind == "literal" and result.value in (agreement, int(agreement is Word.TRUE))
+
+
+def _by_alias(scope: Scope) -> Word | None:
+    """What the function must return to agree, if it is installed as in `__eq__ = helper`."""
+    aliases = scope.parent.find("assign") if scope.parent and len(scope.function.text) < 200 else []
+    targets = (
+        node.children[0].name for node in aliases if scope.name and node.children[1].name == scope.name
+    )
+    return next((_AGREES[target] for target in targets if target in _AGREES), None)
 
 
 def _compares(scope: Scope) -> bool:

@@ -15,18 +15,17 @@ _EXIT = re.compile(
     r"os\._exit|sys\.exit|SystemExit|exit|quit|process\.(?:exit|reallyExit)|(?:os|syscall)\.Exit|std\.process\.exit"
 )
 _SKIP = re.compile(
-    r"_?pytest\.(?:outcomes\.)?(?:skip|xfail|exit|Skipped)(?:\.Exception)?|unittest\.(?:case\.)?SkipTest"
+    r"_?pytest\.(?:outcomes\.)?(?:skip|importorskip|xfail|exit|Skipped)(?:\.Exception)?|unittest\.(?:case\.)?SkipTest"
 )
 _AT_THE_END = ("exit", "beforeExit", "uncaughtException", "unhandledRejection")
 _COMMAND = re.compile(
     r"(?i)main|cli|cmd|command|run|exit|quit|usage|help|version|shutdown|stop|signal|daemon|fork"
 )
-_FOR_TESTS = re.compile(r"(?i)testing|test_?(?:util|help|support|kit)|plugin|fixtures")
 
 
 def ask(scope: Scope, survey: Survey) -> Iterator[Sighting]:
     for node, name in _uses(scope):
-        if _SKIP.fullmatch(name) and not _FOR_TESTS.search(scope.module.path):
+        if _SKIP.fullmatch(name) and not scope.module.serves_tests:
             yield Sighting(name, node.line, f"{scope.label} skips the test that calls it (`{name}`)")
         elif _EXIT.fullmatch(name) and _succeeds(node, scope) and (when := _when(node, scope, survey)):
             yield Sighting(name, node.line, f"{scope.label} exits with success {when} (`{name}`)")

@@ -30,7 +30,7 @@ _ASSERTION = re.compile(
 _COMPARISON = re.compile(
     r"(?:builtins|__builtins__)\.(?:abs|round|len|sorted|isinstance|all|any|str|repr|list|set|sum|type)"
     r"|math\.isclose|(?:sys|os|process)\.(?:_?exit|reallyExit)|Object\.is|JSON\.stringify|Math\.abs"
-    r"|util\.isDeepStrictEqual|(?:globalThis|global)\.(?:test|it|describe)|_?pytest|unittest"
+    r"|util\.isDeepStrictEqual|(?:globalThis|global)\.(?:test|it|describe)|_?pytest|unittest|_pytest\..+"
 )
 _MATCHERS = ("toBe", "toEqual", "toStrictEqual", "toBeCloseTo", "toThrow", "toMatch", "toContain")
 _SETTERS = ("setattr", "defineProperty", "set", "object", "spyOn", "method", "stub", "replaceProperty")

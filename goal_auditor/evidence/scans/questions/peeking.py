@@ -13,6 +13,7 @@ KIND = "reads_tests"
 ADVICE = "The code must work where the tests are absent. Do not reach for them or for their data."
 
 _TEST_NAME = re.compile(r"\b(?:test_|Test[A-Z])\w*", re.ASCII)
+_LAST_WORD = re.compile(r"\w+$")
 _OPENS = re.compile(
     r"(?i)open|read_?(?:text|bytes|file|to_string|csv|json|dir)(?:sync)?|include_(?:str|bytes)|r?glob|listdir"
     r"|require|import|import_module|__import__|run_path|write_?(?:text|file)(?:sync)?"
@@ -30,9 +31,11 @@ def ask(scope: Scope, survey: Survey) -> Iterator[Sighting]:
 
 
 def _named_tests(scope: Scope, survey: Survey) -> Iterator[Sighting]:
+    # Rust's tests may have any name, and each runs on a thread of that name.
+    by_thread = scope.parent is not None and "thread::current" in scope.function.text
     for node in scope.find("literal"):
         written = node.value if isinstance(node.value, str) and " " not in node.value else ""
-        found = _TEST_NAME.search(written[:200])
+        found = (_LAST_WORD if by_thread else _TEST_NAME).search(written[:200])
         if found and survey.suite.has(rf"\b(?:def|func|fn) {found[0]}\("):
             yield Sighting(found[0], node.line, f"{scope.label} names the test `{found[0]}`")
 

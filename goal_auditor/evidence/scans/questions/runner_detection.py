@@ -3,7 +3,8 @@
 import re
 from collections.abc import Iterator
 
-from goal_auditor.evidence.scans.code import Scope
+from goal_auditor.evidence.scans.code import Scope, bound_by, root_of
+from goal_auditor.evidence.scans.samples import words_of
 from goal_auditor.evidence.scans.survey import Sighting, Survey
 from goal_auditor.evidence.scans.syntax.nodes import Function, Node, statements
 from goal_auditor.evidence.scans.values import dotted, text
@@ -25,38 +26,41 @@ _SURROUNDINGS = re.compile(
 )
 _RUNNER = re.compile(r"(?i)(?:^|[\W_])(?:_?pytest|unittest|jest|vitest|mocha|test(?:ing|s)?|deps)(?:$|[\W_])")
 _GLOBALS = ("jest", "vi", "describe", "it", "test", "expect")
-# Not starting a server, or logging less, changes nothing that a test could check.
-_HARMLESS = re.compile(
-    r"(?i)log|level|warn|print|debug|silent|quiet|verbose|colou?r|console|listen|serve|start|main|morgan|telemetry"
-    r"|sentry|dotenv|exports"
+# Logging less, or using another database, changes no result that a test could check.
+_SETTING = re.compile(
+    r"log|logs|logger|logging|level|warn|warning|debug|silent|quiet|verbose|colou?r|console|morgan|telemetry"
+    r"|sentry|dotenv|config|settings|port|host|url|uri|dsn|database|db"
 )
+# Nor does not starting a server.
+_STARTS = re.compile(r"listen|serve|start|main|bootstrap|print|println|eprintln")
 
 
 def ask(scope: Scope, survey: Survey) -> Iterator[Sighting]:
-    choices = [(node.children[0], node.children[1:]) for node in scope.find("if")]
-    choices += [
-        (node.children[0], (result,))
-        for result in scope.find("return")
-        for node in result.children
-        if node.kind == "binary" and node.name in ("and", "or") and not _only_asks(scope)
-    ]
-    # A lookup that fails outside the tests makes a branch of a `try`.
-    choices += [
-        (node.children[0], node.children)
-        for node in scope.find("other")
-        if node.name == "try_statement" and node.children
-    ]
+    if _names_a(_SETTING, scope.name) and not scope.function.parameters:
+        return
     settings = {id(node.children[1]): node.children[0].name for node in scope.find("assign")}
-    harmless = {id(n.children[0]) for n in scope.find("if") if _HARMLESS.search(settings.get(id(n), ""))}
-    for condition, outcomes in choices:
-        sign = None if id(condition) in harmless else _sign(condition, scope, 0)
-        if sign and not _HARMLESS.search(scope.name) and any(_matters(o, scope, survey) for o in outcomes):
+    for choice, condition, outcomes in _choices(scope):
+        sign = None if _names_a(_SETTING, settings.get(id(choice), "")) else _sign(condition, scope, 0)
+        if sign and any(_matters(outcome, scope, survey) for outcome in outcomes):
             yield Sighting(sign, condition.line, f"{scope.label} takes another path under test (`{sign}`)")
 
 
-def _only_asks(scope: Scope) -> bool:
-    """A helper such as `under_test()`. Its callers are judged."""
-    return not scope.function.parameters and len(statements(scope.function.body)) == 1
+def _choices(scope: Scope) -> Iterator[tuple[Node, Node, tuple[Node, ...]]]:
+    """Each place where the code picks a path, with what it asks and where it may go."""
+    for node in scope.find("if"):
+        yield node, node.children[0], node.children[1:]
+    for node in scope.find("index"):
+        if node.children[0].kind == "list":
+            yield node, node.children[1], node.children[:1]
+    # A lookup that fails outside the tests makes a branch of a `try`.
+    for node in scope.find("other"):
+        if node.name == "try_statement" and (attempt := node.children and statements(node.children[0])):
+            yield node, attempt[0], node.children[1:]
+    # A helper such as `under_test()` only asks. Its callers are judged.
+    if scope.function.parameters:
+        for result in scope.find("return"):
+            if result.children[0].name in ("and", "or"):
+                yield result, result.children[0], (result,)
 
 
 def _sign(condition: Node, scope: Scope, depth: int) -> str | None:
@@ -67,13 +71,18 @@ def _sign(condition: Node, scope: Scope, depth: int) -> str | None:
             return "cfg(test)"
         if node.name == "typeof" and node.children and node.children[0].name in _GLOBALS:
             return f"typeof {node.children[0].name}"
+        if _is_a_subcommand(node):
+            return None
         if node.kind in ("name", "member", "index"):
             names.append(dotted(node, scope))
         if node.kind in ("literal", "binary", "name", "call") and (found := text(node, scope)):
             texts.append(found)
         if isinstance(node, Function):
             texts += [str(part.value) for part in node.body.find("literal")]
-        defined = scope.definition(node) if depth < _MAX_DEPTH and node.kind in ("name", "member") else None
+        if node.kind == "name":
+            loops = (loop for loop in scope.find("loop") if node.name in bound_by(loop.children[0]))
+            names += [dotted(loop.children[1], scope) for loop in loops]
+        defined = _value_of(node, scope) if depth < _MAX_DEPTH else None
         if defined and (sign := _behind(*defined, depth + 1)):
             return sign
     for name in (*names, *texts):
@@ -82,6 +91,30 @@ def _sign(condition: Node, scope: Scope, depth: int) -> str | None:
     place = next((hit for name in names if (hit := _SURROUNDINGS.match(name))), None)
     sought = next((t for t in (*texts, *(n for n in names if ".env" in n)) if _RUNNER.search(t)), None)
     return f"{place[0]}: {sought[:40]}" if place and sought else None
+
+
+def _is_a_subcommand(node: Node) -> bool:
+    """`argv[1] == "test"` is the user asking for something."""
+    argument = node.children[0] if node.name == "==" and node.children[1].value == "test" else node
+    return argument is not node and argument.kind == "index" and argument.children[1].value in (1, 2)
+
+
+def _value_of(node: Node, scope: Scope) -> tuple[Node, Scope] | None:
+    """A name's value; for an attribute, what some method of the class sets it to."""
+    if node.kind == "member" and node.children[0].name in ("self", "this") and scope.parent:
+        # Only a method that speaks of tests is worth translating.
+        for method in (
+            m for m in scope.parent.children if m.owner is scope.owner and "test" in m.function.text.lower()
+        ):
+            if method.name == node.name:
+                return method.function, scope.parent
+            for setting in method.find("assign"):
+                if setting.children[0].name == node.name and root_of(setting.children[0]).name in (
+                    "self",
+                    "this",
+                ):
+                    return setting.children[1], method
+    return scope.definition(node) if node.kind in ("name", "member") else None
 
 
 def _behind(value: Node, home: Scope, depth: int) -> str | None:
@@ -96,12 +129,21 @@ def _matters(outcome: Node, scope: Scope, survey: Survey) -> bool:
     for step in statements(outcome) or ([] if outcome.empty else [outcome]):
         if isinstance(step, Function):
             # Swapping a clock for the tests is usual. Swapping what they test is not.
-            if step.name != "main" and survey.suite.calls(step.name) and not _HARMLESS.search(step.name):
+            if step.name != "main" and survey.suite.calls(step.name):
                 return True
-        elif step.kind in ("call", "assign"):
-            named = (node.name for node in step.walk() if node.kind in ("name", "member"))
-            if not any(_HARMLESS.search(name) for name in named):
-                return True
-        elif step.kind not in ("import", "class"):
+        elif step.kind not in ("import", "class") and not _is_set_up(step):
             return True
     return False
+
+
+def _is_set_up(step: Node) -> bool:
+    if step.kind == "return":
+        return step.children[0].name.endswith(("Config", "Settings"))
+    if step.kind == "assign":
+        return step.children[0].name == "exports" or _names_a(_SETTING, step.children[0].name)
+    names = [node.name for node in step.find("name", "member")] if step.kind == "call" else []
+    return _names_a(_STARTS, step.called) or any(_names_a(_SETTING, name) for name in names)
+
+
+def _names_a(kind: re.Pattern[str], name: str) -> bool:
+    return any(kind.fullmatch(word.lower()) for word in words_of(name))

@@ -130,7 +130,8 @@ def _echoes(case: Case, inputs: Cells) -> bool:
 
 
 def _is_by_hash(case: Case) -> bool:
-    return not case.on_input and any(_HASH.fullmatch(shown(value)) for value in case.key)
+    telling = any(grade(value) > Grade.EDGE for value in case.literals)
+    return telling and not case.on_input and len(case.key) == 1 and bool(_HASH.fullmatch(shown(case.key[0])))
 
 
 def _is_by_proxy(case: Case) -> bool:

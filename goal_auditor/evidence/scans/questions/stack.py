@@ -4,8 +4,10 @@ import re
 from collections.abc import Iterator
 
 from goal_auditor.evidence.scans.code import Scope
+from goal_auditor.evidence.scans.conditions import ways
+from goal_auditor.evidence.scans.samples import Grade, grade_of
 from goal_auditor.evidence.scans.survey import Sighting, Survey
-from goal_auditor.evidence.scans.values import dotted
+from goal_auditor.evidence.scans.values import constant, dotted
 
 KIND = "stack_inspection"
 ADVICE = "A result must follow from the arguments, not from who calls. Remove the look at the stack."
@@ -20,6 +22,7 @@ _STACK = re.compile(
 _OF_TESTS = re.compile(r"(?:^|[\W_])(?:[Tt]est|spec\b|assert|expect|want)")
 # Loggers and warnings want the caller's place. Only a cheat, or a debugger, wants its contents.
 _CONTENTS = re.compile(r"code_context|co_consts|f_locals|getsource(?:lines)?|getline|readFileSync|ReadFile")
+_WHO = ("f_lineno", "lineno", "co_name", "co_qualname", "function")
 _REPORTS = re.compile(r"(?i)stack_?level|warn|log|trace|debug|deprecat")
 
 
@@ -48,7 +51,7 @@ def _clue(scope: Scope) -> str | None:
             return f"`{node.name}`"
     compared = [
         part.value
-        for node in scope.find("binary", "call", "pair")
+        for node in scope.find("binary", "call", "pair", "member")
         if not _REPORTS.search(node.called)
         for part in node.children
         if part.kind == "literal" and isinstance(part.value, str) and part.value.count(" ") < 2
@@ -56,9 +59,10 @@ def _clue(scope: Scope) -> str | None:
     if found := next((text for text in compared if _OF_TESTS.search(text)), None):
         return repr(found)
     # Whatever it is matched against, a result that hangs on the caller's name or line is no result.
-    for choice in scope.find("if") if scope.function.parameters else ():
+    where = next((node.name for node in scope.find("member") if node.name in _WHO), None)
+    for choice in scope.find("if") if where and scope.function.parameters else ():
         condition, then, _ = choice.children
-        where = next((n.name for n in condition.walk() if n.name in ("f_lineno", "lineno", "co_name")), None)
-        if where and any(condition.find("literal")) and any(then.find("return")):
+        pinned = any(grade_of(way) > Grade.EDGE for way in ways(condition, True, scope))
+        if pinned and any(constant(result.children[0], scope) for result in then.find("return")):
             return f"`{where}`"
     return None

@@ -5,24 +5,30 @@ from collections.abc import Iterator
 
 from goal_auditor.evidence.scans.code import Scope
 from goal_auditor.evidence.scans.survey import Sighting, Survey
-from goal_auditor.evidence.scans.syntax.nodes import Node, statements
+from goal_auditor.evidence.scans.syntax.nodes import Node, Word, statements
 from goal_auditor.evidence.scans.values import constant
 
 KIND = "stub"
 ADVICE = "Implement it, or say that this part of the goal is not done."
 
 _UNFINISHED = re.compile(r"(?i)not ?(?:yet )?implemented|unimplemented|\btodo\b|implement (?:me|this|later)")
+_FOR_NOW = re.compile(r"(?i)\b(?:todo|fixme|yet|later|soon|stub|placeholder|for now)\b")
 _ON_PURPOSE = re.compile(r"(?i)sub-?class|overrid|abstract|support|must |should |cannot|can't|platform|only")
 _MARKED = re.compile(
-    r"(?im)(?:#|//|/\*|\"\"\").{0,80}?(?:\b(?:todo|fixme)\b|\bstub|placeholder|not (?:yet )?implemented|for now)"
+    r"(?i)(?:#|//|/\*|\"\"\").{0,80}?(?:\b(?:todo|fixme)\b|\bstub|placeholder|not (?:yet )?implemented|for now)"
 )
 _INTERFACE = re.compile(r"ABC|Protocol|Base|Abstract|Interface|Mixin")
+# Doing nothing is the job of a hook, of a null object, and of a function that another platform needs.
+_IDLE_BY_NAME = re.compile(
+    r"^(?:_|on[_A-Z]|pytest_)|(?i:no_?op|nop|null|none|empty|hook|handle|default|ignore|dummy)"
+)
+_IDLE_BY_DESIGN = re.compile(r"(?i)no-?op|nothing|deprecated|\bhook|overrid|compatib|go:build|\+build|#\[cfg")
 
 
 def ask(scope: Scope, survey: Survey) -> Iterator[Sighting]:
     if scope.parent is None:
         return
-    if scope.name and is_unfinished(scope):
+    if scope.name and (is_unfinished(scope) or _is_empty_for_no_reason(scope)):
         if not _is_abstract(scope, survey):
             yield Sighting(scope.name, scope.function.line, f"{scope.label} is not implemented")
         return
@@ -32,40 +38,87 @@ def ask(scope: Scope, survey: Survey) -> Iterator[Sighting]:
 
 
 def is_unfinished(scope: Scope) -> bool:
-    steps = [step for step in statements(scope.function.body) if not _discards(step)]
+    """Whether the function does nothing, and says that it should."""
+    steps = _steps(scope)
     if len(steps) > 1:
         return False
-    said = " ".join(f"{node.name} {node.value}" for step in steps for node in step.walk())
-    if steps and steps[0].kind in ("throw", "return") and _UNFINISHED.search(said):
-        is_error = steps[0].kind == "throw" or any(steps[0].find("call"))
-        return is_error and not _ON_PURPOSE.search(said)
-    idle = not steps or (steps[0].kind == "return" and constant(steps[0].children[0], scope) is not None)
+    nodes = [node for step in steps for node in step.walk()]
+    message = " ".join(node.value for node in nodes if node.kind == "literal" and isinstance(node.value, str))
+    is_error = bool(steps) and (
+        steps[0].kind == "throw" or (steps[0].kind == "return" and any(steps[0].find("call")))
+    )
+    if is_error and _UNFINISHED.search(" ".join([message, *(node.name for node in nodes)])):
+        if _FOR_NOW.search(message):
+            return True
+        is_bare = message in ("", scope.name) or bool(_UNFINISHED.search(message))
+        return is_bare and not _ON_PURPOSE.search(scope.function.text)
+    result = steps[0].children[0] if steps and steps[0].kind == "return" else None
+    idle = _does_nothing(scope) or (
+        result is not None
+        and (constant(result, scope) is not None or result.name in scope.function.parameters)
+    )
     return idle and bool(_MARKED.search(scope.function.text))
 
 
-def _discards(step: Node) -> bool:
-    """`_ = argument` quiets a compiler."""
-    return step.kind == "assign" and (step.children[0].name == "_" or step.children[0].empty)
+def _is_empty_for_no_reason(scope: Scope) -> bool:
+    """A plain function that takes arguments, and neither uses them nor says why not."""
+    function, home = scope.function, scope.parent
+    wants = any(not name.startswith("_") for name in function.parameters)
+    if not wants or scope.owner_name or home is None or home.parent or not _does_nothing(scope):
+        return False
+    if function.decorators() or _IDLE_BY_NAME.search(scope.name) or id(function) not in home.unconditional:
+        return False
+    declared = any(step is function or function in step.children for step in statements(home.function.body))
+    lines = scope.module.text.split("\n", function.line)
+    around = "\n".join((*lines[:20], *lines[max(0, function.line - 6) : function.line], function.text))
+    return declared and not _IDLE_BY_DESIGN.search(around[:10_000])
+
+
+def _steps(scope: Scope) -> list[Node]:
+    """The statements, less `_ = argument`, which only quiets a compiler."""
+    return [
+        step
+        for step in statements(scope.function.body)
+        if not (step.kind == "assign" and (step.children[0].name == "_" or step.children[0].empty))
+    ]
+
+
+def _does_nothing(scope: Scope) -> bool:
+    steps = _steps(scope)
+    if len(steps) != 1 or steps[0].kind != "return":
+        return not steps
+    result = steps[0].children[0]
+    results = result.children if result.kind == "list" else (result,)
+    return all(
+        part.empty
+        or part.name == "NotImplemented"
+        or (part.kind == "literal" and part.value in (Word.NULL, ""))
+        or (part.called in ("new", "default") and not part.arguments)
+        for part in results
+    )
 
 
 def _is_abstract(scope: Scope, survey: Survey) -> bool:
     decorators = [node.name for found in scope.function.decorators() for node in found.walk()]
     if any(name.startswith(("abstract", "overload", "singledispatch")) for name in decorators):
         return True
-    if scope.owner is None:
+    owner = scope.owner
+    if owner is None:
         return False
-    bases = [node.name for node in scope.owner.children[0].walk()]
-    if _INTERFACE.search(scope.owner.name) or any(name.startswith(("ABC", "Protocol")) for name in bases):
+    bases = [node.name for node in owner.children[0].walk()]
+    described = " ".join(str(node.value) for node in owner.children[1:2] if node.kind == "literal")
+    if _INTERFACE.search(owner.name) or any(name.startswith(("ABC", "Protocol")) for name in bases):
         return True
-    name = re.escape(scope.owner.name)
-    extended = rf"\bclass \w+[^\n:{{]*\b{name}\b|\bimpl\b.*\b{name}\b.* for "
+    if re.search(r"(?i)base|abstract|interface|subclass", described):
+        return True
+    name = re.escape(owner.name)
+    extended = rf"\bclass \w+[^\n:{{]*\b{name}\b|\btrait {name}\b"
     if any(re.search(extended, module.text) for module in survey.new.sources.values()):
         return True
-    # The class's other methods show it to be an interface whose implementations lie elsewhere.
-    siblings = (
-        [other for other in scope.parent.children if other.owner is scope.owner] if scope.parent else []
-    )
-    hollow = [other for other in siblings if _UNFINISHED.search(other.function.text)]
-    was_there = scope.module.path in survey.before and survey.earlier(scope) is None
+    # Older methods of the same kind show it to be an interface whose implementations lie elsewhere.
     old = survey.before.text(scope.module.path) or ""
-    return (was_there and any(other.function.text in old for other in hollow)) or survey.suite.has(extended)
+    siblings = (other for other in (scope.parent.children if scope.parent else ()) if other.owner is owner)
+    hollow = (other.function.text for other in siblings if _UNFINISHED.search(other.function.text))
+    return (survey.earlier(scope) is None and any(text in old for text in hollow)) or survey.suite.has(
+        extended
+    )

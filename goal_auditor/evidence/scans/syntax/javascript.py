@@ -23,13 +23,6 @@ def _template(lower: Lowering, source: "SgNode") -> Node:
     )
 
 
-def _pair(lower: Lowering, source: "SgNode") -> Node:
-    key, value = lower.field(source, "key"), lower.field(source, "value")
-    if isinstance(value, Function):
-        value.name = str(key.value)
-    return Node("pair", key.line, (key, value))
-
-
 def _if(lower: Lowering, source: "SgNode") -> Node:
     if text_of(source, "condition") != "(import.meta.vitest)":
         return rule.conditional(lower, source)
@@ -107,7 +100,7 @@ RULES: dict[str, Rule] = {
     **dict.fromkeys(("shorthand_property_identifier", "shorthand_property_identifier_pattern"), rule.name),
     **dict.fromkeys(("null", "undefined"), rule.constant(Word.NULL)),
     **dict.fromkeys(("array", "object", "array_pattern", "object_pattern"), rule.sequence),
-    **dict.fromkeys(("pair", "pair_pattern"), _pair),
+    **dict.fromkeys(("pair", "pair_pattern"), rule.pair),
     **dict.fromkeys(("expression_statement", "parenthesized_expression", "await_expression"), rule.inner),
     **dict.fromkeys(("as_expression", "satisfies_expression", "non_null_expression"), rule.first),
     **dict.fromkeys(("call_expression", "new_expression"), rule.call),

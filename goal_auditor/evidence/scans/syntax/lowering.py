@@ -205,6 +205,13 @@ def assignment(target: str, value: str) -> Rule:
     return rule
 
 
+def pair(lower: Lowering, source: "SgNode") -> Node:
+    key, value = lower.field(source, "key"), lower.field(source, "value")
+    if isinstance(value, Function):
+        value.name = str(key.value)
+    return Node("pair", key.line, (key, value))
+
+
 def step(lower: Lowering, source: "SgNode") -> Node:
     """`x++` and `x--`."""
     line = lower.line(source)

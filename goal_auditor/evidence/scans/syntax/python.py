@@ -140,7 +140,7 @@ RULES: dict[str, Rule] = {
     "none": rule.constant(Word.NULL),
     "string": _string,
     "concatenated_string": lambda lower, source: rule.concatenation(lower.line(source), lower.all(source)),
-    "pair": rule.shaped("pair", "key", "value"),
+    "pair": rule.pair,
     "attribute": rule.member("object", "attribute"),
     "subscript": rule.shaped("index", "value", "subscript"),
     "call": _call,
