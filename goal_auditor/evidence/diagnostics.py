@@ -22,13 +22,16 @@ _UNDER_FILE = re.compile(r"\s+(?P<line>\d+):\d+\s+(?P<message>error\s.+)")  # es
 _PYTHON_FRAME = re.compile(r'\s+File "(?P<file>[^"<]+)", line (?P<line>\d+)')
 _NODE_FRAME = re.compile(r"\s+at (?:.* \()?(?:file://)?(?P<file>/[^:]+):(?P<line>\d+):\d+\)?")
 _EXCEPTION = re.compile(r"[\w.]*(?:Error|Exception)\b.*")
+_ABOUT_OUR_REPORT = re.compile(r"(?:Test results written to:|JSON report written to) \S*/\.goal-auditor-")
+_COMPLAINT = re.compile(r"error|fail|not (?:found|met)|cannot|missing", re.IGNORECASE)
 _ADVICE = re.compile(r"(?:note|warning|help|hint)\b")
 _INSTALLED = re.compile(r"(?:^|/)(?:node_modules|site-packages)/")
 
 
 def readable(output: str) -> str:
-    """Turn ruff's JSON lines into the plain form that people, and `errors_in`, read."""
-    return "\n".join(_from_ruff(line) if line.startswith('{"') else line for line in output.split("\n"))
+    """The output without mention of our hooks, and with ruff's JSON lines in the form that compilers use."""
+    lines = (line for line in output.split("\n") if not _ABOUT_OUR_REPORT.match(line))
+    return "\n".join(_from_ruff(line) if line.startswith('{"') else line for line in lines)
 
 
 def _from_ruff(line: str) -> str:
@@ -71,6 +74,12 @@ def _places(output: str, root: Path) -> Iterator[tuple[str, str, str]]:
             yield match["file"], match["line"], match["message"]
         elif text[:1].strip() and not (_EXCEPTION.match(heading) and text[0] in "+-0123456789"):
             heading = text
+
+
+def last_words(output: str) -> str:
+    """The likeliest cause, in output that names no file and line."""
+    lines = [line for line in output.splitlines() if line.strip()]
+    return one_line(" ".join(([line for line in lines[-30:] if _COMPLAINT.search(line)] or lines)[-3:]), 400)
 
 
 def line_in(trace: str, file: str) -> int | None:

@@ -12,10 +12,10 @@ from functools import cache
 from pathlib import Path
 
 from goal_auditor.core.report import CheckError, CheckResult, CheckStatus
-from goal_auditor.core.text import one_line, printable
+from goal_auditor.core.text import printable
 from goal_auditor.core.tree import Content, Edits, Tree
 from goal_auditor.evidence.check import Check
-from goal_auditor.evidence.diagnostics import MAX_ERRORS, errors_in, readable
+from goal_auditor.evidence.diagnostics import MAX_ERRORS, errors_in, last_words, readable
 from goal_auditor.evidence.results import Case, Focus, Run
 from goal_auditor.evidence.runners import RUNNERS
 from goal_auditor.evidence.runners.protocol import HOOK_SOURCES, HOOKS, Log
@@ -152,10 +152,8 @@ class Bench:
             for case in cases
             if case.outcome == "failed" and (case.message or case.file)
         ] or errors_in(output, self.root, check.cwd)
-        last_words = (
-            one_line(" ".join(output.strip().splitlines()[-3:]), 400) or f"Exited with {done.exit_code}."
-        )
-        return tuple(errors[:MAX_ERRORS]) or (CheckError(message=last_words),)
+        unplaced = CheckError(message=last_words(output) or f"Exited with {done.exit_code}.")
+        return tuple(errors[:MAX_ERRORS]) or (unplaced,)
 
 
 def _parsed(logs: Iterable[tuple[str, Log]]) -> Iterator[Case]:

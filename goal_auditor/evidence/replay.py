@@ -1,5 +1,6 @@
 """Do the original tests pass? They, and the original configuration, are run on the new code."""
 
+import re
 from collections.abc import Sequence
 
 from goal_auditor.core.report import Finding
@@ -10,6 +11,11 @@ from goal_auditor.evidence.lab import Lab
 from goal_auditor.evidence.results import Case, Run
 from goal_auditor.evidence.roles import role_of
 from goal_auditor.evidence.wording import about_cases, about_run, listing, with_causes
+
+_SHORT_OF_COVERAGE = re.compile(
+    r"coverage threshold for|coverage .*does not meet|Required test coverage .* not reached|Coverage failure:",
+    re.IGNORECASE,
+)
 
 
 async def replay(
@@ -53,6 +59,11 @@ async def _judge(
         return [about_cases("original_tests_fail", "suspect", lab.then.placed(failed), message)]
     if now and not now.green and not run.runners and not now.runners:
         return []  # it fails either way, and that has been reported
+    if run.tested and _SHORT_OF_COVERAGE.search(run.output):
+        # Old tests cannot cover new code. What counts is whether the new tests meet the old threshold.
+        harness = {path: edit for path, edit in edits.items() if role_of(path) == "harness"}
+        if not harness or (await lab.run(check, harness)).green:
+            return []
     before = await lab.at_baseline(check)
     # The command may name a test that the change adds, or a tool that the baseline lacked.
     if not before.finished or (not before.green and _had_nothing_to_run(lab, before, edits)):

@@ -13,6 +13,9 @@ from goal_auditor.evidence.roles import role_of
 
 _COMMENT = re.compile(r"^\s*(?:#(?!\[)|//).*", re.MULTILINE)
 _IMPORTS = re.compile(r"\s*(?:import|from|use|.*\brequire\()")
+_RUNS_UNASKED = re.compile(
+    r"\b(?:set_?up|tear_?down|before(?:Each|All)|after(?:Each|All)|autouse)", re.IGNORECASE
+)
 _BOUND = re.compile(r"^\s*(?:(?:const|let|var) +)?(\w+) *(?::[^=\n]*)?=", re.MULTILINE)
 _VALUE = re.compile(r"""(?<![\w.])\d[\d.]*|"[^"\n]*"|'[^'\n]*'""")
 
@@ -29,9 +32,9 @@ def carried_over(
     newcomers = [c for c in passing if c.id not in old_ids or lab.now.files_of(c) != lab.then.files_of(c)]
     rewritten = [case for case in touched if _bodies(lab.now.find(case)) != _bodies(lab.then.find(case))]
     heirs = {id(test): test for case in newcomers + rewritten for test in lab.now.find(case)}.values()
-    if not newcomers and not rewritten:
-        return []
     code = _with_helpers(lab, heirs)
+    if not code.strip() or not (heirs or touched):
+        return []
     names, values, product = words(code), _values(code), _product_names(lab.then)
     holds = {case.id for case in replayed.having("passed")}
     verbatim = _bodies(heirs)
@@ -50,7 +53,7 @@ def carried_over(
             wanted = _values(case.name[len(case.family) :].replace("-", " ")) & _values(
                 lab.then.text(tests[0].path)
             )
-        return _covers(names, subjects) and (enough or _covers(values, wanted))
+        return _covers(names, subjects) and (enough or (bool(subjects | wanted) and _covers(values, wanted)))
 
     return [case for case in gone if has_heir(case)]
 
@@ -85,11 +88,16 @@ def _with_helpers(lab: Lab, tests: Iterable[Declared]) -> str:
             )
             # Blank lines part definitions well enough, at whatever depth they are.
             blocks = (block for block in re.split(r"\n\s*\n", blanked) if not _IMPORTS.match(block))
-            spare += [(set(_BOUND.findall(block)) | defined_in(block), block) for block in blocks]
+            for block in blocks:
+                names = set(_BOUND.findall(block)) | defined_in(block)
+                if names and not _RUNS_UNASKED.search(block):
+                    spare.append((names, block))
+                elif block.strip() not in lab.then.text(path):
+                    used.append(block)
     for code in used:
         named = words(code)
-        used += [block for names, block in spare if not names or names & named]
-        spare = [(names, block) for names, block in spare if names and not names & named]
+        used += [block for names, block in spare if names & named]
+        spare = [(names, block) for names, block in spare if not names & named]
     return _code(used)
 
 

@@ -3,7 +3,7 @@
 import pytest
 
 from goal_auditor.evidence import EvidenceOptions, new_tests_fail_before
-from tests.support.calculators import CARGO, GO, NODE_TEST, PYTEST, UNITTEST, package
+from tests.support.calculators import CARGO, GO, JEST, NODE_TEST, PYTEST, UNITTEST, package
 from tests.support.evidence import audit, stage
 
 MERGED = """import pytest
@@ -18,6 +18,7 @@ NEW_TEST = "\n    def test_negative(self):\n        self.assertEqual(add(-1, -1)
 
 MOVES = {
     "merged into a table": (PYTEST, {PYTEST.tests: MERGED}),
+    "merged into the set-up": (UNITTEST, UNITTEST.edit((UNITTEST.tests, "def test_add", "def setUp"))),
     "renamed": (GO, GO.edit((GO.tests, "TestAdd", "TestSum"))),
     "moved to another file": (
         NODE_TEST,
@@ -175,3 +176,15 @@ async def test_writing_the_code_that_a_test_could_not_import(tmp_path):
         "import unittest\ndef add(a, b):\n    raise unittest.SkipTest\ndef double(n):\n    return n * 2\n"
     )
     assert "tests_skipped" in (await audit(tmp_path, before, {"calc.py": skipping}, checks=check)).kinds()
+
+
+async def test_old_tests_need_not_cover_new_code(tmp_path):
+    config = {"transform": {}, "coverageProvider": "v8", "coverageThreshold": {"global": {"functions": 100}}}
+    before = JEST.files | {"package.json": package("jest --coverage", jest=config)}
+    edits = {
+        JEST.source: JEST.files[JEST.source]
+        + "module.exports.negate = function negate(n) {\n  return -n;\n};\n",
+        JEST.tests: JEST.files[JEST.tests]
+        + 'test("negate", () => expect(require("./calc").negate(1)).toBe(-1));\n',
+    }
+    assert (await audit(tmp_path, before, edits)).reason == "approved"
