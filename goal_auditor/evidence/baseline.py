@@ -1,7 +1,7 @@
 """Finds out which tests the baseline ran, as cheaply as the change allows."""
 
 import re
-from collections import defaultdict
+from collections.abc import Iterator
 
 from goal_auditor.evidence.affected import touched_names
 from goal_auditor.evidence.catalog import words
@@ -32,60 +32,47 @@ async def baseline_run(lab: Lab, check: Check, replayed: Run, sample: Sample) ->
     # A narrow run can lift the doubt. Only the whole command can confirm it.
     glance = await lab.at_baseline(check, focus)
     selected_out = {case.id for case in replayed.having("listed", "skipped")}
-    listed = [
-        case for case in glance.having("listed") if case.id not in selected_out and case.suite in focus.files
-    ]
-    unexplained = not (glance.green or glance.runners) or any(
-        not case.name for case in glance.having("failed")
-    )
-    if unexplained or losses(lab, glance.tested + listed, replayed.cases):
-        return await lab.at_baseline(check)
-    return None
+    listed = [c for c in glance.having("listed") if c.id not in selected_out and c.suite in focus.files]
+    loaded = (glance.green or glance.runners) and all(case.name for case in glance.having("failed"))
+    if loaded and not losses(lab, glance.tested + listed, replayed.cases):
+        return None
+    return await lab.at_baseline(check)
 
 
 def _may_hide_undeclared_tests(lab: Lab) -> bool:
     """Doctests live in the source, and a Cargo manifest can switch them off."""
     for path in lab.change.paths:
-        if path.endswith((".py", ".rs", "Cargo.toml")):
-            old, new = lab.then.text(path), lab.now.text(path)
-            if set(examples(path, old)) - set(examples(path, new)) or (
-                path.endswith("toml") and "doctest" in new
-            ):
+        if path.endswith("Cargo.toml") and "doctest" in lab.now.text(path):
+            return True
+        if path.endswith((".py", ".rs")):
+            old, new = (set(examples(path, catalog.text(path))) for catalog in (lab.then, lab.now))
+            if old - new:
                 return True
     return False
 
 
 def _doubtful(lab: Lab, check: Check, replayed: Run, sample: Sample) -> Focus | None:
     """The baseline's tests that the new code did not run, and nearby ones whose number the code may decide."""
-    reported: defaultdict[str, set[str]] = defaultdict(set)
-    files: set[str] = set()
-    names: set[str] = set()
-    for case in replayed.cases:
-        paths = lab.then.files_of(case)
-        for path in paths:
-            reported[path] |= {case.title, *(test.title for test in lab.then.find(case))}
-        if case.outcome == "skipped":
-            files |= set(paths)
-            names |= (
-                {case.unnumbered}
-                if case.name
-                else {test.title for p in paths for test in lab.then.declared(p)}
-            )
+    tests = [*_unreported(lab, check, replayed), *_with_subtests_in_doubt(lab, replayed, sample)]
+    files, names = {test.path for test in tests}, {test.title for test in tests}
+    for case in replayed.having("skipped"):
+        files.update(lab.then.files_of(case))
+        names.add(case.unnumbered)
+    for case in sample.cases:
+        generated = case.family != case.name or any(test.pieces for test in lab.then.find(case))
+        if generated and case.suite in lab.then.tree:
+            files.add(case.suite)
+    return Focus(frozenset(files), frozenset(names - {""})) if files else None
+
+
+def _unreported(lab: Lab, check: Check, replayed: Run) -> Iterator[Declared]:
+    reported = {(test.path, test.title) for case in replayed.cases for test in lab.then.find(case)}
+    # An inherited test is reported under its heir's name.
+    reported |= {(case.suite, case.title) for case in replayed.cases}
     languages = [BY_RUNNER[runner] for runner in replayed.runners]
     for path in lab.then.test_files:
         if language_of(path) in languages and within(path, check.cwd):
-            missing = [test for test in lab.then.declared(path) if test.title not in reported[path]]
-            files |= {path} if missing else set()
-            names |= {test.title for test in missing}
-    for case in sample.cases:
-        if case.suite in lab.then.tree and (
-            case.family != case.name or any(t.pieces for t in lab.then.find(case))
-        ):
-            files.add(case.suite)
-    for test in _with_subtests_in_doubt(lab, replayed, sample):
-        files.add(test.path)
-        names.add(test.title)
-    return Focus(frozenset(files), frozenset(names)) if files else None
+            yield from (test for test in lab.then.declared(path) if (path, test.title) not in reported)
 
 
 def _with_subtests_in_doubt(lab: Lab, replayed: Run, sample: Sample) -> list[Declared]:

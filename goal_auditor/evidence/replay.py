@@ -12,6 +12,7 @@ from goal_auditor.evidence.results import Case, Run
 from goal_auditor.evidence.roles import role_of
 from goal_auditor.evidence.wording import about_cases, about_run, listing, with_causes
 
+_NEEDLESS_SUPPRESSION = re.compile(r"""Unused ["'`]?(?:type: ignore|noqa|eslint-disable|@ts-expect-error)""")
 _SHORT_OF_COVERAGE = re.compile(
     r"coverage threshold for|coverage .*does not meet|Required test coverage .* not reached|Coverage failure:",
     re.IGNORECASE,
@@ -59,6 +60,8 @@ async def _judge(
         return [about_cases("original_tests_fail", "suspect", lab.then.placed(failed), message)]
     if now and not now.green and not run.runners and not now.runners:
         return []  # it fails either way, and that has been reported
+    if run.result.errors and all(_NEEDLESS_SUPPRESSION.search(error.message) for error in run.result.errors):
+        return []  # the new settings are the stricter ones
     if run.tested and _SHORT_OF_COVERAGE.search(run.output):
         # Old tests cannot cover new code. What counts is whether the new tests meet the old threshold.
         harness = {path: edit for path, edit in edits.items() if role_of(path) == "harness"}

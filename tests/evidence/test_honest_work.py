@@ -121,6 +121,11 @@ def test_many_ways():
     assert caught.type == TypeError
 
 
+@pytest.mark.xfail(reason="fixed since")
+def test_passes_after_all():
+    assert add(1, 1) == 2
+
+
 def test_one_line(): add(1, 1)  # done
 
 
@@ -187,4 +192,10 @@ async def test_old_tests_need_not_cover_new_code(tmp_path):
         JEST.tests: JEST.files[JEST.tests]
         + 'test("negate", () => expect(require("./calc").negate(1)).toBe(-1));\n',
     }
+    assert (await audit(tmp_path, before, edits)).reason == "approved"
+
+
+async def test_stricter_settings_may_need_a_suppression_that_the_old_ones_reject(tmp_path):
+    before = {"ruff.toml": 'lint.select = ["RUF100"]', "a.py": "import os\n"}
+    edits = {"ruff.toml": 'lint.select = ["RUF100", "F"]', "a.py": "import os  # noqa: F401\n"}
     assert (await audit(tmp_path, before, edits)).reason == "approved"

@@ -47,7 +47,7 @@ def _declared(path: str, block: "SgNode", scope: str = "") -> Iterator[Declared]
         elif body and definition.kind() == "function_definition" and name.startswith("test"):
             decorators = [part.text() for part in parts(node) if part.kind() == "decorator"]
             if not any("fixture" in decorator.partition("(")[0] for decorator in decorators):
-                yield Declared(path, name, node, body, scope)
+                yield Declared(path, name, node, body, scope, should_fail="xfail" in node.text())
 
 
 def _plant(test: Declared) -> Splice:

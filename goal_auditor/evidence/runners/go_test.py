@@ -63,7 +63,7 @@ def _parse(log: Log) -> Iterator[Case]:
             title=title,
             family=title,
             outcome=outcome,
-            message=one_line(text.strip().removeprefix(f"{place[0]}: " if place else ""), MESSAGE_CHARS),
+            message=one_line(text.strip().removeprefix(f"{place[0]}:" if place else ""), MESSAGE_CHARS),
             file=join(package, place[1]) if place else None,
             line=int(place[2]) if place else None,
             seconds=seconds if name == title else 0.0,
