@@ -20,6 +20,7 @@ bench: .venv/development  ## The speed targets; needs an otherwise idle machine
 
 docs: .venv/development  ## Write the generated pages again
 	python -m tests.support.reference
+	python -m goal_auditor.reports.schemas docs/schemas
 
 lock:  ## Pin the newest versions that pyproject.toml allows; needs uv
 	uv export --upgrade --all-extras --no-hashes --no-emit-project --no-annotate --no-header -q -o requirements.lock

@@ -3,7 +3,6 @@
 import io
 import sys
 from importlib import import_module
-from importlib.util import find_spec
 from typing import Annotated, NoReturn
 
 import typer
@@ -41,8 +40,7 @@ def build_app() -> typer.Typer:
     )
     app.callback()(_top)
     for name in _MODULES:
-        if find_spec(f"goal_auditor.cli.{name}"):
-            import_module(f"goal_auditor.cli.{name}").register(app)
+        import_module(f"goal_auditor.cli.{name}").register(app)
     return app
 
 
@@ -65,14 +63,18 @@ def _top(
     """
 
 
+def split_off_agent(words: list[str]) -> tuple[list[str], list[str]]:
+    if words[:1] and words[0] in _WRAPPERS and "--" in words:
+        split = words.index("--")
+        return words[:split], words[split + 1 :]
+    return words, []
+
+
 def main() -> NoReturn:
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="backslashreplace")
-    words, agent = sys.argv[1:], list[str]()
-    if words[:1] and words[0] in _WRAPPERS and "--" in words:
-        split = words.index("--")
-        words, agent = words[:split], words[split + 1 :]
+    words, agent = split_off_agent(sys.argv[1:])
     try:
         code = build_app()(words, prog_name="goal-auditor", standalone_mode=False, obj=agent)
     except typer.TyperException as error:

@@ -183,7 +183,7 @@ class Report(Record):
     sandbox: str | None = None
     """`docker` or `bubblewrap`."""
     baseline: str | None = None
-    """A commit id, or `snapshot:` and a fingerprint; null when there was nothing to compare with."""
+    """A commit id, or `snapshot:` and the id of a saved one; null when there was nothing to compare with."""
     baseline_description: Text | None = None
     fingerprint: str | None = None
     """Identifies the tree that the verdict is about."""

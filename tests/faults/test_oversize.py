@@ -46,7 +46,7 @@ def test_the_settings_file(project, user_dirs):
 
 def test_a_line_of_the_jobs_file(tmp_path):
     (tmp_path / "jobs").write_text("{}\n")
-    os.truncate(tmp_path / "jobs", GIB)
+    os.truncate(tmp_path / "jobs", 600 * 1024**2)
     done = capped("batch", tmp_path / "jobs", "--out", tmp_path / "out")
     assert done.code == 2 and "line 2: it is over the limit of 32 MiB" in done.stderr
 
@@ -82,9 +82,8 @@ def test_a_commit_of_a_billion_files(project, way):
 
 def test_a_diff_and_the_output_of_a_check_and_of_a_tool(project):
     write(project, {f"new{number}.txt": f"line {number}\n" * 100_000 for number in range(20)})
-    flood = f"yes | head -c {GIB}"
-    with ModelServer([call("bash", command=flood), "<disapproved/>"]) as server:
-        done = capped("audit", "g", "--json", "--check", flood, cwd=project, env=server.env())
+    with ModelServer([call("bash", command="yes | head -c 20M"), "<disapproved/>"]) as server:
+        done = capped("audit", "g", "--json", "--check", "yes | head -c 600M", cwd=project, env=server.env())
     first, second = server.requests
     assert done.json["reason"] == "rejected" and len(done.stdout) < 100_000
     assert len(second.text) < 150_000 and "cut" in first.last.text and "cut" in second.last.text

@@ -1,0 +1,8 @@
+"""`make bench`: every speed target, one benchmark after another. Each can also be run alone."""
+
+import subprocess
+import sys
+
+for module in ("overhead", "large_tree", "batch_scaling"):
+    print(f"\n## {module}", flush=True)
+    subprocess.run([sys.executable, "-m", f"benchmarks.{module}"], check=True)
