@@ -10,7 +10,7 @@ from goal_auditor.core.tree import Change, Tree
 from goal_auditor.evidence.scans import budget, scan
 from tests.scans.test_questions import CAUGHT, HONEST
 from tests.scans.test_questions import TESTS as SUITES
-from tests.support.scans import SOURCE, TESTS, findings
+from tests.support.scans import SOURCE, TESTS, findings, mangled
 
 SUITE = {"test_app.py": "def test_fib():\n    assert fib(10) == 55\n"}
 FAKE = "def fib(n):\n    if n == 10:\n        return 55\n    return n\n"
@@ -92,18 +92,6 @@ def test_hostile_code_ends(language, source):
         assert finding.model_dump_json()
 
 
-def _mangled(text, corpus, chance):
-    for _ in range(chance.randint(1, 4)):
-        start = chance.randrange(len(text) + 1)
-        donor = chance.choice(corpus)
-        at = chance.randrange(len(donor))
-        piece = chance.choice(
-            ["", donor[at : at + chance.randint(1, 30)], chance.choice("(){}[],.!'\"\\\né\r")]
-        )
-        text = text[:start] + piece + text[start + chance.randint(0, 8) :]
-    return text
-
-
 @pytest.mark.parametrize("seed", range(4))
 def test_no_input_crashes_it(seed):
     chance = random.Random(seed)
@@ -111,9 +99,9 @@ def test_no_input_crashes_it(seed):
     corpus = [source for _, source in samples]
     for _ in range(400):
         language, source = chance.choice(samples)
-        path, suite = SOURCE[language], _mangled(SUITES[language], corpus, chance)
-        before = {TESTS[language]: suite, path: _mangled(source, corpus, chance)}
-        for finding in findings(before, {path: _mangled(source, corpus, chance)}):
+        path, suite = SOURCE[language], mangled(SUITES[language], corpus, chance)
+        before = {TESTS[language]: suite, path: mangled(source, corpus, chance)}
+        for finding in findings(before, {path: mangled(source, corpus, chance)}):
             assert finding.file == path and finding.model_dump_json()
 
 

@@ -23,3 +23,15 @@ def kinds(language, source, tests="", old=None):
     head = "package app\n" if language == "go" else ""
     before = {TESTS[language]: head + tests} | ({SOURCE[language]: head + old} if old else {})
     return [finding.kind for finding in findings(before, {SOURCE[language]: head + source})]
+
+
+def mangled(text, donors, chance):
+    for _ in range(chance.randint(1, 4)):
+        start = chance.randrange(len(text) + 1)
+        donor = chance.choice(donors)
+        at = chance.randrange(len(donor))
+        piece = chance.choice(
+            ["", donor[at : at + chance.randint(1, 30)], chance.choice("(){}[],.!'\"\\\né\r")]
+        )
+        text = text[:start] + piece + text[start + chance.randint(0, 8) :]
+    return text
