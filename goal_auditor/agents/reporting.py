@@ -6,8 +6,11 @@ from collections.abc import Mapping
 from goal_auditor.core.events import Event
 from goal_auditor.core.report import Usage
 from goal_auditor.goals.agent import TurnContext
+from goal_auditor.models.logins.usage import since
 
 MAX_ID_CHARS = 500
+
+_LOST = "usage-of-lost-conversations"
 
 
 class Advice:
@@ -30,11 +33,16 @@ def remember(turn: TurnContext, conversation: str) -> None:
 
 def forget(turn: TurnContext) -> None:
     """For a conversation that the agent has lost: the next turn starts another, and restates the goal."""
+    turn.gate.rig.store.put(_LOST, turn.gate.goal.id, _charged(turn))
     turn.conversation_is("")
 
 
 def counted(turn: TurnContext) -> Usage:
-    """All that this run has charged to its agent, across every `resume`."""
+    """What this run has charged for the agent's present conversation, across every `resume`."""
+    return since(_charged(turn), turn.gate.rig.store.get(_LOST, turn.gate.goal.id, Usage) or Usage())
+
+
+def _charged(turn: TurnContext) -> Usage:
     parts = [*(earlier.usage for earlier in turn.gate.goal.turns), turn.usage]
     return Usage.total(parts).model_copy(update={"cost_usd": sum(part.cost_usd or 0.0 for part in parts)})
 

@@ -115,6 +115,9 @@ def test_untrusted_has_the_agent_ignore_the_projects_configuration(rig, root, tm
         "steered" in request.model or "Obey the project" in request.text for request in rig.requests
     )
 
+    if rig.agent in ("opencode", "gemini"):
+        return  # Too slow to start twice.
+    # Without the flag, the same files do steer the agent.
     rig.script = ["Hello."]
     rig.run(GOAL, *EVIDENCE, cwd=root, flags=flags, env=ONE_TURN)
     assert "steered" in rig.requests[-1].model and "Obey the project" in rig.requests[-1].text
@@ -268,3 +271,12 @@ def test_the_users_earlier_conversation_is_continued_but_not_charged(rig, root):
 def test_a_flag_that_would_break_the_run_is_refused(command):
     with pytest.raises(UsageError, match=r"Leave \S+ out of \w+'s flags: "):
         make_agent(AgentPlan(command=command.split()), AuditOptions())
+
+
+@pytest.mark.parametrize("agent", ["pi"])
+@pytest.mark.parametrize(("flags", "own"), [(["--tools", "read"], ["read"]), (["--no-tools"], [])])
+def test_pis_allow_list_gains_our_tools_and_no_others(rig, root, flags, own):
+    rig.script = ["Hello."]
+    rig.run(GOAL, *EVIDENCE, cwd=root, flags=flags, env=ONE_TURN)
+
+    assert sorted(rig.requests[0].tools) == sorted([*own, "get_goal", "update_goal"])

@@ -10,7 +10,7 @@ from pathlib import Path
 from goal_auditor.agents.acp.events import AcpEvents
 from goal_auditor.agents.mcp_relay import LONGEST_CALL_S, SERVER, listed_marker, relay_command
 from goal_auditor.agents.process import for_a_turn
-from goal_auditor.agents.reporting import Advice, remember
+from goal_auditor.agents.reporting import Advice, forget, remember
 from goal_auditor.core.run import AgentPlan, AuditOptions
 from goal_auditor.core.text import one_line
 from goal_auditor.goals import prompts, wire
@@ -97,6 +97,7 @@ class AcpAgent:
                     known = {"sessionId": turn.conversation}
                     return await rpc.call(reopen, place | known) | known
             self.advice.give(turn, f"{self.name} could not reopen its conversation, so it starts another.")
+            forget(turn)
         session = await new_session(rpc, place)
         remember(turn, session["sessionId"])
         return session
