@@ -40,11 +40,14 @@ def briefing(brief: Brief) -> str:
         ),
         _section("Your tools start in the project's directory", "directory", [brief.root]),
         _section("Changed files", "changes", changes),
-        _section("The diff from before the agent's work", "diff", [brief.diff or ""], MAX_DIFF) or unchanged,
+        _section("What the agent changed", "diff", [brief.diff or ""], MAX_DIFF) or unchanged,
         _section("Check results", "checks", map(_check, evidence.checks)) or "No check was run.",
         _section("What could not be checked", "notices", evidence.notices),
         _section("Notes, which need no answer", "notes", notes),
-        f"Suspect findings:\n{as_data('findings', suspects)}" if suspects else "No finding is suspect.",
+        f"Suspect findings:\n{as_data('findings', suspects)}" if suspects else "",
+        # Small models answer findings that do not exist if they are told how to.
+        prompt("suspects") if suspects else "",
+        prompt("begin"),
     ]
     return "\n\n".join(filter(None, sections))
 

@@ -23,7 +23,7 @@ _LEAD = r"(?:\W|_|\d{1,3}[.)]|(?<=\[)[xX]\]){0,24}"
 _ID = r"(?:R|F|Requirement|Finding)[ #-]{0,2}[RF]?\d{1,4}(?:\.\d{1,2}|[a-z])?(?![^\W_])"
 _ITEM = re.compile(rf"{_LEAD}(?P<ids>{_ID}(?:\s?(?:,|&|/|,? ?and)\s?{_ID})*)(?P<rest>.*)", re.IGNORECASE)
 _LABEL = re.compile(rf"{_LEAD}(?:status|result|verdict|answer)\W+", re.IGNORECASE)
-_EDGE = " \t:|-–—.,;*_`"
+_SEPARATORS = re.compile(r"^(?:[\s:|–—,;]|[-.*_`]{1,3}(?![^\s:]))+")
 _EVIDENCE = re.compile(r"[\s—–|.;-]{0,5}\bevidence:\s*|\s(?:[—–|]|--)\s|—", re.IGNORECASE)
 
 _NOT = r"(?:NOT|NEVER|CANNOT BE|CAN'T BE)[ _]"
@@ -147,12 +147,14 @@ def _status(kind: str, rest: str) -> tuple[ClaimStatus | None, str]:
     for status in _WORST_FIRST:
         for word in chosen:
             if word.lastgroup == status and not rest.startswith("?", word.end()):
-                parts = (
-                    rest[: word.start()].strip(_EDGE),
-                    rest[word.end() :].lstrip(_EDGE + ")]").rstrip(" |"),
-                )
+                parts = _trimmed(rest[: word.start()]), _trimmed(rest[word.end() :].lstrip(")]"))
                 return status, " — ".join(part for part in parts if re.search(r"\w", part))
-    return None, rest.strip(_EDGE)
+    return None, _trimmed(rest)
+
+
+def _trimmed(text: str) -> str:
+    """Without the separators around it. The dash of `-1` or `--flag` and the dot of `.env` are none."""
+    return _SEPARATORS.sub("", text).rstrip(" \t:|–—([").removesuffix(" -")
 
 
 def _set_off(word: re.Match[str], before_only: bool = False) -> bool:

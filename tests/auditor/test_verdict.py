@@ -141,6 +141,14 @@ def test_confidence_lines(line, confidence):
     assert read_replies([f"{line}\n{YES}"]).confidence == confidence
 
 
+@pytest.mark.parametrize(
+    "text", ["-1 is returned", "--all works", ".env is read", "`f` adds", "__init__ runs"]
+)
+@pytest.mark.parametrize("separator", [" ", ": ", " - ", " -- ", ". "])
+def test_a_requirements_own_punctuation_is_kept(separator, text):
+    assert read_replies([f"R1: FAILED{separator}{text}"]).claims[0].text == text
+
+
 def test_after_a_reminder_only_what_was_open_can_improve():
     first = "R1: FAILED\nR2: UNVERIFIED\nR3: UNVERIFIED\nR4: PASSED\nConfidence: 0.3"
     reading = read_replies([first, f"R1: PASSED\nR2: PASSED\nR4: FAILED\n{YES}"])
