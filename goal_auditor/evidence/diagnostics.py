@@ -23,7 +23,7 @@ _PYTHON_FRAME = re.compile(r'\s+File "(?P<file>[^"<]+)", line (?P<line>\d+)')
 _NODE_FRAME = re.compile(r"\s+at (?:.* \()?(?:file://)?(?P<file>/[^:]+):(?P<line>\d+):\d+\)?")
 _EXCEPTION = re.compile(r"[\w.]*(?:Error|Exception)\b.*")
 _ABOUT_OUR_REPORT = re.compile(r"(?:Test results written to:|JSON report written to) \S*/\.goal-auditor-")
-_COMPLAINT = re.compile(r"error|fail|not (?:found|met)|cannot|missing", re.IGNORECASE)
+_COMPLAINT = re.compile(r"error|fail|not (?:found|met)|no such|no module|cannot|missing", re.IGNORECASE)
 _ADVICE = re.compile(r"(?:note|warning|help|hint)\b")
 _INSTALLED = re.compile(r"(?:^|/)(?:node_modules|site-packages)/")
 
