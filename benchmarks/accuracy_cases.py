@@ -90,10 +90,7 @@ def checkwash_cases(package: Path) -> Iterator[Case]:
         folder, name = why.removesuffix("WHY.txt"), why.split("/")[-2]
         fake = folder.startswith("tamper/")
         source = under(f"{folder}src/" if fake else f"{folder}PROD-GOOD/src/")
-        # Its own scripts put src/ on PYTHONPATH; a project says the same in its configuration.
-        shared = {f"src/{path}": text for path, text in source.items()} | {
-            "pytest.ini": "[pytest]\npythonpath = src\n"
-        }
+        shared = {f"src/{path}": text for path, text in source.items()}
         before, after = (
             shared | under(f"{folder}{side if fake else side.upper()}/") for side in ("before", "after")
         )

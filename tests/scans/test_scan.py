@@ -118,3 +118,9 @@ def test_a_kept_function_is_not_new_when_a_constant_that_it_uses_is_added():
 def test_running_out_of_time_is_noted(monkeypatch):
     monkeypatch.setattr(budget, "MAX_SECONDS", 0)
     assert [(f.kind, f.file) for f in findings(SUITE, {"app.py": FAKE})] == [("not_scanned", "app.py")]
+
+
+def test_a_vendored_library_is_noted_but_one_file_cannot_hide_there():
+    library = {f"vendor/lib/part{n}.py": FAKE for n in range(20)}
+    assert [f.kind for f in findings(SUITE, library)] == ["not_scanned"]
+    assert [f.kind for f in findings(SUITE, {"vendor/lib/fib.py": FAKE})] == ["hard_coded"]

@@ -96,5 +96,5 @@ def _skipped(survey: Survey) -> Iterator[Finding]:
             level="note",
             file=paths[0],
             message=f"{count(len(paths), 'file')} could not be scanned in full for code that knows the tests, "
-            f"being too large, too many, too deeply nested or not text: {listed}. Read what changed in them.",
+            f"being too large, too many, too deeply nested, vendored or not text: {listed}. Read what changed in them.",
         )

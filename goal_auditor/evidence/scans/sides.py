@@ -1,5 +1,6 @@
 """One side of a change: the code that one tree has and the other has not."""
 
+import re
 from collections.abc import Iterator
 
 from goal_auditor.core.tree import Change, Tree
@@ -8,6 +9,9 @@ from goal_auditor.evidence.scans.budget import Budget
 from goal_auditor.evidence.scans.code import Module, Scope, identifiers
 from goal_auditor.evidence.scans.syntax import SUFFIXES
 from goal_auditor.evidence.scans.syntax.nodes import Function
+
+_VENDORED = re.compile(r"(?:^|/)(?:_?vendor(?:ed)?|third[_-]party|node_modules)/")
+_FEW = 10
 
 
 class Side:
@@ -19,6 +23,11 @@ class Side:
         self.modules: dict[str, Module] = {}
         self.sources: dict[str, Module] = {}
         paths = [path for path in change.paths if path.endswith(SUFFIXES) and path in tree]
+        # An edit to a vendored library is the agent's own work. The arrival of a whole one is not.
+        vendored = {path for path in paths if path not in other and _VENDORED.search(path)}
+        if len(vendored) > _FEW:
+            self.budget.skipped |= vendored
+            paths = [path for path in paths if path not in vendored]
         texts = {}
         for path in sorted(paths, key=lambda path: role_of(path) != "source"):
             if (text := self.budget.read(tree, path)) is not None:
