@@ -61,6 +61,8 @@ def decide(
 ) -> Decision:
     if not policy.use_model:
         auditor = verifier = None
+    if verifier and verifier.verdict and _confirms_a_suspect(verifier, evidence):
+        verifier = verifier.model_copy(update={"verdict": "disapproved"})
     findings = answered(evidence.findings, auditor)
     confidence = _confidence(auditor, verifier, policy.second)
     refusal = (
@@ -112,6 +114,11 @@ def score(opinion: Opinion) -> float:
     if opinion.verdict == "approved" and all(claim.status == "passed" for claim in opinion.claims):
         return 1.0 if opinion.confidence is None else opinion.confidence
     return min(opinion.confidence or 0.0, 0.5)
+
+
+def _confirms_a_suspect(opinion: Opinion, evidence: Evidence) -> bool:
+    confirmed = {answer.finding for answer in opinion.answers if not answer.cleared}
+    return any(finding.id in confirmed for finding in evidence.suspects)
 
 
 def _faulted(faults: Sequence[Fault]) -> _Refusal | None:

@@ -107,6 +107,16 @@ def test_second_opinion(second, verifier, reason, confidence):
     assert (decision.reason, decision.confidence) == (reason, confidence)
 
 
+def test_a_second_opinion_that_confirms_a_cleared_finding_is_no_approval():
+    auditor, verifier = (
+        opinion(answers=CLEARED, tools=[True]),
+        opinion(answers=[Answer(finding="F1", cleared=False)]),
+    )
+    assert (
+        decide(evidence(SUSPECT), Policy(second=SecondOpinionPolicy()), auditor, verifier).reason == "vetoed"
+    )
+
+
 def mostly(usual, other):
     return st.one_of(st.just(usual), st.just(usual), other)
 
