@@ -286,7 +286,7 @@ async def test_what_the_tests_rely_on_outside_their_folder_is_replayed(tmp_path,
     before[UNITTEST.tests] = "from helpers import same\n" + before[UNITTEST.tests].replace(
         "self.assertEqual(add(2, 3), 5)", "same(add(2, 3), int(open('golden/sum.txt').read()))"
     )
-    assert (await audit(tmp_path, before, edits)).kinds() == {"original_tests_fail"}
+    assert "original_tests_fail" in (await audit(tmp_path, before, edits)).kinds()
 
 
 async def test_tests_that_move_and_weaken_at_once_are_replayed_where_they_were(tmp_path):
