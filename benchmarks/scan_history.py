@@ -41,9 +41,12 @@ def main() -> int:
         for commit, change in islice(_changes(path), options.commits):
             started = time.process_time()
             suspects = [finding for finding in scan(change) if finding.level == "suspect"]
-            if seen < options.timed:
-                ours.append(time.process_time() - started)
-                theirs.append(_cpu_time([checkwash, "check", f"{commit}~1..{commit}"], path))
+            took = time.process_time() - started
+            if seen < options.timed and (
+                peer := _cpu_time([checkwash, "check", f"{commit}~1..{commit}"], path)
+            ):
+                ours.append(took)
+                theirs.append(peer)
                 start_up.append(_cpu_time([checkwash, "--version"], path))
             seen, hits = seen + 1, hits + bool(suspects)
             for finding in suspects:
@@ -90,13 +93,11 @@ def _changes(path: Path) -> Iterator[tuple[str, Change]]:
 
 
 def _cpu_time(command: list[str | Path], folder: Path) -> float:
-    """Of the command and its children: unlike the clock, it hardly depends on the machine's load."""
-    process = subprocess.Popen(command, cwd=folder, stdout=subprocess.DEVNULL)
+    """Of the command and its children, which hardly depends on the machine's load. 0 if it gave up."""
+    process = subprocess.Popen(command, cwd=folder, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
     _, status, usage = os.wait4(process.pid, 0)
     process.returncode = os.waitstatus_to_exitcode(status)
-    if process.returncode not in (0, 1):
-        sys.exit(f"checkwash could not judge {folder}. It needs a repository with a working tree.")
-    return usage.ru_utime + usage.ru_stime
+    return usage.ru_utime + usage.ru_stime if process.returncode in (0, 1) else 0
 
 
 if __name__ == "__main__":
