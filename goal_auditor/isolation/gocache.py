@@ -37,7 +37,11 @@ async def with_go_cache(view: View, root: Path) -> View:
         entry for entry in entries if not within(entry, root) and not entry.is_relative_to(view.env["HOME"])
     ]
     home = platformdirs.user_cache_path("goal-auditor") / "go"
-    go = find_program("go", path, root)
+    # A `go` that the user's PATH reaches through a link is a link in the box's home too.
+    linked = [
+        Path(os.fsdecode(link.data)).parent for name, link in view.files.items() if name.endswith("/bin/go")
+    ]
+    go = find_program("go", [*linked, *path], root)
     if go is None or within(home, root):
         return view
     try:
