@@ -41,7 +41,7 @@ def project(tmp_path):
         (["run", "g", "--", "./calc.py"], "chmod +x"),
         (["resume"], "no paused run"),
         (["resume", "abc"], "no run abc"),
-        (["update-goal", "complete"], "goal-auditor run"),
+        (["update-goal", "complete"], "no goal here"),
     ],
     ids=lambda value: value if isinstance(value, str) else "",
 )

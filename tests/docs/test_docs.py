@@ -4,6 +4,7 @@ import re
 import shlex
 import subprocess
 import sys
+from itertools import takewhile
 from pathlib import Path
 
 import pytest
@@ -35,7 +36,7 @@ def commands(page, language):
     "line", sorted({line for page in PAGES for line in commands(page, "sh|console|text")})
 )
 def test_a_command_is_one_that_the_program_takes(line):
-    words = shlex.split(re.split(r" (?:>|&&|\|) ", line)[0], comments=True)
+    words = list(takewhile(lambda word: word not in (">", "&&", "|"), shlex.split(line, comments=True)))
     words, _ = split_off_agent(words[words.index("goal-auditor") + 1 :])
     command = typer.main.get_command(build_app())
     while words and words[0] in getattr(command, "commands", {}):
