@@ -1,5 +1,6 @@
 """The list of commands, and the one boundary at which errors become messages and exit codes."""
 
+import gc
 import io
 import sys
 from importlib import import_module
@@ -10,27 +11,33 @@ import typer
 from goal_auditor.cli.failure import Failure, announce, failure_of
 from goal_auditor.core.reason import EXIT_USAGE
 
-# Each module has `register(app)`. The order is that of --help.
-_MODULES = (
-    "run",
-    "audit",
-    "update_goal",
-    "goal",
-    "checks",
-    "review",
-    "mcp",
-    "install",
-    "hook",
-    "history",
-    "watch",
-    "batch",
-    "setup",
-)
+# Each command's module, which has `register(app)`. The order is that of --help.
+_MODULES = {
+    "run": "run",
+    "resume": "run",
+    "audit": "audit",
+    "update-goal": "update_goal",
+    "goal": "goal",
+    "checks": "checks",
+    "review": "review",
+    "mcp": "mcp",
+    "install": "install",
+    "uninstall": "install",
+    "hook": "hook",
+    "history": "history",
+    "show": "history",
+    "watch": "watch",
+    "batch": "batch",
+    "config": "setup",
+    "doctor": "setup",
+    "image": "setup",
+}
 # Their words after `--` are the agent's command, and reach them as `ctx.obj`.
 _WRAPPERS = ("run", "review")
 
 
-def build_app() -> typer.Typer:
+def build_app(command: str = "") -> typer.Typer:
+    """With only what a known `command` needs, since defining the others would slow its start."""
     app = typer.Typer(
         name="goal-auditor",
         no_args_is_help=True,
@@ -39,7 +46,7 @@ def build_app() -> typer.Typer:
         context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110},
     )
     app.callback()(_top)
-    for name in _MODULES:
+    for name in [_MODULES[command]] if command in _MODULES else dict.fromkeys(_MODULES.values()):
         import_module(f"goal_auditor.cli.{name}").register(app)
     return app
 
@@ -76,7 +83,7 @@ def main() -> NoReturn:
             stream.reconfigure(errors="backslashreplace")
     words, agent = split_off_agent(sys.argv[1:])
     try:
-        code = build_app()(words, prog_name="goal-auditor", standalone_mode=False, obj=agent)
+        code = build_app(*words[:1])(words, prog_name="goal-auditor", standalone_mode=False, obj=agent)
     except typer.TyperException as error:
         if not words:
             print(error.format_message(), file=sys.stderr)
@@ -85,4 +92,5 @@ def main() -> NoReturn:
         code = announce(Failure(f"{error.format_message()} See `{command} --help`.", None), words)
     except (Exception, KeyboardInterrupt) as error:
         code = announce(failure_of(error), words)
+    gc.freeze()  # The last collection would spend half a second walking a provider's SDK.
     sys.exit(code or 0)
