@@ -3,6 +3,8 @@
 import subprocess
 import sys
 
+failed = False
 for module in ("overhead", "large_tree", "batch_scaling"):
     print(f"\n## {module}", flush=True)
-    subprocess.run([sys.executable, "-m", f"benchmarks.{module}"], check=True)
+    failed |= subprocess.run([sys.executable, "-m", f"benchmarks.{module}"]).returncode != 0
+sys.exit(failed)

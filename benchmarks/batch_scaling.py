@@ -20,7 +20,7 @@ from tests.support.clusters import kill_drill, write_jobs
 from tests.support.model_server import ModelServer, Reply
 from tests.support.projects import write
 
-BUSY = "awk 'BEGIN { for (i = 0; i < 20000000; i++) total += i }'"
+BUSY = "awk 'BEGIN { for (i = 0; i < 100000000; i++) total += i }'"
 
 
 class Measured(NamedTuple):
@@ -56,7 +56,7 @@ def batch(home: Path, jobs: int, workers: int, flags: Sequence[str], cores: Sequ
 def cores(home: Path) -> None:
     first, second = sorted(os.sched_getaffinity(0))[:2]
     flags = ["--no-model", "--check", BUSY]
-    one, two = batch(home, 13, 1, flags, [first]), batch(home, 26, 2, flags, [first, second])
+    one, two = batch(home, 7, 1, flags, [first]), batch(home, 14, 2, flags, [first, second])
     row(
         "Two workers on two cores, against one on one",
         two.per_minute,

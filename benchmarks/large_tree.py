@@ -31,7 +31,9 @@ class Round(NamedTuple):
 
 def timed(command: list[str], cwd: Path, **variables: str) -> Run:
     started = time.perf_counter()
-    process = subprocess.Popen(command, cwd=cwd, env=os.environ | variables, stdout=subprocess.DEVNULL)
+    process = subprocess.Popen(
+        command, cwd=cwd, env=os.environ | variables, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL
+    )
     _, status, usage = os.wait4(process.pid, 0)
     process.returncode = os.waitstatus_to_exitcode(status)
     if process.returncode:
