@@ -208,7 +208,7 @@ class _Feeder:
 
 
 def _batch_id(results: Results) -> str:
-    """A new results file is a new batch, for which nothing stored is reused."""
+    """A new or emptied results file is a new batch, for which nothing stored is reused."""
     store, key = Store(state_dir()), str(results.path)
     batch = None if results.created else store.get("batch", key, _Batch)
     if batch is None:

@@ -60,7 +60,7 @@ class Results:
 @contextmanager
 def open_results(path: Path, job_ids: set[str]) -> Iterator[Results]:
     """Keeps what is finished. Drops a line that a kill cut short, and those of `job_ids` that need another try."""
-    created = not path.exists()
+    created = not path.exists() or not path.stat().st_size
     with _locked(path) as file:
         results = Results(path, file, created)
         file.seek(0)

@@ -76,6 +76,13 @@ def test_a_rerun_keeps_finished_lines_and_drops_cut_and_faulted_ones(tmp_path):
     assert path.read_text() == result("a") + result("other", True)
 
 
+@pytest.mark.parametrize(("text", "afresh"), [("", True), (result("a"), False)])
+def test_an_emptied_file_starts_a_new_batch(tmp_path, text, afresh):
+    (tmp_path / "out").write_text(text)
+    with open_results(tmp_path / "out", {"a"}) as results:
+        assert results.created == afresh
+
+
 @pytest.mark.parametrize("text", ["my notes", result("a") + "{}\n"])
 def test_some_other_file_is_left_alone(tmp_path, text):
     (tmp_path / "out").write_text(text)
