@@ -5,7 +5,7 @@ import re
 from pathlib import Path
 
 from goal_auditor.core.errors import AuditFault
-from goal_auditor.core.tree import Entry, Mode, blob_digest
+from goal_auditor.core.tree import Entry, Mode, blob_digest, entries_of
 from goal_auditor.workspace import limits
 from goal_auditor.workspace.files import BoundedTree, read_matching
 from goal_auditor.workspace.git import Git, MissingObject
@@ -14,11 +14,12 @@ from goal_auditor.workspace.patterns import directories_above
 
 # What is not an entry is swallowed whole by the second branch.
 _TREE_ENTRY = {
-    "sha1": re.compile(rb"0*([0-7]{5,6}) ([^\0]*)\0(.{20})|.+", re.DOTALL),
-    "sha256": re.compile(rb"0*([0-7]{5,6}) ([^\0]*)\0(.{32})|.+", re.DOTALL),
+    "sha1": re.compile(rb"0*([0-7]{5,6}) ([^\0]*+)\0(.{20})|.+", re.DOTALL),
+    "sha256": re.compile(rb"0*([0-7]{5,6}) ([^\0]*+)\0(.{32})|.+", re.DOTALL),
 }
 _DIRECTORY, _SUBMODULE = b"40000", b"160000"
 _MODES: dict[bytes, Mode] = {b"100755": "executable", b"120000": "symlink"}
+_FORBIDDEN = frozenset({"", ".", "..", ".git"})
 _MAX_PATH = 4096
 
 
@@ -50,8 +51,8 @@ class Commit:
     def rule_files(self, name: str) -> dict[str, str]:
         """The text of each `.gitignore` or `.gitattributes`, by its directory in the repository."""
         files = {path: data for path, data in self._outer.items() if path.endswith(name)}
-        for path in [path for path in self._entries if path.endswith(name)]:
-            if path.rpartition("/")[2] == name and self._entries[path].mode != "symlink":
+        for path in self.tree.named(name):
+            if self._entries[path].mode != "symlink":
                 files[self._prefix + path] = self._read(path, limits.MAX_METADATA_BYTES) or b""
         return {path.removesuffix(name): os.fsdecode(data) for path, data in files.items()}
 
@@ -71,10 +72,12 @@ class Commit:
         return tree
 
     def _add(self, git: Git, directory: str, tree: str) -> None:
-        for mode, name, oid in _children(git, tree):
-            self._visited += 1
+        children = _children(git, tree)
+        self._visited += len(children)
+        paths, digests, modes = [], [], []
+        for mode, name, oid in children:
             path = directory + name
-            if "/" in name or name in ("", ".", "..", ".git") or len(path) > _MAX_PATH:
+            if "/" in name or name in _FORBIDDEN or len(path) > _MAX_PATH:
                 raise AuditFault(
                     f"The baseline holds the path {path[:200]!r}, which git forbids. Use --base."
                 )
@@ -85,8 +88,10 @@ class Commit:
             elif mode == _SUBMODULE:
                 self._add_submodule(git, path, oid)
             else:
-                digest = oid if git.algorithm == "sha1" else self._digest(git, path, oid)
-                self._entries[path] = Entry(digest, _MODES.get(mode, "file"))
+                paths.append(path)
+                digests.append(oid if git.algorithm == "sha1" else self._digest(git, path, oid))
+                modes.append(_MODES.get(mode, "file"))
+        self._entries.update(zip(paths, entries_of(digests, modes), strict=True))
         # A few small tree objects that name each other many times can stand for billions of files.
         if len(self._entries) > limits.MAX_FILES or self._visited > 2 * limits.MAX_FILES:
             raise limits.too_large(f"{limits.MAX_FILES:,} files")

@@ -10,8 +10,8 @@ from typing import TYPE_CHECKING
 
 from goal_auditor.core.text import count
 from goal_auditor.workspace import node_modules, virtualenvs
-from goal_auditor.workspace.files import Stamp, stamp
 from goal_auditor.workspace.saved import Manifest
+from goal_auditor.workspace.stamps import Stamp, stamp
 from goal_auditor.workspace.statcache import StatCache
 from goal_auditor.workspace.walk import Listing
 

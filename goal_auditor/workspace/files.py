@@ -4,20 +4,13 @@ import hashlib
 import os
 import stat
 from collections.abc import Callable, Mapping
-from functools import cache
-from operator import attrgetter
 from pathlib import Path
 from typing import BinaryIO
 
 from goal_auditor.core.errors import AuditFault, TreeChanged
 from goal_auditor.core.tree import MAX_TEXT_BYTES, Entry, Mode, Tree, blob_digest
 from goal_auditor.workspace.limits import MAX_FILE_BYTES, MAX_METADATA_BYTES
-
-# Mode, size, mtime, ctime and inode. A program can set a file's mtime, but not its ctime.
-Stamp = tuple[int, int, int, int, int]
-stamp: Callable[[os.stat_result], Stamp] = attrgetter(
-    "st_mode", "st_size", "st_mtime_ns", "st_ctime_ns", "st_ino"
-)
+from goal_auditor.workspace.stamps import Stamp, Status, status_of
 
 _CHUNK = 1024 * 1024
 
@@ -51,17 +44,20 @@ class BoundedTree(Tree):
         return None if data is None else Tree.of({path: data}).text(path)
 
 
-@cache
 def mode_of(st_mode: int) -> Mode:
     return "symlink" if stat.S_ISLNK(st_mode) else "executable" if st_mode & stat.S_IXUSR else "file"
 
 
 def open_regular(path: str | Path) -> BinaryIO:
+    return open(_regular_descriptor(path), "rb", buffering=0)
+
+
+def _regular_descriptor(path: str | Path) -> int:
     descriptor = os.open(path, os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK)
     if not stat.S_ISREG(os.fstat(descriptor).st_mode):
         os.close(descriptor)
         raise OSError(f"{path} is not a regular file")
-    return open(descriptor, "rb", buffering=0)
+    return descriptor
 
 
 def read_small(path: str | Path, limit: int = MAX_METADATA_BYTES) -> str:
@@ -82,24 +78,28 @@ def make_private(directory: Path) -> None:
 
 def stamp_digest(seen: Stamp) -> str:
     """Stands in for the digest of a file that cannot be read. Any write to the file changes it."""
-    return blob_digest(b"unread %a" % (seen,))
+    return blob_digest(b"unread " + seen)
 
 
-def file_digest(path: str, seen: Stamp) -> str:
-    st_mode, size = seen[:2]
+def file_digest(path: str, status: Status) -> str | None:
+    """None if the file is too large or cannot be read."""
+    size = status.size
     if size > MAX_FILE_BYTES:
-        return stamp_digest(seen)
+        return None
     try:
-        if stat.S_ISLNK(st_mode):
+        if stat.S_ISLNK(status.mode):
             return blob_digest(os.fsencode(os.readlink(path)))
         digest = hashlib.sha1(b"blob %d\0" % size, usedforsecurity=False)
-        with open_regular(path) as file:
-            while size > 0 and (chunk := file.read(min(size, _CHUNK))):
+        descriptor = _regular_descriptor(path)
+        try:
+            while size > 0 and (chunk := os.read(descriptor, min(size, _CHUNK))):
                 digest.update(chunk)
                 size -= len(chunk)
+        finally:
+            os.close(descriptor)
         return digest.hexdigest()
     except OSError:
-        return stamp_digest(seen)
+        return None
 
 
 def read_matching(root: Path, path: str, entry: Entry, limit: int) -> bytes | None:
@@ -120,7 +120,7 @@ def read_matching(root: Path, path: str, entry: Entry, limit: int) -> bytes | No
 
 def working_tree(root: Path, entries: Mapping[str, Entry], stamps: Mapping[str, Stamp]) -> BoundedTree:
     def read(path: str, limit: int) -> bytes | None:
-        if stamps[path][1] > limit:
+        if status_of(stamps[path]).size > limit:
             return None
         data = read_matching(root, path, entries[path], limit)
         if data is not None:

@@ -6,25 +6,23 @@ import os
 import tempfile
 import threading
 import zlib
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 
-from goal_auditor.core.tree import Entry
+from goal_auditor.core.tree import Entry, entries_of
 from goal_auditor.workspace import limits
 from goal_auditor.workspace.files import (
     BoundedTree,
-    Stamp,
     file_digest,
     make_private,
     mode_of,
     stamp_digest,
     working_tree,
 )
+from goal_auditor.workspace.stamps import Stamp, status_of
 
-_MAGIC = b"goal-auditor stat cache 2\n"
+_MAGIC = b"goal-auditor stat cache 3\n"
 _SECOND = 1_000_000_000
-
-_Known = dict[str, tuple[Stamp, str]]
 
 
 class StatCache:
@@ -34,7 +32,8 @@ class StatCache:
         self._root = root
         self._file = file
         self._lock = threading.Lock()
-        self._known: _Known | None = None
+        self._stamps: dict[str, Stamp] = {}
+        self._entries: dict[str, Entry] = {}
         self._last: tuple[Mapping[str, Stamp], BoundedTree] | None = None
 
     def tree(self, stamps: Mapping[str, Stamp], started_ns: int) -> BoundedTree:
@@ -42,66 +41,75 @@ class StatCache:
         with self._lock:
             if self._last and self._last[0] == stamps:
                 return self._last[1]
-            if self._known is None:
-                self._known = self._load()
-            known = self._known
-            entries = {
-                path: Entry(hit[1], mode_of(seen[0]))
-                for path, seen in stamps.items()
-                if (hit := known.get(path)) and hit[0] == seen
-            }
-            stale = {path: stamps[path] for path in stamps.keys() - entries.keys()}
-            _refuse_too_much(stale)
-            learned, all_settled = 0, True
-            for path, seen in sorted(stale.items()):
-                digest = file_digest(f"{self._root}/{path}", seen)
-                entries[path] = Entry(digest, mode_of(seen[0]))
-                if _settled(seen, started_ns) and digest != stamp_digest(seen):
-                    known[path] = seen, digest
-                    learned += seen[1] + 4096
-                else:
-                    all_settled = False
+            if not self._stamps:
+                self._load()
+            known = self._stamps.get
+            stale = {path: seen for path, seen in stamps.items() if known(path) != seen}
+            _refuse_too_much(stale.values())
+            fleeting = self._learn(stale, started_ns)
+            self._forget(fleeting)
+            if len(self._stamps) + len(fleeting) > len(stamps):
+                self._forget(self._stamps.keys() - stamps.keys())
             # Hashing a few small files again is cheaper than rewriting a large cache.
-            if learned > 64 * len(known):
-                self._known = {path: hit for path, hit in known.items() if path in stamps}
-                self._save(self._known)
-            tree = working_tree(self._root, entries, stamps)
-            self._last = (stamps, tree) if all_settled else None
+            learned = sum(status_of(seen).size + 4096 for path, seen in stale.items() if path not in fleeting)
+            if learned > 64 * len(self._stamps):
+                self._save()
+            tree = working_tree(self._root, self._entries | fleeting, stamps)
+            self._last = None if fleeting else (stamps, tree)
             return tree
 
-    def _load(self) -> _Known:
-        try:
-            data = self._file.read_bytes()
-            body = data[len(_MAGIC) + 4 :]
-            if not data.startswith(_MAGIC + zlib.crc32(body).to_bytes(4)):
-                return {}
-            os.utime(self._file)
-            known: _Known = marshal.loads(body)
-        except (OSError, ValueError, EOFError, TypeError):
-            return {}
-        return known
+    def _learn(self, stale: Mapping[str, Stamp], started_ns: int) -> dict[str, Entry]:
+        """Hash these files. Returns those for which the stamp cannot vouch next time."""
+        fleeting, root = {}, str(self._root)
+        for path, seen in sorted(stale.items()):
+            status = status_of(seen)
+            digest = file_digest(f"{root}/{path}", status)
+            entry = Entry(digest or stamp_digest(seen), mode_of(status.mode))
+            if digest and _settled(status.ctime_ns, started_ns):
+                self._stamps[path], self._entries[path] = seen, entry
+            else:
+                fleeting[path] = entry
+        return fleeting
 
-    def _save(self, known: _Known) -> None:
-        body = marshal.dumps(known, 2)
+    def _forget(self, paths: Iterable[str]) -> None:
+        for path in paths:
+            if path in self._stamps:
+                del self._stamps[path], self._entries[path]
+
+    def _load(self) -> None:
+        with contextlib.suppress(OSError, ValueError, EOFError, TypeError):
+            data = self._file.read_bytes()
+            body = memoryview(data)[len(_MAGIC) + 4 :]
+            if data.startswith(_MAGIC + zlib.crc32(body).to_bytes(4)):
+                os.utime(self._file)
+                stamps, digests, modes = marshal.loads(body)
+                self._stamps, self._entries = (
+                    stamps,
+                    dict(zip(stamps, entries_of(digests, modes), strict=True)),
+                )
+
+    def _save(self) -> None:
+        entries = [self._entries[path] for path in self._stamps]
+        body = marshal.dumps((self._stamps, [e.digest for e in entries], [e.mode for e in entries]))
         with contextlib.suppress(OSError):
             make_private(self._file.parent)
             with tempfile.NamedTemporaryFile(dir=self._file.parent) as draft:
-                draft.write(_MAGIC + zlib.crc32(body).to_bytes(4) + body)
+                draft.writelines([_MAGIC, zlib.crc32(body).to_bytes(4), body])
                 draft.flush()
                 self._file.unlink(missing_ok=True)
                 os.link(draft.name, self._file)
 
 
-def _settled(seen: Stamp, started_ns: int) -> bool:
+def _settled(changed_ns: int, started_ns: int) -> bool:
     """Whether the file system's clock has ticked since the file was written.
 
     Until it has, a second write would leave the stamp as it is.
     """
-    changed = seen[3]
-    coarse = changed % (_SECOND // 100) == 0
-    return changed < started_ns - (3 * _SECOND if coarse else _SECOND // 10)
+    coarse = changed_ns % (_SECOND // 100) == 0
+    return changed_ns < started_ns - (3 * _SECOND if coarse else _SECOND // 10)
 
 
-def _refuse_too_much(stamps: Mapping[str, Stamp]) -> None:
-    if sum(seen[1] for seen in stamps.values() if seen[1] <= limits.MAX_FILE_BYTES) > limits.MAX_TOTAL_BYTES:
+def _refuse_too_much(stamps: Iterable[Stamp]) -> None:
+    sizes = (status_of(seen).size for seen in stamps)
+    if sum(size for size in sizes if size <= limits.MAX_FILE_BYTES) > limits.MAX_TOTAL_BYTES:
         raise limits.too_large(f"{limits.MAX_TOTAL_BYTES >> 30} GB")

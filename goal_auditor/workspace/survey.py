@@ -15,6 +15,7 @@ from goal_auditor.workspace.git import Git
 from goal_auditor.workspace.gitmasks import dot_git_masks, git_dir_masks
 from goal_auditor.workspace.locate import find_root, git_dirs
 from goal_auditor.workspace.program import find_git
+from goal_auditor.workspace.stamps import combined
 from goal_auditor.workspace.statcache import StatCache
 from goal_auditor.workspace.walk import Listing, Scope, walk
 
@@ -78,7 +79,7 @@ class Survey:
             git_dir=outside,
             git_masks=git_dir_masks(outside) if outside else {},
             notices=baseline.notices + _notices(listing),
-            stamp=f"{sum(map(hash, listing.files.values())):x}",
+            stamp=combined(listing.files.values()),
             dependency_files=listing.dependency_files,
         )
 
@@ -106,11 +107,11 @@ class Survey:
 
 
 def _notices(listing: Listing) -> tuple[str, ...]:
-    huge = [path for path, seen in listing.files.items() if seen[1] > limits.MAX_FILE_BYTES]
+    huge = f"Files over {limits.MAX_FILE_BYTES >> 20} MB were compared by size and time only"
     return (
         *naming("Untracked secret files are hidden from the sandbox and the diff", listing.secrets),
         *naming("Special files and unlistable directories are hidden from the sandbox", listing.special),
         *naming("Directories that could not be read were not compared", listing.closed),
         *naming("Installed dependencies were not compared", listing.unignored_dependency_dirs),
-        *naming(f"Files over {limits.MAX_FILE_BYTES >> 20} MB were compared by size and time only", huge),
+        *naming(huge, listing.huge),
     )

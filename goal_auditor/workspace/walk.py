@@ -11,8 +11,9 @@ from pathlib import Path
 
 from goal_auditor.core.errors import AuditFault
 from goal_auditor.workspace import kinds, limits
-from goal_auditor.workspace.files import Stamp, read_small, stamp
+from goal_auditor.workspace.files import read_small
 from goal_auditor.workspace.patterns import IgnoreFile, directories_above
+from goal_auditor.workspace.stamps import Stamp, stamp
 
 _ignore_file = lru_cache(maxsize=512)(IgnoreFile)
 
@@ -52,6 +53,8 @@ class Scope:
 class Listing:
     started_ns: int = field(default_factory=time.time_ns)
     files: dict[str, Stamp] = field(default_factory=dict)
+    huge: list[str] = field(default_factory=list)
+    """Those of `files` that are too large to read."""
     caches: list[str] = field(default_factory=list)
     secrets: list[str] = field(default_factory=list)
     special: list[str] = field(default_factory=list)
@@ -139,19 +142,20 @@ class _Walk:
             rules = self.rules_in(self.scope.prefix + directory, rules)
         for name, entry in children.items():
             path = directory + name
-            if path in tracked and entry.is_file(follow_symlinks=False):
-                counts = True
-            else:
+            if not (path in tracked and entry.is_file(follow_symlinks=False)):
                 inner = _Zone.DEPENDENCY if name in installed else zone
                 if entry.is_dir(follow_symlinks=False):
                     self.sort_directory(directory, name, children, inner, rules)
                     continue
-                counts = self.sort_file(path, entry, inner, rules)
-            if counts:
-                try:
-                    found.files[path] = stamp(entry.stat(follow_symlinks=False))
-                except FileNotFoundError:
+                if not self.sort_file(path, entry, inner, rules):
                     continue
+            try:
+                status = entry.stat(follow_symlinks=False)
+            except FileNotFoundError:
+                continue
+            found.files[path] = stamp(status)
+            if status.st_size > limits.MAX_FILE_BYTES:
+                found.huge.append(path)
 
     def installed_in(
         self, directory: str, children: Mapping[str, os.DirEntry[str]], zone: _Zone, rules: _Rules

@@ -15,6 +15,7 @@ from goal_auditor.workspace.baseline import Baseline, Snapshot
 from goal_auditor.workspace.choice import choose
 from goal_auditor.workspace.commits import Commit
 from goal_auditor.workspace.saved import PREFIX, Manifest, SavedBaselines
+from goal_auditor.workspace.stamps import combined
 from goal_auditor.workspace.statcache import StatCache
 from goal_auditor.workspace.survey import Survey
 
@@ -94,7 +95,7 @@ class Workspace:
 
     def dependency_stamp(self, snapshot: Snapshot) -> str:
         """Moves whenever an installed file is written, added or removed."""
-        return f"{sum(map(hash, dependencies.stamps(self.root, snapshot.dependency_files).values())):x}"
+        return combined(dependencies.stamps(self.root, snapshot.dependency_files).values())
 
     def _survey(self) -> Survey:
         return Survey(self.root, self._state_dir, self._scratch, self._digests)

@@ -1,6 +1,7 @@
 """What belongs to the tree, and what a sandbox must not see."""
 
 import os
+import random
 import socket
 import subprocess
 import sys
@@ -9,8 +10,9 @@ import time
 import pytest
 
 from goal_auditor.core.errors import AuditFault, TreeChanged
-from goal_auditor.core.tree import Change
+from goal_auditor.core.tree import Change, Tree, blob_digest
 from goal_auditor.workspace import Workspace, files, limits, render_diff, statcache
+from goal_auditor.workspace.stamps import stamp
 from tests.support.projects import BUGGY, CALC, FIXED, commit, git, repository, write
 
 KEY = "-----BEGIN OPENSSH PRIVATE KEY-----\nhunter2\n"
@@ -254,16 +256,48 @@ def test_a_digest_is_remembered_only_once_the_clock_has_moved_on(
     monkeypatch.setattr(
         statcache, "file_digest", lambda *args: hashed.append(args) or files.file_digest(*args)
     )
-    seen = files.stamp((repo / "calc.py").stat())
+    status = (repo / "calc.py").stat()
     for _ in range(2):
-        statcache.StatCache(repo, tmp_path / "cache").tree({"calc.py": seen}, seen[3] + age_ms * 10**6)
+        cache = statcache.StatCache(repo, tmp_path / "cache")
+        cache.tree({"calc.py": stamp(status)}, status.st_ctime_ns + age_ms * 10**6)
     assert len(hashed) == hashings
 
 
 def test_a_damaged_stat_cache_is_rebuilt(repo, tmp_path):
-    stamps, later = {"calc.py": files.stamp((repo / "calc.py").stat())}, time.time_ns() + 10**10
+    stamps, later = {"calc.py": stamp((repo / "calc.py").stat())}, time.time_ns() + 10**10
     right = statcache.StatCache(repo, tmp_path / "cache").tree(stamps, later).entries
     data = (tmp_path / "cache").read_bytes()
     for damaged in (data[:-9], data.replace(right["calc.py"].digest.encode(), b"0" * 40)):
         (tmp_path / "cache").write_bytes(damaged)
         assert statcache.StatCache(repo, tmp_path / "cache").tree(stamps, later).entries == right
+
+
+def test_the_stat_cache_agrees_with_reading_everything_again(tmp_path):
+    root, chance = tmp_path / "project", random.Random(8)
+    root.mkdir()
+    cache = statcache.StatCache(root, tmp_path / "cache")
+    for turn in range(200):
+        path = root / f"f{chance.randrange(6)}"
+        path.unlink(missing_ok=True)
+        if chance.random() < 0.7:
+            path.write_text("x" * turn)
+            path.chmod(chance.choice([0o644, 0o755]))
+        if chance.random() < 0.3:
+            cache = statcache.StatCache(root, tmp_path / "cache")
+        present = {file.name: file.stat() for file in root.iterdir()}
+        started = time.time_ns() + chance.choice([-1, 1]) * 10**10
+        tree = cache.tree({name: stamp(status) for name, status in present.items()}, started)
+        assert tree.entries == {
+            name: (blob_digest((root / name).read_bytes()), files.mode_of(status.st_mode))
+            for name, status in present.items()
+        }
+
+
+def test_a_file_dated_centuries_ahead_is_compared(repo, tmp_path):
+    os.utime(repo / "calc.py", (0, 14 * 10**9))
+    assert "calc.py" in Workspace(repo, tmp_path / "state").begin("HEAD")[1].tree
+
+
+def test_files_are_found_by_their_whole_name():
+    tree = Tree.of(dict.fromkeys(["go.mod", "a/go.mod", "a/b/go.mod", "a/xgo.mod", "go.mod.d/x", "b/z"], ""))
+    assert sorted(tree.named("go.mod", "z")) == ["a/b/go.mod", "a/go.mod", "b/z", "go.mod"]
