@@ -8,10 +8,7 @@ import typer
 from goal_auditor.cli import options as opt
 
 
-def register(app: typer.Typer) -> None:
-    app.command()(audit)
-
-
+@opt.with_flags()
 def audit(
     goal: opt.GoalWords = None,
     claim: Annotated[
@@ -23,14 +20,13 @@ def audit(
     ] = None,
     root: opt.Root = None,
     goal_file: opt.GoalFile = None,
-    check: opt.Checks = None,
-    no_model: opt.NoModel = False,
-    sandbox: opt.Sandbox = None,
-    setup: opt.Setup = None,
-    untrusted: opt.Untrusted = False,
+    *,
+    flags: opt.Flags,
     as_json: opt.AsJson = False,
 ) -> int:
     """Audit the project as it stands.
+
+    Exits 0 if the goal is approved, 1 if it is not done, and 3 if it could not be audited.
 
     With --untrusted, --root may be a git URL, and URL#REV picks a branch, tag or commit.
     """
@@ -41,7 +37,7 @@ def audit(
     from goal_auditor.pipeline import Submission, audit_project
     from goal_auditor.reports.text import console_on, report_text, show
 
-    options = opt.audit_options(check, no_model, sandbox, setup, untrusted)
+    options = flags.options()
     aborted: list[Report] = []
     try:
         report = run_with_progress(

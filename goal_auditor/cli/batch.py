@@ -12,10 +12,7 @@ from goal_auditor.cli import options as opt
 from goal_auditor.core.errors import UsageError
 
 
-def register(app: typer.Typer) -> None:
-    app.command()(batch)
-
-
+@opt.with_flags()
 def batch(
     jobs: Annotated[Path, typer.Argument(metavar="JOBS", help="JSON Lines: id, goal and repo on each line.")],
     out: Annotated[Path, typer.Option(metavar="RESULTS", help="Gets one report a line, as each finishes.")],
@@ -35,11 +32,8 @@ def batch(
         float | None,
         typer.Option(min=0, metavar="USD", help="Start no more jobs once RESULTS has cost this."),
     ] = None,
-    check: opt.Checks = None,
-    no_model: opt.NoModel = False,
-    sandbox: opt.Sandbox = None,
-    setup: opt.Setup = None,
-    untrusted: opt.Untrusted = False,
+    *,
+    flags: opt.Flags,
     as_json: opt.AsJson = False,
 ) -> int:
     """Run many audits. Running it again skips the finished jobs.
@@ -48,7 +42,8 @@ def batch(
     """
     if find_spec("distributed") is None:
         raise UsageError(
-            '`batch` needs Dask. Install the extra: pip install ".[batch]" in goal-auditor\'s source.'
+            "`batch` needs Dask. In goal-auditor's source, install it with the extra: "
+            'pipx install --force ".[batch]", or pip install ".[batch]".'
         )
 
     from goal_auditor.batch.client import Plan, run_batch
@@ -57,7 +52,7 @@ def batch(
     from goal_auditor.reports.text import console_on, show
     from goal_auditor.settings import load_settings
 
-    options = opt.audit_options(check, no_model, sandbox, setup, untrusted)
+    options = flags.options()
     cap = load_settings(None).settings.max_cost_usd if max_cost_usd is None else max_cost_usd
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     with progress_view(sys.stderr) as watcher:

@@ -17,10 +17,7 @@ SHOWN_ERRORS = 20
 SHOWN_OUTPUT_LINES = 15
 
 
-def register(app: typer.Typer) -> None:
-    app.command()(checks)
-
-
+@opt.with_flags("no_model")
 def checks(
     list_only: Annotated[bool, typer.Option("--list", help="Show the checks without running them.")] = False,
     only: Annotated[
@@ -29,13 +26,11 @@ def checks(
     ] = None,
     changed: Annotated[bool, typer.Option("--changed", help="Only what the change can affect.")] = False,
     timeout_ms: Annotated[
-        int | None, typer.Option(metavar="N", min=0, max=2**53, help="The limit for each check; 0 is none.")
+        int | None, typer.Option(metavar="N", min=0, max=10**12, help="The limit for each check; 0 is none.")
     ] = None,
     root: opt.Root = None,
-    check: opt.Checks = None,
-    sandbox: opt.Sandbox = None,
-    setup: opt.Setup = None,
-    untrusted: opt.Untrusted = False,
+    *,
+    flags: opt.Flags,
     as_json: opt.AsJson = False,
 ) -> int:
     """Detect the project's checks and run them in the sandbox.
@@ -56,9 +51,7 @@ def checks(
     names = [name.strip() for name in (only or "").split(",") if name.strip()]
 
     async def work(emit: Emit) -> CheckList | CheckReport:
-        rig = Rig.configured(
-            project_root(root), opt.audit_options(check, True, sandbox, setup, untrusted), emit
-        )
+        rig = Rig.configured(project_root(root), replace(flags, no_model=True).options(), emit)
         rig.baseline = await asyncio.to_thread(rig.workspace.choose_baseline, None)
         if changed:
             scope = "Changes since" if rig.baseline.tree else "Nothing is left out, since"
@@ -97,12 +90,11 @@ def _listing(listed: "CheckList") -> Iterator["Text"]:
 
 def _results(report: "CheckReport") -> Iterator["Text"]:
     from goal_auditor.core.text import count
-    from goal_auditor.reports.text import plain
+    from goal_auditor.reports.text import STATUS_WORDS, plain
 
     unhappy = [check for check in report.checks if not check.passed]
     for check in unhappy:
-        status = {"unavailable": "could not run", "timeout": "timed out"}.get(check.status, check.status)
-        yield plain(f"\n{check.name} {status}", "bold red")
+        yield plain(f"\n{check.name} {STATUS_WORDS[check.status]}", "bold red")
         located = [error for error in check.errors if error.file]
         for error in located[:SHOWN_ERRORS]:
             yield plain(f"  {error.file}{f':{error.line}' if error.line else ''}: {error.message}")

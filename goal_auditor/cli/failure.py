@@ -4,6 +4,7 @@ import json
 import sys
 from collections.abc import Sequence
 from contextlib import suppress
+from itertools import pairwise
 from typing import NamedTuple
 
 import typer
@@ -37,9 +38,16 @@ def announce(failure: Failure, words: Sequence[str]) -> int:
     """Print it, and return the exit code."""
     with suppress(OSError):
         print(f"goal-auditor: {printable(failure.message)}", file=sys.stderr)
-        if "--json" in words:
+        if _wants_json(words):
             print(json.dumps(_document(failure, words[0]), indent=2), flush=True)
     return failure.reason.exit_code if failure.reason else EXIT_USAGE
+
+
+def _wants_json(words: Sequence[str]) -> bool:
+    """Read from the bare words, since they may not have parsed."""
+    return ("--format", "json") in pairwise(words) or any(
+        word == "--format=json" or word.partition("=")[0] == "--json" for word in words
+    )
 
 
 def _document(failure: Failure, command: str) -> dict[str, object]:

@@ -13,15 +13,6 @@ if TYPE_CHECKING:
     from goal_auditor.interactive.seat import Seat
 
 
-def register(app: typer.Typer) -> None:
-    group = typer.Typer(invoke_without_command=True, rich_markup_mode=None)
-    group.callback()(goal)
-    group.command("set")(set_goal)
-    for command in (pause, resume, clear):
-        group.command()(command)
-    app.add_typer(group, name="goal")
-
-
 def goal(ctx: typer.Context, root: opt.Root = None, as_json: opt.AsJson = False) -> None:
     """Show or manage the goal of an interactive agent.
 
@@ -41,15 +32,13 @@ def goal(ctx: typer.Context, root: opt.Root = None, as_json: opt.AsJson = False)
         _show(_seat(root), as_json)
 
 
+@opt.with_flags()
 def set_goal(
     goal: opt.GoalWords = None,
     root: opt.Root = None,
     goal_file: opt.GoalFile = None,
-    check: opt.Checks = None,
-    no_model: opt.NoModel = False,
-    sandbox: opt.Sandbox = None,
-    setup: opt.Setup = None,
-    untrusted: opt.Untrusted = False,
+    *,
+    flags: opt.Flags,
     as_json: opt.AsJson = False,
 ) -> None:
     """Set the project's goal. The next conversation that you prompt there takes it up.
@@ -68,7 +57,7 @@ def set_goal(
     seat = Seat(markers.of_project(project))
     replacing = _unfinished(seat)
     require_user("replace a goal" if replacing else "set a goal", terminal=replacing)
-    options = opt.audit_options(check, no_model, sandbox, setup, untrusted).model_dump(mode="json")
+    options = flags.options().model_dump(mode="json")
     _start(str(project), {"text": checked_goal(text), "options": options})
     _show(seat, as_json)
     print("Now tell your agent, in this project, to begin.", file=sys.stderr)

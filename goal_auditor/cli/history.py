@@ -33,11 +33,6 @@ class Verdict(StrEnum):
     disapproved = "disapproved"
 
 
-def register(app: typer.Typer) -> None:
-    app.command()(history)
-    app.command()(show)
-
-
 def history(
     root: Annotated[str | None, typer.Option(metavar="DIR", help="Only this project. Default: all.")] = None,
     verdict: Annotated[Verdict | None, typer.Option(help="Only this verdict.")] = None,
@@ -99,7 +94,9 @@ def history(
 def show(
     id: Annotated[
         str | None,
-        typer.Argument(metavar="ID", help="An audit or a run; its start will do. Default: the latest audit."),
+        typer.Argument(
+            metavar="[ID]", help="An audit or a run; its start will do. Default: the latest audit."
+        ),
     ] = None,
     format: Annotated[Format | None, typer.Option(help="Default: text.")] = None,
     root: opt.Root = None,
@@ -109,7 +106,10 @@ def show(
     ] = False,
     as_json: opt.AsJson = False,
 ) -> int:
-    """Show a past audit or run, and whether its approval still matches the project."""
+    """Show a past audit or run.
+
+    For an approval, it says whether the project's files are still those that were audited.
+    """
     if as_json and format not in (None, Format.json):
         raise UsageError(f"--json and --format {format} contradict each other. Use one of them.")
 

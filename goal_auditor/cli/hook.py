@@ -4,8 +4,6 @@ import json
 import sys
 from enum import StrEnum
 
-import typer
-
 
 class Agent(StrEnum):
     claude = "claude"
@@ -16,10 +14,6 @@ class Event(StrEnum):
     prompt = "prompt"
     tool = "tool"
     stop = "stop"
-
-
-def register(app: typer.Typer) -> None:
-    app.command(hidden=True)(hook)
 
 
 def hook(agent: Agent, event: Event) -> None:

@@ -1,10 +1,14 @@
 """goal-auditor install, and uninstall"""
 
+import json
+import sys
+from collections.abc import Iterable
 from enum import StrEnum
 from typing import Annotated
 
 import typer
 
+from goal_auditor.cli import options as opt
 from goal_auditor.core.text import printable
 
 
@@ -17,12 +21,7 @@ class Agent(StrEnum):
 Which = Annotated[Agent, typer.Argument(help="The agent whose user-level set-up is changed.")]
 
 
-def register(app: typer.Typer) -> None:
-    app.command()(install)
-    app.command()(uninstall)
-
-
-def install(agent: Which) -> None:
+def install(agent: Which, as_json: opt.AsJson = False) -> None:
     """Add goals and the tools to an agent, for interactive use.
 
     Its other settings stay as they are. Run it again after moving goal-auditor or changing PATH.
@@ -30,13 +29,20 @@ def install(agent: Which) -> None:
     from goal_auditor.interactive.install import next_steps, set_up
 
     changed = set_up(agent.value, installed=True)
-    print(printable("\n".join(f"Updated {path}" for path in changed)) or f"Already installed in {agent}.")
-    print(next_steps(agent.value))
+    _tell(agent, changed, "Updated", "Already installed", as_json)
+    print(next_steps(agent.value), file=sys.stderr if as_json else sys.stdout)
 
 
-def uninstall(agent: Which) -> None:
+def uninstall(agent: Which, as_json: opt.AsJson = False) -> None:
     """Remove what `install` added, and nothing else."""
     from goal_auditor.interactive.install import set_up
 
     changed = set_up(agent.value, installed=False)
-    print(printable("\n".join(f"Removed from {path}" for path in changed)) or f"Not installed in {agent}.")
+    _tell(agent, changed, "Removed from", "Not installed", as_json)
+
+
+def _tell(agent: Agent, changed: Iterable[object], did: str, otherwise: str, as_json: bool) -> None:
+    if as_json:
+        print(json.dumps({"agent": agent, "changed": [str(path) for path in changed]}, indent=2))
+    else:
+        print(printable("\n".join(f"{did} {path}" for path in changed)) or f"{otherwise} in {agent}.")

@@ -2,13 +2,7 @@
 
 import os
 
-import typer
-
 from goal_auditor.cli import options as opt
-
-
-def register(app: typer.Typer) -> None:
-    app.command()(mcp)
 
 
 def mcp(root: opt.Root = None) -> None:

@@ -11,10 +11,7 @@ from goal_auditor.core.errors import UsageError
 _EXAMPLE = "goal-auditor review src/parser.py -- pi"
 
 
-def register(app: typer.Typer) -> None:
-    app.command()(review)
-
-
+@opt.with_flags("no_model")
 def review(
     ctx: typer.Context,
     scope: Annotated[
@@ -26,16 +23,13 @@ def review(
     restart: Annotated[
         bool, typer.Option("--restart", help="Drop an unfinished pass; do not resume it.")
     ] = False,
-    acp: Annotated[bool, typer.Option("--acp", help="The agent speaks the Agent Client Protocol.")] = False,
+    acp: opt.Acp = False,
     root: opt.Root = None,
     goal_file: Annotated[
         str | None, typer.Option(metavar="FILE", help="Read the scope from a file; - is stdin.")
     ] = None,
-    check: opt.Checks = None,
-    no_model: Annotated[bool, typer.Option("--no-model", hidden=True)] = False,
-    sandbox: opt.Sandbox = None,
-    setup: opt.Setup = None,
-    untrusted: opt.Untrusted = False,
+    *,
+    flags: opt.Flags,
     as_json: opt.AsJson = False,
 ) -> int:
     """One review, one change, one verification.
@@ -44,11 +38,10 @@ def review(
 
     Example: goal-auditor review src/parser.py -- pi
     """
-    if not ctx.obj:
-        raise UsageError(f"There is no agent. Name it after `--`: {_EXAMPLE}")
+    agent = opt.agent_command(ctx, _EXAMPLE)
     if bool(scope) == (goal_file is not None):
         raise UsageError(f"Give the scope once, as words or with --goal-file: {_EXAMPLE}")
-    if no_model:
+    if flags.no_model:
         raise UsageError("A review needs a model. To run only the checks, use `goal-auditor checks`.")
     text = " ".join(scope) if scope else opt.read_goal(None, goal_file)
 
@@ -63,8 +56,8 @@ def review(
     from goal_auditor.workspace.location import project_root
 
     project = project_root(root)
-    plan = AgentPlan(command=located(ctx.obj, project), acp=acp)
-    options = opt.audit_options(check, no_model, sandbox, setup, untrusted)
+    plan = AgentPlan(command=located(agent, project), acp=acp)
+    options = flags.options()
     loop = run_with_progress(
         lambda emit: run_pass(text, project, plan, options, make_agent, emit, restart=restart)
     )

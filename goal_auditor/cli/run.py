@@ -6,17 +6,12 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from goal_auditor.cli import options as opt
-from goal_auditor.core.errors import UsageError
 
 if TYPE_CHECKING:
     from goal_auditor.core.run import RunResult
 
 
-def register(app: typer.Typer) -> None:
-    app.command()(run)
-    app.command()(resume)
-
-
+@opt.with_flags()
 def run(
     ctx: typer.Context,
     goal: Annotated[
@@ -28,25 +23,26 @@ def run(
     claim_on_exit: Annotated[
         bool, typer.Option("--claim-on-exit", help="Take the agent's exit status 0 as a claim.")
     ] = False,
-    acp: Annotated[bool, typer.Option("--acp", help="The agent speaks the Agent Client Protocol.")] = False,
+    acp: opt.Acp = False,
     verify_turns: Annotated[
         bool, typer.Option("--verify-turns", help="Check what the agent says after every turn.")
     ] = False,
     root: opt.Root = None,
     goal_file: opt.GoalFile = None,
-    check: opt.Checks = None,
-    no_model: opt.NoModel = False,
-    sandbox: opt.Sandbox = None,
-    setup: opt.Setup = None,
-    untrusted: opt.Untrusted = False,
+    *,
+    flags: opt.Flags,
     as_json: opt.AsJson = False,
 ) -> int:
     """Drive an agent until the goal is approved or paused.
 
+    AGENT is pi, claude, codex, opencode, gemini, or any command. Another command gets the prompt on stdin
+    or in place of an argument {prompt}, and claims the goal with `goal-auditor update-goal complete`.
+
+    Exits 0 once the goal is approved, 3 if it could not be audited from the start, and 4 on a pause.
+
     Example: goal-auditor run "Make the tests pass" -- pi
     """
-    if not ctx.obj:
-        raise UsageError('There is no agent. Name it after `--`: goal-auditor run "GOAL" -- pi')
+    agent = opt.agent_command(ctx, 'goal-auditor run "Make the tests pass" -- pi')
     text = opt.read_goal(goal, goal_file)
 
     from goal_auditor.agents.registry import located, make_agent
@@ -57,9 +53,9 @@ def run(
 
     project = project_root(root)
     plan = AgentPlan(
-        command=located(ctx.obj, project), claim_on_exit=claim_on_exit, acp=acp, verify_turns=verify_turns
+        command=located(agent, project), claim_on_exit=claim_on_exit, acp=acp, verify_turns=verify_turns
     )
-    options = opt.audit_options(check, no_model, sandbox, setup, untrusted)
+    options = flags.options()
     result = run_with_progress(lambda emit: runs.start(text, project, plan, options, make_agent, emit))
     return _finish(result, as_json)
 

@@ -1,10 +1,9 @@
 """goal-auditor config, doctor and image build"""
 
 import json
-import re
 import sys
 from dataclasses import asdict
-from typing import Annotated, Any
+from typing import Annotated
 
 import typer
 
@@ -12,35 +11,25 @@ from goal_auditor.cli import options as opt
 from goal_auditor.core.reason import EXIT_COULD_NOT_AUDIT
 from goal_auditor.core.text import printable
 
-# A set-up command or a check may carry a password in a URL or a token in a variable.
-_SECRET = re.compile(r"(?<=://)[^/\s@]+(?=@)|(?:(?<=KEY=)|(?<=TOKEN=)|(?<=SECRET=)|(?<=PASSWORD=))\S+", re.I)
 
-
-def register(app: typer.Typer) -> None:
-    app.command()(config)
-    app.command()(doctor)
-    image = typer.Typer(help="Manage the Docker sandbox's image.", rich_markup_mode=None)
-    image.command()(build)
-    app.add_typer(image, name="image")
-
-
+@opt.with_flags("check", "no_model")
 def config(
     root: opt.Root = None,
-    sandbox: opt.Sandbox = None,
-    setup: opt.Setup = None,
-    untrusted: opt.Untrusted = False,
+    *,
+    flags: opt.Flags,
     as_json: opt.AsJson = False,
 ) -> None:
     """Show each setting with its source."""
     from goal_auditor.settings import load_settings
     from goal_auditor.settings.places import settings_files
+    from goal_auditor.settings.redact import redacted
     from goal_auditor.workspace.location import project_root
 
-    flags = {"sandbox": sandbox.value if sandbox else None, "setup": setup}
-    loaded = load_settings(project_root(root), flags, strict=untrusted)
+    given = {"sandbox": flags.sandbox.value if flags.sandbox else None, "setup": flags.setup}
+    loaded = load_settings(project_root(root), given, strict=flags.untrusted)
     for warning in loaded.warnings:
-        print(f"warning: {printable(warning)}", file=sys.stderr)
-    values = _redacted(loaded.settings.model_dump(mode="json", by_alias=True))
+        opt.warn(warning)
+    values = redacted(loaded.settings.model_dump(mode="json", by_alias=True))
     if as_json:
         document = {key: {"value": value, "source": loaded.sources[key]} for key, value in values.items()}
         print(json.dumps(document, indent=2))
@@ -53,19 +42,11 @@ def config(
         print(printable(f"{key:<{width}}  {loaded.sources[key]:<7}  {shown}"))
 
 
-def _redacted(value: Any) -> Any:
-    if isinstance(value, dict):
-        return {key: _redacted(item) for key, item in value.items()}
-    if isinstance(value, list):
-        return [_redacted(item) for item in value]
-    return _SECRET.sub("***", value) if isinstance(value, str) else value
-
-
+@opt.with_flags("check")
 def doctor(
     root: opt.Root = None,
-    no_model: opt.NoModel = False,
-    sandbox: opt.Sandbox = None,
-    untrusted: opt.Untrusted = False,
+    *,
+    flags: opt.Flags,
     as_json: opt.AsJson = False,
 ) -> int:
     """Say what is missing, and how to fix it.
@@ -79,7 +60,7 @@ def doctor(
     from goal_auditor.reports.text import console_on, plain, show
     from goal_auditor.workspace.location import project_root
 
-    project, options = project_root(root), opt.audit_options(None, no_model, sandbox, None, untrusted)
+    project, options = project_root(root), flags.options()
     ready, diagnoses = run_with_progress(lambda emit: examine(project, options))
     if as_json:
         print(json.dumps({"ok": ready, "checks": [asdict(diagnosis) for diagnosis in diagnoses]}, indent=2))
@@ -97,11 +78,16 @@ def doctor(
     return 0 if ready else EXIT_COULD_NOT_AUDIT
 
 
+def image() -> None:
+    """Manage the Docker sandbox's image."""
+
+
 def build(
     base: Annotated[str | None, typer.Option(metavar="IMAGE", help="The Debian image to start from.")] = None,
     network: Annotated[
         str | None, typer.Option(metavar="NAME", help="The Docker network to build on.")
     ] = None,
+    as_json: opt.AsJson = False,
 ) -> None:
     """Build the sandbox image from the Dockerfile."""
     from goal_auditor.isolation import build_image
@@ -109,4 +95,4 @@ def build(
 
     with live_view(sys.stderr) as emit:
         tag = build_image(emit, base=base, network=network)
-    print(tag)
+    print(json.dumps({"image": tag}) if as_json else tag)

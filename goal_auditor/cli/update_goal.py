@@ -14,10 +14,6 @@ class Status(StrEnum):
     blocked = "blocked"
 
 
-def register(app: typer.Typer) -> None:
-    app.command()(update_goal)
-
-
 def update_goal(
     status: Annotated[Status, typer.Argument(help="complete starts an audit; blocked asks for a person.")],
     summary: Annotated[
@@ -25,7 +21,7 @@ def update_goal(
     ] = None,
     as_json: opt.AsJson = False,
 ) -> int:
-    """From an agent's shell: claim the goal, and wait for the verdict.
+    """Claim the goal from an agent's shell, and get the verdict.
 
     Exits as `audit` does, or 4 if the goal is paused and nothing was audited.
     """

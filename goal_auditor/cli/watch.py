@@ -11,10 +11,6 @@ import typer
 from goal_auditor.cli import options as opt
 
 
-def register(app: typer.Typer) -> None:
-    app.command()(watch)
-
-
 def watch(
     root: opt.Root = None,
     here: Annotated[bool, typer.Option("--here", help="Under tmux, do not open a new window.")] = False,

@@ -17,7 +17,7 @@ from goal_auditor.core.identity import now
 from goal_auditor.core.report import SCHEMA_VERSION, Record, Report, Usage, Verdict
 from goal_auditor.core.run import RunResult
 from goal_auditor.core.text import count, one_line
-from goal_auditor.reports import wording
+from goal_auditor.reports.text import dollars
 from goal_auditor.store import Store
 from goal_auditor.workspace import prune_baselines
 
@@ -142,7 +142,7 @@ def history_text(history: History, noun: str, width: int) -> RenderableType:
     facts = [count(totals.count, noun), f"{totals.approved} approved"]
     if totals.tokens:
         unknown = f" and {totals.unpriced} of unknown cost" if totals.unpriced else ""
-        facts += [f"{totals.tokens:,} tokens", wording.dollars(totals.cost_usd) + unknown]
+        facts += [f"{totals.tokens:,} tokens", dollars(totals.cost_usd) + unknown]
     if len(rows) < totals.count:
         facts.append(f"the latest {len(rows)} shown (--limit 0 shows all)")
     return Group(table, Text(), Text(" · ".join(facts), "dim"))
@@ -173,9 +173,7 @@ def _run_entry(run: RunResult, started: datetime) -> Entry:
 
 def _row(entry: Entry) -> tuple[Text, ...]:
     usage, approved = entry.usage, entry.verdict == "approved"
-    cost = (
-        wording.dollars(usage.cost_usd) if usage.cost_usd is not None else "?" if usage.input_tokens else "-"
-    )
+    cost = dollars(usage.cost_usd) if usage.cost_usd is not None else "?" if usage.input_tokens else "-"
     return (
         Text(entry.id, "cyan"),
         Text(entry.created_at.astimezone().strftime("%Y-%m-%d %H:%M")),

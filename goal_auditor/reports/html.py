@@ -11,6 +11,7 @@ from goal_auditor.core.text import count, one_line, printable
 from goal_auditor.reports import wording
 from goal_auditor.reports.annotated import annotate
 from goal_auditor.reports.stored import Stored
+from goal_auditor.reports.text import dollars
 from goal_auditor.reports.timeline import timeline
 
 MAX_FILES = 500
@@ -30,6 +31,7 @@ def html(stored: Stored) -> str:
     environment.globals |= {
         "wording": wording,
         "count": count,
+        "dollars": dollars,
         "annotate": annotate,
         "timeline": timeline,
         "MAX_FILES": MAX_FILES,

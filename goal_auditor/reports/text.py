@@ -16,6 +16,12 @@ from goal_auditor.core.text import count, one_line, printable
 
 PIPED_WIDTH = 100_000
 
+STATUS_WORDS = {
+    "passed": "passed",
+    "failed": "failed",
+    "timeout": "timed out",
+    "unavailable": "could not run",
+}
 _MARKS = {
     "passed": ("✓", "green"),
     "failed": ("✗", "red"),
@@ -57,12 +63,14 @@ def duration(seconds: float) -> str:
     return f"{seconds:.1f}s" if seconds < 60 else f"{int(seconds) // 60}m {int(seconds) % 60:02d}s"
 
 
+def dollars(cost: float) -> str:
+    return f"${cost:,.{2 if cost >= 1 else 4}f}"
+
+
 def spending(usage: Usage) -> str:
     """Empty when no tokens were used."""
     tokens = usage.input_tokens + usage.output_tokens
-    cost = (
-        "cost unknown" if usage.cost_usd is None else f"${usage.cost_usd:.{2 if usage.cost_usd >= 1 else 4}f}"
-    )
+    cost = "cost unknown" if usage.cost_usd is None else dollars(usage.cost_usd)
     return f"{tokens:,} tokens, {cost}" if tokens else ""
 
 
@@ -118,9 +126,8 @@ def _finding(finding: Finding) -> tuple[Text, Text]:
 
 
 def _check(check: CheckResult) -> tuple[Text, Text]:
-    status = {"unavailable": "could not run", "timeout": "timed out"}.get(check.status, check.status)
     command = "" if check.command == check.name else f" · {one_line(check.command, 100)}"
-    facts = f" {status}, {duration(check.duration_ms / 1000)}{command}"
+    facts = f" {STATUS_WORDS[check.status]}, {duration(check.duration_ms / 1000)}{command}"
     return Text(*_MARKS[check.status]), Text.assemble(one_line(check.name), (facts, "dim"))
 
 

@@ -100,7 +100,3 @@ def moment(time: datetime) -> str:
 
 def millis(milliseconds: int) -> str:
     return duration(milliseconds / 1000)
-
-
-def dollars(cost: float) -> str:
-    return f"${cost:,.{2 if cost >= 1 else 4}f}"
