@@ -4,6 +4,7 @@ import json
 import os
 import re
 import stat
+from collections import Counter
 from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
@@ -83,10 +84,14 @@ class _Environment(EnvSettingsSource):
         fields = {name: field for field in Settings.model_fields if (name := variable(field))}
         values = {}
         for name, raw in sorted(self.env_vars.items()):
-            if not name.startswith(("PI_GOAL_AUDITOR_", "PI_GOAL_MAX_")) or not (text := (raw or "").strip()):
+            # Other programs have PI_GOAL_… variables too.
+            half_named = name.replace("PI_GOAL_", "PI_GOAL_AUDITOR_", 1)
+            ours = name.startswith(("PI_GOAL_AUDITOR_", "PI_GOAL_MAX_")) or half_named in fields
+            if not ours or not (text := (raw or "").strip()):
                 continue
             if name not in fields:
-                self._complain(f"unknown variable {name}; the nearest is {nearest(name, fields)}")
+                meant = half_named if half_named in fields else nearest(name, fields)
+                self._complain(f"unknown variable {name}; the nearest is {meant}")
                 continue
             value = self._parse(fields[name], text)
             if problem := problem_with(Settings, fields[name], value):
@@ -116,10 +121,11 @@ def _find_file(root: Path | None, notice: Complain) -> Path | None:
 
 
 def _read_file(path: Path, complain: Complain) -> dict[str, Any]:
+    repeated: list[str] = []
     try:
-        data = _parse_file(path)
+        data = _parse_file(path, repeated.append)
     except json.JSONDecodeError as error:
-        problem = f"line {error.lineno}, column {error.colno}: {error.msg}. It should be one JSON object"
+        problem = f"line {error.lineno}, column {error.colno}: {_slip(error)}. It should be one JSON object"
     except UnicodeDecodeError as error:
         before = error.object[: error.start].split(b"\n")
         problem = f"line {len(before)}, column {len(before[-1]) + 1}: not UTF-8 text. Save it as UTF-8"
@@ -130,19 +136,41 @@ def _read_file(path: Path, complain: Complain) -> dict[str, Any]:
     except ValueError as error:
         problem = str(error)
     else:
+        for key in repeated:
+            complain(f"a setting in {path}: {shown(key)} is there more than once, and only the last counts")
         return sift(Settings, data, "", lambda problem: complain(f"a setting in {path}: {problem}"))
     complain(f"{path}: {problem}")
     return {}
 
 
-def _parse_file(path: Path) -> dict[str, Any]:
+def _slip(error: json.JSONDecodeError) -> str:
+    """The usual slips by name, since the parser only says what it expected."""
+    before, after = error.doc[: error.pos].rstrip(), error.doc[error.pos :]
+    if not error.doc.strip():
+        return "the file is empty"
+    if after.startswith(("//", "/*", "#")):
+        return "JSON has no comments"
+    if "trailing comma" in error.msg or (before.endswith(",") and after.startswith(("}", "]"))):
+        return "there is a comma after the last item"
+    if after.startswith(("'", "“", "‘")):
+        return 'JSON takes only "straight double quotes"'
+    return error.msg.removesuffix(" at")
+
+
+def _parse_file(path: Path, repeated: Complain) -> dict[str, Any]:
+    def as_object(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+        for key, times in Counter(key for key, _ in pairs).items():
+            if times > 1:
+                repeated(key)
+        return dict(pairs)
+
     status = path.stat()
     if not stat.S_ISREG(status.st_mode):
         raise ValueError("it is not a regular file")
     if status.st_size > MAX_FILE_BYTES:
         raise ValueError("it is over the limit of 1 MiB")
     text = decode(path.read_bytes())
-    data = json.loads(text)
+    data = json.loads(text, object_pairs_hook=as_object)
     if not isinstance(data, dict):
         raise json.JSONDecodeError("Expecting '{'", text, len(text) - len(text.lstrip()))
     return data

@@ -2,6 +2,7 @@
 
 import difflib
 import json
+import re
 from collections.abc import Callable, Iterable, Mapping
 from typing import Annotated, Any
 
@@ -9,10 +10,12 @@ from pydantic import BaseModel, TypeAdapter, ValidationError
 from pydantic.alias_generators import to_camel
 
 from goal_auditor.core.text import one_line
+from goal_auditor.settings.redact import redacted
 from goal_auditor.settings.schema import AbsolutePath, ProjectSettings, Trigger, VerifierSettings
 
 Complain = Callable[[str], None]
 
+_BARE = re.compile(r"[\d.]+|true|false")
 _SECTIONS: dict[str, type[BaseModel]] = {"verifier": VerifierSettings, "trigger": Trigger}
 
 
@@ -34,7 +37,9 @@ def sift(model: type[BaseModel], data: Mapping[str, Any], prefix: str, complain:
             else:
                 kept[key] = sift(_SECTIONS[key], value, f"{label}.", complain)
         elif problem := problem_with(model, fields[key], value):
-            complain(f"{label} is {shown(value)}, but {problem}")
+            quoted = isinstance(value, str) and _BARE.fullmatch(value)
+            advice = ", without quotes" if quoted and re.search("number|true or false", problem) else ""
+            complain(f"{label} is {shown(value)}, but {problem}{advice}")
         else:
             kept[key] = value
     return kept
@@ -60,6 +65,17 @@ def problem_with(model: type[BaseModel], field: str, value: object) -> str | Non
 
 
 _WHOLE = "should be a whole number"
+_PLAINER = {
+    "int_type": _WHOLE,
+    "float_type": "should be a number",
+    "bool_type": "should be true or false",
+    "string_type": "should be text in quotes",
+    "string_too_short": "should not be empty",
+    "string_pattern_mismatch": "should not hold a NUL character",
+    "list_type": 'should be a list, in the form ["…"]',
+    "greater_than_equal": "should be at least {ge:,g}",
+    "less_than_equal": "should be at most {le:,.0f}",
+}
 
 
 def _problem(annotation: Any, value: object) -> str | None:
@@ -67,12 +83,9 @@ def _problem(annotation: Any, value: object) -> str | None:
         TypeAdapter(annotation).validate_python(value, strict=True)
     except ValidationError as error:
         first = error.errors()[0]
-        if first["type"] == "int_type":
-            return _WHOLE
-        if first["type"] == "string_too_short":
-            return "should not be empty"
         _, should, rest = first["msg"].partition("should")
-        return ("each item " if first["loc"] else "") + (should + rest or "should be valid text")
+        problem = _PLAINER.get(first["type"], "").format_map(first.get("ctx", {})) or should + rest
+        return ("each item " if first["loc"] else "") + (problem or "should be valid text")
     return None
 
 
@@ -84,4 +97,4 @@ def nearest(name: str, known: Iterable[str]) -> str:
 def shown(value: object) -> str:
     if isinstance(value, dict):
         return "an object"
-    return one_line(json.dumps(value, ensure_ascii=False), 60)
+    return one_line(json.dumps(redacted(value), ensure_ascii=False), 60)

@@ -7,6 +7,7 @@ import pytest
 
 from goal_auditor.core.errors import UsageError
 from goal_auditor.settings import Settings, agent_dir, load_settings
+from goal_auditor.settings.redact import redacted
 from tests.support.cli import cli
 
 
@@ -98,14 +99,16 @@ def test_an_unknown_name_suggests_the_nearest(file, monkeypatch):
 @pytest.mark.parametrize(
     ("data", "said"),
     [
-        (b'{\n  "maxTurns": 7,\n}', "line "),
+        (b'{\n  "maxTurns": 7,\n}', "a comma after the last item"),
+        (b'{\n  // few\n  "maxTurns": 7}', "line 2, column 3: JSON has no comments"),
+        ("{“maxTurns”: 7}".encode(), "straight double quotes"),
         (b"\n [1]", "line 2, column 2"),
         (b"", "line 1, column 1"),
         (b'{"model": "caf\xe9"}', "line 1, column 15: not UTF-8"),
         (b"[" * 200_000, "nested too deeply"),
         (b" " * 2_000_000, "1 MiB"),
     ],
-    ids=["comma", "array", "empty", "latin-1", "deep", "huge"],
+    ids=["comma", "comment", "quotes", "array", "empty", "latin-1", "deep", "huge"],
 )
 def test_a_file_that_is_no_object_is_ignored_whole_and_left_alone(file, data, said):
     file.write_bytes(data)
@@ -113,6 +116,47 @@ def test_a_file_that_is_no_object_is_ignored_whole_and_left_alone(file, data, sa
     (warning,) = loaded.warnings
     assert said in warning and str(file) in warning
     assert loaded.settings.max_turns == 50 and file.read_bytes() == data
+
+
+@pytest.mark.parametrize(
+    ("text", "said"),
+    [
+        ('{"maxTurns": "7"}', 'maxTurns is "7", but should be a whole number, without quotes.'),
+        ('{"maxTurns": 0}', "maxTurns is 0, but should be at least 1."),
+        ('{"minConfidence": 80}', "minConfidence is 80, but should be at most 1."),
+        ('{"verifier": {"required": "true"}}', "should be true or false, without quotes."),
+        ('{"mounts": "/data"}', 'should be a list, in the form ["…"].'),
+        ('{"setup": ["TOKEN=hush make"]}', 'setup is ["TOKEN=*** make"], but should be text in quotes.'),
+        ('{"model": "a", "model": "b"}', '"model" is there more than once, and only the last counts.'),
+    ],
+)
+def test_a_warning_says_what_to_write(file, text, said):
+    file.write_text(text)
+    (warning,) = load_settings(None).warnings
+    assert warning.endswith(said)
+
+
+def test_a_variable_without_its_middle_is_noticed_and_another_programs_is_not(monkeypatch):
+    monkeypatch.setenv("PI_GOAL_MODEL", "x")
+    monkeypatch.setenv("PI_GOAL_COLOUR", "x")
+    (warning,) = load_settings(None).warnings
+    assert warning.endswith("PI_GOAL_MODEL; the nearest is PI_GOAL_AUDITOR_MODEL.")
+
+
+@pytest.mark.parametrize(
+    "command",
+    [
+        "DB_PASSWORD='hush hush' make",
+        "tool --api-key hush --quiet",
+        "tool --token=hush",
+        'curl -H "Authorization: Bearer hush" x',
+        "curl -H 'X-Api-Key: hush' x",
+        "pip install -i https://me:p@hush@example.invalid/simple x",
+    ],
+)
+def test_secrets_in_commands_are_masked(command):
+    assert "hush" not in redacted(command) and "***" in redacted(command)
+    assert redacted("pytest -k token --keyword x") == "pytest -k token --keyword x"
 
 
 def test_a_fifo_does_not_hang(file):
