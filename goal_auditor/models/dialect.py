@@ -16,7 +16,10 @@ _OPTIONAL = {
         "summary": "summar",
         "encrypted_content": "encrypted",
     },
-    CHAT: {"stream_options": "stream_options", "max_completion_tokens": "max_completion_tokens"},
+    CHAT: {
+        name: name
+        for name in ("stream_options", "max_completion_tokens", "prompt_cache_key", "cache_control")
+    },
 }
 _ABOUT_THINKING = re.compile(r"reasoning|thinking|effort|think value")
 
@@ -34,11 +37,7 @@ class Dialect:
     def after(self, fault: RequestFailed) -> Self | None:
         """A way to ask the same model that avoids this refusal, if there is one."""
         spec, level = self.spec, self.level
-        if (
-            spec.api == RESPONSES
-            and fault.status in (404, 405, 501)
-            and "api.openai.com" not in str(spec.base_url)
-        ):
+        if spec.api == RESPONSES and fault.status in (404, 405, 501) and spec.host != "api.openai.com":
             return replace(self, spec=ModelSpec(api=CHAT).over(spec))
         if fault.status not in (400, 422):
             return None

@@ -1,6 +1,7 @@
 """What is known about a model, in the terms of pi's `models.json`. A provider's listing fills the gaps."""
 
 from typing import Any, Self, get_args
+from urllib.parse import urlsplit
 
 from pydantic import BaseModel, ConfigDict, Field, NonNegativeFloat, PositiveInt
 from pydantic.alias_generators import to_camel
@@ -45,6 +46,10 @@ class ModelSpec(PiRecord):
     sampling_params: dict[str, Any] = {}
     sampling_params_by_thinking_level: dict[str, dict[str, Any]] = {}
     compat: dict[str, Any] = {}
+
+    @property
+    def host(self) -> str | None:
+        return urlsplit(self.base_url or "").hostname
 
     def over(self, base: Self) -> Self:
         """`base`, with every field that was set here laid over it."""

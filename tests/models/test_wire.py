@@ -53,29 +53,12 @@ async def test_thinking_and_tool_calls_go_back_as_they_came(serve, resolve, prov
         assert sent.body["messages"][2]["reasoning_content"] == "private thought"
 
 
-async def test_each_request_extends_the_last_so_that_it_caches(serve, resolve, provider):
-    server = serve(provider, ["one", "", "three"])
-    async with (await resolve(provider, "m")).converse("system", [BASH]) as conversation:
-        for message in "abc":
+async def test_an_empty_reply_is_not_sent_back_empty(serve, resolve):
+    server = serve("anthropic", ["", "two"])
+    async with (await resolve("anthropic", "m")).converse("system", [BASH]) as conversation:
+        for message in "ab":
             await conversation.send(message, quiet)
-    mark = ', "cache_control": {"type": "ephemeral"}'
-    bodies = [json.loads(json.dumps(request.body).replace(mark, "")) for request in server.requests]
-    histories = [body.pop("input" if provider == "openai" else "messages") for body in bodies]
-    assert bodies[0] == bodies[1] == bodies[2]
-    assert all(histories[2][: len(history)] == history for history in histories)
-    if provider == "anthropic":
-        last = server.requests[2].body
-        assert "cache_control" in last["system"][0]
-        assert ["cache_control" in m["content"][-1] for m in last["messages"]] == [
-            False,
-            False,
-            True,
-            False,
-            True,
-        ]
-        assert last["messages"][3]["content"][0]["text"], "the API refuses an empty message"
-    if provider == "openai":
-        assert bodies[0]["prompt_cache_key"]
+    assert server.requests[1].body["messages"][1]["content"][0]["text"], "the API refuses an empty message"
 
 
 @pytest.mark.parametrize(

@@ -57,6 +57,7 @@ class Reply:
     """Cached tokens included."""
     output_tokens: int = 20
     cached_tokens: int = 0
+    cache_write_tokens: int = 0
 
 
 def call(tool, /, **arguments):

@@ -1,5 +1,6 @@
 """What a wire format provides. Only the modules beside this one import an SDK."""
 
+import hashlib
 import json
 import os
 from collections.abc import Callable, Mapping, Sequence
@@ -57,6 +58,13 @@ class Request:
     refused: frozenset[str]
     """The optional fields that this server does not take."""
 
+    def cache_key(self, *, by_default: bool) -> Json:
+        """The same for all requests with one system prompt, so that OpenAI sends them to one cache."""
+        mode = self.spec.compat.get("promptCacheKeyMode")
+        if "prompt_cache_key" in self.refused or mode == "disabled" or not (by_default or mode == "enabled"):
+            return {}
+        return {"prompt_cache_key": hashlib.sha256(self.system.encode()).hexdigest()[:32]}
+
 
 @dataclass
 class Progress:
@@ -64,6 +72,11 @@ class Progress:
 
     on_output: Callable[[], None]
     usage: Usage = field(default_factory=Usage)
+
+
+def mark_for_cache(blocks: list[Json]) -> None:
+    """Have Claude cache the request up to the end of these blocks. The last is replaced, not changed."""
+    blocks[-1] = blocks[-1] | {"cache_control": {"type": "ephemeral"}}
 
 
 class Api(Protocol):

@@ -7,7 +7,16 @@ from collections import defaultdict
 from collections.abc import AsyncIterable
 
 from goal_auditor.core.report import Usage
-from goal_auditor.models.apis import Entry, Json, Progress, Request, Turn, abnormal_end, arguments_of
+from goal_auditor.models.apis import (
+    Entry,
+    Json,
+    Progress,
+    Request,
+    Turn,
+    abnormal_end,
+    arguments_of,
+    mark_for_cache,
+)
 from goal_auditor.models.protocol import Reply, ToolCall
 
 _TEXT_FIELDS = ("content", "refusal", "reasoning_content", "reasoning", "reasoning_text")
@@ -21,10 +30,11 @@ _CONTROL_TOKEN = re.compile(
 
 def chat_body(request: Request) -> Json:
     spec = request.spec
-    messages = [{"role": "system", "content": request.system}]
-    body: Json = {
-        "messages": messages + [message for entry in request.history for message in _messages(entry)]
-    }
+    steps = [[{"role": "system", "content": request.system}], *map(_messages, request.history)]
+    if _caches_as_claude(request):
+        _mark(steps)
+    body: Json = {"messages": [message for step in steps for message in step]}
+    body |= request.cache_key(by_default=spec.host == "api.openai.com")
     if request.tools:
         body["tools"] = [
             {
@@ -41,13 +51,32 @@ def chat_body(request: Request) -> Json:
     return body | _thinking(request)
 
 
+def _caches_as_claude(request: Request) -> bool:
+    """Claude caches nothing unless it is told where, also behind a gateway."""
+    spec = request.spec
+    usual = "anthropic" if spec.host == "openrouter.ai" and spec.id.startswith("anthropic/") else None
+    return (
+        spec.compat.get("cacheControlFormat", usual) == "anthropic" and "cache_control" not in request.refused
+    )
+
+
+def _mark(steps: list[list[Json]]) -> None:
+    """As in the Messages format. Only a block can bear a mark, so all of our messages become blocks."""
+    ours = [steps[0], *steps[1::2]]
+    for step in ours:
+        for message in step:
+            message["content"] = [{"type": "text", "text": message["content"]}]
+    for step in (ours[0], *ours[1:][-2:]):
+        mark_for_cache(step[-1]["content"])
+
+
 def _thinking(request: Request) -> Json:
     spec, level = request.spec, request.level
     if level is None or spec.reasoning is False:
         return {}
     on, word = level != "off", spec.word_for(level)
     effort = {"reasoning_effort": word} if spec.compat.get("supportsReasoningEffort", True) else {}
-    default = "openrouter" if "openrouter.ai" in (spec.base_url or "") else "openai"
+    default = "openrouter" if spec.host == "openrouter.ai" else "openai"
     switch: Json
     match spec.compat.get("thinkingFormat", default):
         case "openrouter":

@@ -5,7 +5,16 @@ from collections import defaultdict
 from collections.abc import AsyncIterable
 
 from goal_auditor.core.report import Usage
-from goal_auditor.models.apis import Entry, Json, Progress, Request, Turn, abnormal_end, arguments_of
+from goal_auditor.models.apis import (
+    Entry,
+    Json,
+    Progress,
+    Request,
+    Turn,
+    abnormal_end,
+    arguments_of,
+    mark_for_cache,
+)
 from goal_auditor.models.faults import RequestFailed
 from goal_auditor.models.protocol import Reply, ToolCall
 
@@ -27,7 +36,7 @@ def messages_body(request: Request) -> Json:
     if "cache_control" not in request.refused:
         # The first mark serves the next audit; the others, the next request of this one.
         for blocks in (system, *[message["content"] for message in messages[::2][-2:]]):
-            blocks[-1] = blocks[-1] | {"cache_control": {"type": "ephemeral"}}
+            mark_for_cache(blocks)
     tools = [{"name": t.name, "description": t.description, "input_schema": t.schema} for t in request.tools]
     return {
         "model": spec.id,

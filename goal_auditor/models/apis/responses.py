@@ -1,6 +1,5 @@
 """The OpenAI Responses format."""
 
-import hashlib
 from collections.abc import AsyncIterable
 
 from goal_auditor.core.report import Usage
@@ -27,11 +26,10 @@ def responses_body(request: Request) -> Json:
         # The user's code is not left on the provider's servers, so reasoning must travel with each request.
         "store": False,
         **({"tools": tools} if tools else {}),
+        **request.cache_key(by_default=True),
     }
     if spec.max_tokens and spec.compat.get("supportsMaxOutputTokens", True):
         body["max_output_tokens"] = spec.max_tokens
-    if "prompt_cache_key" not in refused and spec.compat.get("promptCacheKeyMode") != "disabled":
-        body["prompt_cache_key"] = hashlib.sha256(request.system.encode()).hexdigest()[:32]
     if spec.reasoning is not False and "thinking" not in refused:
         reasoning = {"effort": spec.word_for(request.level)} if request.level else {}
         if request.level != "off" and "summary" not in refused:
