@@ -112,6 +112,7 @@ def _survey(jobs: JobsFile, plan: Plan, watcher: Watcher) -> tuple[set[str], int
             watcher.say(f"line {line.number}: {line.problem}")
         else:
             ids.add(str(line.job.id))
+            _keep_results_out_of(jobs.audited_in_place(line.job), plan.out, line.number)
     if not ids and not bad_lines:
         raise UsageError(f'{plan.jobs} has no jobs. Write one a line: {{"id": …, "goal": …, "repo": …}}')
     if plan.out.exists() and os.path.samefile(plan.jobs, plan.out):
@@ -119,6 +120,14 @@ def _survey(jobs: JobsFile, plan: Plan, watcher: Watcher) -> tuple[set[str], int
     for warning in (*jobs.warnings(), *load_settings(None, strict=plan.options.untrusted).warnings):
         watcher.say(f"warning: {warning}")
     return ids, bad_lines
+
+
+def _keep_results_out_of(project: Path | None, out: Path, line: int) -> None:
+    if project and out.resolve().is_relative_to(project):
+        raise UsageError(
+            f"--out lies in {project}, which line {line} audits in place. Each result would change that "
+            f"project and void its approvals. Put the results outside it, such as --out {project.parent / out.name}"
+        )
 
 
 def _over_budget(plan: Plan, results: Results) -> bool:

@@ -89,6 +89,11 @@ class JobsFile:
         repo = job.repo if is_git_url(job.repo) else str(self._find(job.repo))
         return job.model_copy(update={"repo": repo, "patch": None}), self._patch(job.patch)
 
+    def audited_in_place(self, job: Job) -> Path | None:
+        """The job's own directory, unless it gets a working copy."""
+        copied = is_git_url(job.repo) or job.rev is not None or job.patch is not None
+        return None if copied else self._find(job.repo)
+
     def _find(self, name: str) -> Path:
         """From the current directory only where the file's own directory has no such thing."""
         name = os.path.expanduser(name)

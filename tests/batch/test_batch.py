@@ -100,6 +100,19 @@ def test_a_killed_worker_and_a_killed_client_lose_and_double_nothing(tmp_path):
 def test_nothing_starts_on_a_cluster_that_could_not_be_trusted_or_could_not_audit(
     tmp_path, flags, code, said
 ):
-    jobs = write_jobs(tmp_path / "jobs", [{"id": 1, "goal": "g", "repo": str(tmp_path)}])
+    jobs = write_jobs(tmp_path / "jobs", [{"id": 1, "goal": "g", "repo": str(write(tmp_path / "p", {}))}])
     done = cli("batch", jobs, "--out", tmp_path / "out", *flags)
     assert done.code == code and said in done.stderr and not results_in(tmp_path / "out")
+
+
+@pytest.mark.parametrize("out", ["project/new/results.jsonl", "link/results.jsonl"])
+def test_results_inside_a_project_that_is_audited_in_place_are_refused(tmp_path, out):
+    project = write(tmp_path / "project", {"answer.txt": "42\n"})
+    (tmp_path / "link").symlink_to(project)
+    lines = [
+        {"id": 1, "goal": "g", "repo": "project", "rev": "HEAD"},
+        {"id": 2, "goal": "g", "repo": "project"},
+    ]
+    done = cli("batch", write_jobs(tmp_path / "jobs", lines), "--out", out, cwd=tmp_path)
+    assert done.code == 2 and "line 2 audits in place" in " ".join(done.stderr.split())
+    assert list(project.iterdir()) == [project / "answer.txt"]
