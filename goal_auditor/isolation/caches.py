@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from goal_auditor.core.tree import Content
-from goal_auditor.isolation.hostpaths import read_small
+from goal_auditor.isolation.hostpaths import directory_from, read_small
 
 HOME = "/tmp/.home"
 
@@ -22,22 +22,22 @@ class Caches:
 def package_caches() -> Caches:
     home, caches = Path.home(), Caches()
     gopath = Path(os.environ.get("GOPATH", "").partition(os.pathsep)[0] or home / "go")
-    cache_home = _directory("XDG_CACHE_HOME", home / ".cache")
+    cache_home = directory_from("XDG_CACHE_HOME", home / ".cache")
     for name, default in [
         ("GOMODCACHE", gopath / "pkg/mod"),
         ("COREPACK_HOME", cache_home / "node/corepack"),
     ]:
-        if os.path.isdir(directory := _directory(name, default)):
+        if os.path.isdir(directory := directory_from(name, default)):
             caches.mounts.append(directory)
             caches.env[name] = str(directory)
 
-    user_base = _directory("PYTHONUSERBASE", home / ".local")
+    user_base = directory_from("PYTHONUSERBASE", home / ".local")
     if os.path.isdir(user_base) and (sites := list(user_base.glob("lib/python3*/site-packages"))):
         caches.mounts += sites
         caches.env["PYTHONUSERBASE"] = str(user_base)
 
     # Cargo writes locks in its home, so it gets one of its own that links to the user's downloads.
-    cargo = _directory("CARGO_HOME", home / ".cargo")
+    cargo = directory_from("CARGO_HOME", home / ".cargo")
     for name in ("registry", "git"):
         if os.path.isdir(cargo / name):
             caches.mounts.append(cargo / name)
@@ -45,11 +45,6 @@ def package_caches() -> Caches:
     if mirrors := _cargo_mirrors(read_small(cargo / "config.toml") or read_small(cargo / "config")):
         caches.files[f"{HOME}/.cargo/config.toml"] = Content(mirrors.encode())
     return caches
-
-
-def _directory(variable: str, default: Path) -> Path:
-    value = os.environ.get(variable, "")
-    return Path(value) if os.path.isabs(value) else default
 
 
 def _cargo_mirrors(config: str) -> str:

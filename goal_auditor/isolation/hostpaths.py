@@ -42,6 +42,11 @@ def real(path: Path) -> Path:
     return Path(os.path.realpath(path))
 
 
+def directory_from(variable: str, default: Path) -> Path:
+    value = os.environ.get(variable, "")
+    return Path(value) if os.path.isabs(value) else default
+
+
 def search_path(root: Path | None) -> list[Path]:
     """The user's PATH, less what the project could have put a program in."""
     entries = dict.fromkeys(Path(entry) for entry in os.get_exec_path() if os.path.isabs(entry))

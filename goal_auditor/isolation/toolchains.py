@@ -16,6 +16,7 @@ from goal_auditor.isolation.hostpaths import (
     search_path,
     within,
 )
+from goal_auditor.isolation.virtualenvs import managed_environment
 
 VIRTUALENVS = (".venv", "venv", "env")
 
@@ -46,8 +47,10 @@ class Toolchains:
 
 
 def user_toolchains(root: Path, untrusted: bool) -> Toolchains:
-    """What the user's PATH offers, in its order."""
+    """What the user's PATH offers, in its order, after the virtualenv that their tools keep for the project."""
     directories = [found for entry in search_path(root) for found in _behind_shims(entry, root, untrusted)]
+    if not untrusted and (managed := managed_environment(root)):
+        directories.insert(0, managed / "bin")
     tools = Toolchains()
     for directory in directories:
         if real(directory).is_relative_to(_NIX_STORE):

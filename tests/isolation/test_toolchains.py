@@ -1,5 +1,7 @@
 """The project's environment and the user's toolchains work in a box, and bring nothing else along."""
 
+import base64
+import hashlib
 import os
 import shutil
 import subprocess
@@ -11,6 +13,7 @@ import pytest
 
 from goal_auditor.core.errors import SandboxError
 from goal_auditor.isolation import Project
+from goal_auditor.isolation.virtualenvs import managed_environment
 from tests.support.projects import git, repository, write
 from tests.support.sandboxes import open_box, sandbox_for, share_go_cache
 
@@ -50,6 +53,30 @@ async def test_the_project_s_virtualenv_comes_first_and_its_native_modules_load(
     on_path()
     command = "python -c 'import dependency as d; print(d.sys.prefix, d.sys.version)'; tool"
     assert await output(root, command, backend) == f"{root}/.venv {sys.version}\ntool\n"
+
+
+@pytest.mark.parametrize("manager", ["poetry", "pipenv"])
+async def test_a_virtualenv_kept_elsewhere_for_the_project_is_used(
+    root, tmp_path_factory, monkeypatch, manager
+):
+    home = tmp_path_factory.mktemp("virtualenvs")
+    mark = base64.urlsafe_b64encode(hashlib.sha256(bytes(root.resolve())).digest()).decode()[:8]
+    if manager == "poetry":
+        monkeypatch.setenv("POETRY_VIRTUALENVS_PATH", str(home))
+        write(home, {"envs.toml": f'[calc-{mark}]\nminor = "3.9"\n'})
+        mine, others = f"calc-{mark}-py3.9", [f"calc-{mark}-py3.12", "calc-AAAAAAAA-py3.13"]
+    else:
+        monkeypatch.setenv("WORKON_HOME", str(home))
+        mine, others = "calc-2", ["calc-1"]
+        write(home, {"calc-1/.project": f"{root}-other", "calc-2/.project": str(root)})
+    for name in (mine, *others):
+        program(write(home / name, {"pyvenv.cfg": ""}) / "bin/python3", f"echo {name}")
+    for variable in ("VIRTUAL_ENV", "CONDA_DEFAULT_ENV"):
+        monkeypatch.delenv(variable, raising=False)
+    assert await output(root, "python3 -V") == f"{mine}\n"
+    assert managed_environment(root.parent) is None
+    monkeypatch.setenv("VIRTUAL_ENV", sys.prefix)
+    assert (await output(root, "python3 -V")).startswith("Python 3")
 
 
 async def test_the_user_s_toolchains_build_offline(backend, root, user_dirs):
