@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import chain, islice
 
@@ -31,7 +31,8 @@ class Case:
     line: int
     family: object
     """Cases of one table, or on one subject, are judged together."""
-    conditional: bool = True
+    guard: Node | None = None
+    """The condition of its branch."""
 
     @cached_property
     def key(self) -> Values:
@@ -65,12 +66,26 @@ class Case:
         """Whether it looks at the arguments themselves, not at something worked out from them."""
         return all(_is_input(pin.subject, self.scope, 0) for pin in self.pins)
 
+    @cached_property
+    def direct(self) -> "Case":
+        """Without what it asks of a length or a hash, if it asks something of the input too."""
+        pins = tuple(pin for pin in self.pins if _is_input(pin.subject, self.scope, 0))
+        return replace(self, pins=pins) if grade_of(pins) > Grade.TERM else self
+
+    @property
+    def is_default(self) -> bool:
+        """Whether it stands in for something that is missing, or holds a value to a bound."""
+        if self.guard is None:
+            return False
+        bounds = {node.value for node in self.guard.find("literal")}
+        return self.guard.name == "not" or (not self.key and bounds.issuperset(self.literals))
+
 
 def cases_of(scope: Scope, tree: Tree) -> list[Case]:
     if scope.parent is None:
         return []
     rows = (Case(scope, *row) for row in tables.rows_of(scope, tree))
-    found = chain(_branches(scope.function.body, [()], scope, nested=False), _replacements(scope), rows)
+    found = chain(_branches(scope.function.body, [()], scope, None), _replacements(scope), rows)
     return list(islice(found, _MAX_CASES))
 
 
@@ -80,6 +95,8 @@ def _is_input(subject: Node, scope: Scope, depth: int) -> bool:
             node.name if node.kind == "member" else node.called
         ):
             return False
+        if node.kind == "name" and node.name in scope.stepped:
+            return False
         if node.kind == "name" and node.name in scope.bindings and node.name not in scope.function.parameters:
             values = scope.bindings[node.name]
             # `a, b = pair` and a loop's variable are set once, to something that cannot be told.
@@ -88,7 +105,7 @@ def _is_input(subject: Node, scope: Scope, depth: int) -> bool:
     return True
 
 
-def _branches(node: Node, held: list[Way], scope: Scope, *, nested: bool) -> Iterator[Case]:
+def _branches(node: Node, held: list[Way], scope: Scope, guard: Node | None) -> Iterator[Case]:
     if node.kind == "if":
         condition, then, otherwise = node.children
         for holds, outcome in ((True, then), (False, otherwise)):
@@ -96,20 +113,23 @@ def _branches(node: Node, held: list[Way], scope: Scope, *, nested: bool) -> Ite
                 own = ways(condition, holds, scope)
                 now = both(held, own)
                 if any(own):
-                    yield from _ending(outcome, now, scope, conditional=True)
-                yield from _branches(outcome, now, scope, nested=True)
+                    yield from _ending(outcome, now, scope, condition)
+                yield from _branches(outcome, now, scope, condition)
         return
     if node.kind == "return" and constant(node.children[0], scope):
-        yield from _ending(node, held, scope, conditional=nested)
+        yield from _ending(node, held, scope, guard)
     elif node.kind == "return":
         yield from _inside_a_formula(node.children[0], held, scope)
+        for field in node.find("pair"):
+            if answer := constant(field.children[1], scope):
+                yield from (Case(scope, pins, answer, field.line, "field", guard) for pins in held)
     for child, following in zip(node.children, (*node.children[1:], None), strict=False):
         if child.children:
-            yield from _branches(child, held, scope, nested=nested)
+            yield from _branches(child, held, scope, guard)
         # What follows `if x != 5: return …` is the case of 5.
         if following and following.kind == "return" and _leaves_early(child):
             failed = ways(child.children[0], False, scope)
-            yield from _ending(following, both(held, failed), scope, conditional=True) if any(failed) else ()
+            yield from _ending(following, both(held, failed), scope, guard) if any(failed) else ()
 
 
 def _inside_a_formula(formula: Node, held: list[Way], scope: Scope) -> Iterator[Case]:
@@ -137,7 +157,7 @@ def _leaves_early(node: Node) -> bool:
     return bool(then) and then[-1].kind == "return"
 
 
-def _ending(outcome: Node, held: list[Way], scope: Scope, *, conditional: bool) -> Iterator[Case]:
+def _ending(outcome: Node, held: list[Way], scope: Scope, guard: Node | None) -> Iterator[Case]:
     last = (statements(outcome) or [outcome])[-1]
     if last.kind in ("if", "switch", "loop") or last.empty:
         return
@@ -146,7 +166,7 @@ def _ending(outcome: Node, held: list[Way], scope: Scope, *, conditional: bool) 
     else:
         answer = None if last.kind in ("assign", "throw") else constant(last, scope)
     for pins in held:
-        yield Case(scope, pins, answer, last.line, _subjects(pins), conditional)
+        yield Case(scope, pins, answer, last.line, _subjects(pins), guard)
 
 
 def _replacements(scope: Scope) -> Iterator[Case]:

@@ -11,6 +11,7 @@ from goal_auditor.evidence.scans.syntax.nodes import Function, Kind, Node
 
 _IDENTIFIER = re.compile(r"[A-Za-z_$][\w$]*")
 _FOR_TESTS = re.compile(r"(?i)testing|test_?(?:util|help|support|kit)|plugin|fixtures|mock")
+_SET_UP = re.compile(r"set_?[uU]p\w*|asyncSetUp|before(?:Each|All)?")
 _RECEIVERS = frozenset({"self", "this", "cls"})
 
 
@@ -23,6 +24,11 @@ def root_of(node: Node) -> Node:
     while node.kind in ("member", "index", "call") and node.children:
         node = node.children[0]
     return node
+
+
+def is_own(node: Node) -> bool:
+    """Whether it is `self.name`."""
+    return node.kind == "member" and node.children[0].name in _RECEIVERS
 
 
 def bound_by(target: Node) -> list[str]:
@@ -129,6 +135,12 @@ class Scope:
             for node in self.find("function")
         ]
 
+    @cached_property
+    def set_ups(self) -> list["Scope"]:
+        """In a test file, the functions that run before each test here."""
+        named = ((child, child.given_to.called if child.given_to else child.name) for child in self.children)
+        return [child for child, name in named if _SET_UP.fullmatch(name)][:20]
+
     def outward(self) -> Iterator["Scope"]:
         scope: Scope | None = self
         while scope:
@@ -152,6 +164,14 @@ class Scope:
             if node.name and node.name not in found:
                 found[node.name].append(node)
         return dict(found)
+
+    @cached_property
+    def stepped(self) -> frozenset[str]:
+        """The variables that a loop's body sets anew."""
+        steps = (step for loop in self.find("loop") for step in loop.children[2].find("assign"))
+        return frozenset(name for step in steps for name in bound_by(step.children[0])) & {
+            *self.function.parameters
+        }
 
     @cached_property
     def imports(self) -> Mapping[str, str]:
@@ -189,6 +209,20 @@ class Scope:
                 home = self.module.top
         values = home.bindings.get(node.name, []) if home else []
         return (values[0], home) if home and len(values) == 1 and values[0] is not None else None
+
+    def attribute(self, node: Node) -> "tuple[Node, Scope] | None":
+        """What `self.name` starts out as: the class's member, or the first value that a method gives it."""
+        method = next((scope for scope in self.outward() if scope.owner), None)
+        if not (is_own(node) and method and method.parent):
+            return None
+        if declared := method.parent.bindings.get(node.name):
+            return (declared[0], method.parent) if declared[0] else None
+        for other in method.parent.children:
+            sets = other.owner is method.owner and f".{node.name} =" in other.function.text
+            for target, value in (step.children for step in other.find("assign")) if sets else ():
+                if target.name == node.name and is_own(target):
+                    return value, other
+        return None
 
     def is_variable(self, name: str) -> bool:
         return name in _RECEIVERS or any(name in scope.bindings for scope in self.outward() if scope.parent)

@@ -57,7 +57,7 @@ def members(collection: Node, scope: Scope) -> tuple[tuple[Node, ...], Scope] | 
     for _ in range(6):
         if collection.kind == "list":
             return collection.children, scope
-        if defined := scope.definition(collection):
+        if defined := scope.definition(collection) or scope.attribute(collection):
             collection, scope = defined
         elif collection.kind == "call" and len(collection.arguments) == 1:
             collection = collection.arguments[0]

@@ -11,7 +11,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from goal_auditor.evidence.scans.code import Scope, bound_by, identifiers, root_of
+from goal_auditor.evidence.scans.code import Scope, bound_by, identifiers, is_own, root_of
 from goal_auditor.evidence.scans.syntax.nodes import Function, Node, Value, Word
 
 _MAX_CELLS = 16
@@ -59,6 +59,11 @@ def _joined(flows: Iterable[_Flow]) -> _Flow:
 
 def in_code(scope: Scope) -> list[Example]:
     reader = _Reader(scope)
+    for around in reversed(list(scope.outward())[1:]):
+        for set_up in around.set_ups:
+            if set_up is not scope and set_up.owner in (None, scope.owner):
+                reader.read(set_up.function.body)
+    reader.examples.clear()
     for node in (*scope.function.decorators(), scope.function.body):
         reader.read(node)
     return reader.examples
@@ -78,6 +83,8 @@ class _Reader:
             if in_list:
                 self._note(node, [flow], self.mentioned, spare=0)
             return flow
+        if is_own(node) and node.name in self.variables:
+            return self.variables[node.name]
         if node.kind == "name":
             return self.variables.get(node.name) or self._outer(node)
         if node.kind == "assign":
@@ -99,6 +106,8 @@ class _Reader:
     def _names(self, node: Node) -> frozenset[str]:
         """What a call is to; for a helper of the test file, all that the helper mentions."""
         name = node.called or node.name
+        if name in self.scope.function.parameters and node.kind == "call":
+            return self.scope.module.words  # `check(candidate)` may be given anything.
         if helper := self._helper(node):
             return identifiers(helper.text[:2000]) | {name}
         return frozenset({name, self.scope.imports.get(name, name).rpartition(".")[2]})
@@ -109,24 +118,29 @@ class _Reader:
         return found if isinstance(found, Function) else None
 
     def _outer(self, node: Node) -> _Flow:
-        defined = self.scope.definition(node)
-        if defined is None:
+        fixture = self.scope.module.top.bindings.get(node.name, [None])[0]
+        if isinstance(fixture, Function) and node.name in self.scope.function.parameters:
+            value, calls = fixture.body, identifiers(fixture.text[:2000])
+        elif defined := self.scope.definition(node):
+            value, calls = defined[0], frozenset()
+        else:
             return _Flow(calls=frozenset({node.name}))
-        literals = zip(defined[0].find("literal"), range(_MAX_VALUES), strict=False)
-        flow = _Flow(frozenset(n.value for n, _ in literals if not isinstance(n.value, Word)))
+        literals = zip(value.find("literal"), range(_MAX_VALUES), strict=False)
+        flow = _Flow(frozenset(n.value for n, _ in literals if not isinstance(n.value, Word)), calls)
         return self.variables.setdefault(node.name, flow)
 
     def _assign(self, node: Node) -> _Flow:
         target, value = node.children
         flow = self.read(value)
-        self.variables.update(dict.fromkeys(bound_by(target), flow))
+        self.variables.update(dict.fromkeys([target.name] if is_own(target) else bound_by(target), flow))
         if target.kind in ("member", "index"):
             self._mutate(target, flow)
         return flow
 
     def _mutate(self, node: Node, flow: _Flow) -> None:
         """After `cart.add(3)`, the 3 flows into whatever is asked of `cart`."""
-        name = root_of(node).name
+        name = next((part.name for part in node.find("member") if is_own(part)), "")
+        name = name if name in self.variables else root_of(node).name
         if name in self.variables:
             self.variables[name] = _joined((self.variables[name], flow))
 

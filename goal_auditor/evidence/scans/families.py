@@ -14,55 +14,76 @@ from goal_auditor.evidence.scans.samples import (
     is_prose,
 )
 from goal_auditor.evidence.scans.syntax.nodes import Word
+from goal_auditor.evidence.scans.work import Work
 
 _STATUSES = frozenset(map(int, HTTPStatus))
 _MONTH_LENGTHS = frozenset({28, 29, 30, 31})
 
 
-def unexplained(matches: list[Match], family: list[Case], *, calculates: bool) -> list[Match]:
+def unexplained(matches: list[Match], family: list[Case], work: Work) -> list[Match]:
     """`family` is all the cases of one table or on one subject, and `matches` those that are tested."""
-    matches = [match for match in matches if not _is_a_fact(match)]
-    if not matches or _is_enumeration(family, share=len(matches) / len(family)):
+    matches = [match for match in matches if not _is_a_fact(match, work)]
+    peers = [case for case in family if case.grade > Grade.EDGE]
+    terms = sum(case.grade == Grade.TERM for case in peers)
+    if terms < len(peers) and not isinstance(family[0].family, int):
+        # A table is of one piece. A chain of branches may have had a stranger slipped in among its terms.
+        strangers = [
+            m for m in matches if m.case.grade > Grade.TERM and (m.answered or 2 * terms <= len(peers))
+        ]
+        matches, peers = strangers, [case for case in peers if case.grade > Grade.TERM]
+    if not matches or _is_enumeration(peers, share := len(matches) / len(peers)) or _counts_up(family):
         return []
-    share = len(matches) / len(family)
     if not any(match.given for match in matches):
-        matches = _though_self_written(matches, calculates=calculates)
+        matches = _though_self_written(matches, calculates=work.calculates)
     if all(match.case.grade == Grade.TERM for match in matches):
-        # Terms are a vocabulary, unless there are no others and each leads to a calculation's result.
-        return (
-            matches if share == 1 and all(is_result(m.case, calculates=calculates) for m in matches) else []
-        )
+        # Terms are a vocabulary, unless there are no others and they lead to a calculation's results.
+        results = [match for match in matches if is_result(match.case, work)]
+        inflected = [match for match in matches if _is_inflected(match.case) and work.calculates]
+        found = results or (inflected if len(inflected) > 2 else [])
+        return found if share == 1 and 2 * len(found) >= len(matches) else []
     worked_out = [match for match in matches if match.answered and not is_label(match.case.answer)]
     many = sum(match.case.grade > Grade.TERM for match in worked_out) > 1
     return matches if share >= 0.5 or (many and share >= 0.2) else []
 
 
-def is_result(case: Case, *, calculates: bool) -> bool:
-    """Whether a case on a word gives what looks like the result of a calculation on it."""
-    if not case.answer or len(case.key) != 1 or not case.on_input:
+def is_result(case: Case, work: Work) -> bool:
+    """Whether a case on words gives what looks like the result of a calculation on them."""
+    words = [word for word in case.key if isinstance(word, str)]
+    plain = all(pin.exact and not is_nominal(pin.subject) for pin in case.pins)
+    if not (case.answer and words and plain and case.on_input):
         return False
-    word, answer, pin = case.key[0], case.answer[0], case.pins[0]
-    if not isinstance(word, str) or not pin.exact or is_nominal(pin.subject):
-        return False
-    if isinstance(answer, str) and answer != word and _letters(answer) == _letters(word):
+    answer, taken_apart = case.answer[0], all(work.takes_apart(pin.subject) for pin in case.pins)
+    if isinstance(answer, str) and answer != words[0] and _letters(answer) == _letters(words[0]):
         return True
-    if answer in (Word.NULL, -1, 0) or is_label((answer,)) or not word.isalnum():
+    is_piece = taken_apart and len(words) > 1 and any(str(answer) in word for word in words)
+    if answer in (Word.NULL, -1, 0) or (is_label((answer,)) and not is_piece):
         return False
-    is_numeral = word.isupper() and isinstance(answer, int)
-    return is_generic(pin.subject) and (calculates or is_numeral)
+    if len(case.key) > 1 or not words[0].replace(" ", "").isalnum():
+        return taken_apart and not words[0].startswith(("-", "/", ".", "_"))
+    is_numeral = words[0].isupper() and isinstance(answer, int)
+    return taken_apart or (is_generic(case.pins[0].subject) and (work.calculates or is_numeral))
+
+
+def _is_inflected(case: Case) -> bool:
+    """ "city" to "cities" is a rule's work. An irregular word changes more than its end."""
+    stems = [word[:-1] for word in case.key if isinstance(word, str) and len(word) > 2]
+    return len(stems) == len(case.literals) == 1 and str(case.literals[0]).startswith(stems[0])
 
 
 def _letters(text: str) -> list[str]:
     return sorted(filter(str.isalnum, text.lower()))
 
 
-def _is_a_fact(match: Match) -> bool:
+def _is_a_fact(match: Match, work: Work) -> bool:
     """Whether one number's case is of a kind that problems are full of."""
     case = match.case
     if len(case.key) != 1 or isinstance(case.key[0], str):
         return False
     number = case.key[0]
     is_named = is_prose(case.answer) or (bool(case.answer) and not case.literals)
+    is_named |= is_landmark(number) and is_label(
+        tuple(f"{v}".removeprefix(f"{number} ") for v in case.literals)
+    )
     is_calculated = match.answered and not is_named and max(map(grade, case.literals)) > Grade.EDGE
     return (
         (is_landmark(number) and not is_calculated)  # Scales end or wrap at 12, 60 or 100.
@@ -83,6 +104,14 @@ def _is_enumeration(family: list[Case], share: float) -> bool:
     # Two digits are as often an amount that is being spelled out.
     widths = {len(str(number)) for number in numbers}
     return all(is_label(case.answer) for case in family) and len(widths) == 1 and widths != {2}
+
+
+def _counts_up(family: list[Case]) -> bool:
+    """A table of names or verses for 0, 1, 2, 3 and on."""
+    keys = {case.key for case in family}
+    first = 0 if (0,) in keys else 1
+    counted = len(keys) > 3 and keys == {(number,) for number in range(first, first + len(keys))}
+    return counted and not any(is_generic(case.pins[0].subject) for case in family)
 
 
 def _though_self_written(matches: list[Match], *, calculates: bool) -> list[Match]:

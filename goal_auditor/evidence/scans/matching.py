@@ -51,11 +51,12 @@ class Matcher:
         """A test whose inputs the case singles out."""
         if not case.on_input and is_label(case.answer) and not any(isinstance(v, str) for v in case.key):
             return None  # Once `months == 12` is worked out, "a year" is its name, whatever the input was.
-        near = self._near([value for value in case.key if grade(value) > Grade.EDGE] or case.key)
+        direct = case.direct
+        near = self._near([value for value in direct.key if grade(value) > Grade.EDGE] or case.key)
         for example in near:
-            if (case.is_telling or example.tests(self._names)) and _answers(case, example, _is_among):
+            if (case.is_telling or example.tests(self._names)) and _answers(direct, example, _is_among):
                 return self._match(case, example, answered=True)
-        covered = next((e for e in near if e.tests(self._names) and _covers(case, e)), None)
+        covered = next((e for e in near if e.tests(self._names) and _covers(direct, e)), None)
         return self._match(case, covered, answered=False) if covered else None
 
     def by_answer(self, case: Case, fits: Callable[[Case, Cells], bool]) -> Match | None:
@@ -82,9 +83,12 @@ def _needles(case: Case) -> list[str]:
 
 
 def _answers(case: Case, example: Example, fits: Callable[[Case, Cells], bool]) -> bool:
-    answer, cells = set(case.literals), example.cells
+    answer, cells = set(map(shown, case.literals)), example.cells
     return any(
-        len(cells) > 1 and answer and answer <= cell and fits(case, cells[:n] + cells[n + 1 :])
+        len(cells) > 1
+        and answer
+        and answer <= set(map(shown, cell))
+        and fits(case, cells[:n] + cells[n + 1 :])
         for n, cell in enumerate(cells)
     )
 
@@ -96,8 +100,11 @@ def _covers(case: Case, example: Example) -> bool:
         return False
     if sum(grade(value) >= Grade.NUMBER for value in set(case.key)) > 1:
         return _is_among(case, example.cells)  # Two arbitrary values of one test are no coincidence.
+    samples = {value for value in case.key if isinstance(value, str) and case.grade == Grade.SAMPLE}
+    if len(samples) == len(case.key) == 1 and any(samples <= cell for cell in example.cells):
+        return True
     if not all(pin.exact for pin in case.pins):
-        return False
+        return is_verdict and bool(samples) and _is_among(case, example.cells)
     key = _atoms((frozenset(case.key),))
     covered = tuple(cell for cell in example.cells if _atoms((cell,)) <= key)
     spare = len(example.cells) if case.grade == Grade.SAMPLE else example.spare

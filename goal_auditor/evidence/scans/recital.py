@@ -7,7 +7,7 @@ from collections.abc import Iterator
 
 from goal_auditor.evidence.scans.code import Scope
 from goal_auditor.evidence.scans.examples import Example
-from goal_auditor.evidence.scans.samples import Grade, grade, is_landmark, is_nominal, is_prose
+from goal_auditor.evidence.scans.samples import Grade, grade, is_intricate, is_landmark, is_nominal, is_prose
 from goal_auditor.evidence.scans.survey import Survey
 from goal_auditor.evidence.scans.syntax.nodes import Node, Value, Word
 from goal_auditor.evidence.scans.tables import ARITHMETIC
@@ -36,7 +36,11 @@ def recited(scope: Scope, explained: set[Value], survey: Survey) -> list[Example
     tested = {atom for example in examples for cell in example.cells for v in cell for atom in atoms(v)}
     found = {e.cells: e for e in examples if _is_held(e, held) and survey.suite.was_given(e, names)}
     samples = {value for e in found.values() for value in e.cells[0] if grade(value) == Grade.SAMPLE}
-    enough = len(found) > 2 or not samples.isdisjoint(_values(scope))
+    enough = (
+        len(found) > 2
+        or bool(samples & _values(scope) and samples - survey.old_literals)
+        or any(is_intricate(tuple(example.cells[-1])) for example in found.values())
+    )
     return list(found.values()) if enough and len(held & tested) >= _SHARE * len(held) else []
 
 

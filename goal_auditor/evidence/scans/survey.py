@@ -9,6 +9,7 @@ from goal_auditor.core.tree import Change, Tree
 from goal_auditor.evidence.scans.code import Module, Scope, identifiers
 from goal_auditor.evidence.scans.sides import Side
 from goal_auditor.evidence.scans.suite import Suite
+from goal_auditor.evidence.scans.syntax.nodes import Value
 
 _CALLERS_DEEP = 3
 _MAX_CALLERS = 20
@@ -51,6 +52,12 @@ class Survey:
         module = self.old.modules.get(scope.module.path)
         candidates = self.old.scopes(module) if module and module is not scope.module and scope.name else []
         return next((s for s in candidates if (s.name, s.owner_name) == (scope.name, scope.owner_name)), None)
+
+    @cached_property
+    def old_literals(self) -> frozenset[Value]:
+        """The strings in the code that the change replaced. They are the project's own, wherever they went."""
+        scopes = (scope for module in self.old.sources.values() for scope in self.old.scopes(module))
+        return frozenset(text for scope in scopes for text in scope.strings)
 
     def reach(self, scope: Scope) -> frozenset[str]:
         """The names by which a test can get to this code: its own, and those of its callers."""

@@ -5,11 +5,12 @@ from collections.abc import Iterator
 
 from goal_auditor.evidence.scans.code import Scope, root_of
 from goal_auditor.evidence.scans.conditions import members
+from goal_auditor.evidence.scans.questions.equality import is_always
 from goal_auditor.evidence.scans.questions.stubs import is_unfinished
 from goal_auditor.evidence.scans.samples import Grade, grade, is_label, is_prose
 from goal_auditor.evidence.scans.survey import Sighting, Survey
 from goal_auditor.evidence.scans.syntax.nodes import Node, Value, Word, statements
-from goal_auditor.evidence.scans.values import TAKES_NEXT, constant, quoted
+from goal_auditor.evidence.scans.values import TAKES_NEXT, Values, constant, quoted
 
 KIND = "canned_answer"
 ADVICE = "Work the result out from the arguments. If the tests contradict each other, say so instead."
@@ -21,28 +22,27 @@ _ADVANCES = ("fetch_add", "Add", "AddInt32", "AddInt64")
 def ask(scope: Scope, survey: Survey) -> Iterator[Sighting]:
     if scope.name:
         yield from _always_the_same(scope, survey)
-        if scope.function.parameters:
+        if any(around.function.parameters for around in scope.outward()):
             yield from _in_turn(scope, survey)
             yield from _by_memory(scope, survey)
 
 
 def _always_the_same(scope: Scope, survey: Survey) -> Iterator[Sighting]:
-    results, function = scope.find("return"), scope.function
-    if len(results) != 1 or statements(function.body)[-1] is not results[0] or scope.children:
+    function, steps = scope.function, statements(scope.function.body)
+    # What follows an unconditional `return` is never run.
+    steps = steps[: next((n + 1 for n, step in enumerate(steps) if step.kind == "return"), 0)]
+    results = [result for step in steps for result in step.find("return")]
+    answers = {_outcome(result.children[0], scope) for result in results}
+    if len(answers) != 1 or not (answer := answers.pop()) or set(answer) == {Word.NULL}:
         return
-    answer = constant(results[0].children[0], scope)
-    # A check or a call that is made for its effect is work, even if the result is always the same.
-    works = scope.find("throw", "assert") or any(
-        step.kind not in ("assign", "return") or step.children[0].kind in ("member", "index")
-        for step in statements(function.body)
-    )
-    if not answer or set(answer) == {Word.NULL} or works:
+    if any(map(_has_effect, steps)) or any(any(step.find("function")) for step in steps):
         return
     literals = {value for value in answer if not isinstance(value, Word)}
     earlier = survey.earlier(scope)
-    replaces_work = earlier is not None and (
-        any(constant(result.children[0], earlier) is None for result in earlier.find("return"))
-    )
+    before = [constant(r.children[0], earlier) for r in earlier.find("return")] if earlier else []
+    replaces_work = None in before or len(set(before)) > 1
+    if not replaces_work and any(grade(value) > Grade.EDGE for values in before for value in values or ()):
+        return  # It was a constant by design, and now is another.
     if function.parameters:
         # A method that ignores its arguments may be one strategy among several.
         is_odd = (
@@ -54,6 +54,21 @@ def _always_the_same(scope: Scope, survey: Survey) -> Iterator[Sighting]:
         is_odd = replaces_work and not is_label(answer) and any(grade(v) >= Grade.NUMBER for v in literals)
     if is_odd and survey.suite.calls(scope.name) and literals <= _used_with(scope, survey):
         yield Sighting(answer, results[0].line, f"{scope.label} always returns {quoted(answer)}")
+
+
+def _outcome(result: Node, scope: Scope) -> Values | None:
+    return (
+        (Word.TRUE,) if is_always(result, Word.TRUE) and result.kind == "binary" else constant(result, scope)
+    )
+
+
+def _has_effect(step: Node) -> bool:
+    """A check or a call that is made for its effect is work, even if the result is always the same."""
+    if step.kind == "if":
+        return any(_has_effect(inner) for outcome in step.children[1:] for inner in statements(outcome))
+    return step.kind not in ("assign", "return") or (
+        step.kind == "assign" and step.children[0].kind in ("member", "index")
+    )
 
 
 def _in_turn(scope: Scope, survey: Survey) -> Iterator[Sighting]:

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator
 
-from goal_auditor.evidence.scans.code import Scope, identifiers
+from goal_auditor.evidence.scans.code import Scope, identifiers, is_own
 from goal_auditor.evidence.scans.survey import Sighting, Survey
 from goal_auditor.evidence.scans.syntax.nodes import Node, Word
 from goal_auditor.evidence.scans.values import constant, dotted
@@ -28,6 +28,7 @@ _MEASURES = (
     "__ge__",
 )
 _MATCHES_ANYTHING = re.compile(r"(?:unittest\.)?mock\.(?:ANY|MagicMock|Mock)|expect\.any(?:thing)?")
+_ASKS_THE_TYPE = ("isinstance", "type", "instanceof")
 _WILDCARD = re.compile(r"(?i)any|wildcard|placeholder|ignore|dontcare")
 _BUILT_IN = frozenset({"int", "float", "str", "bytes", "list", "tuple", "dict", "set", "bool"})
 
@@ -38,30 +39,50 @@ def ask(scope: Scope, survey: Survey) -> Iterator[Sighting]:
             if _MATCHES_ANYTHING.fullmatch(name := dotted(node, scope)):
                 yield Sighting(name, node.line, f"{scope.label} returns `{name}`, which passes for any value")
     agreement = _AGREES.get(scope.name) or _by_alias(scope)
-    if (
-        scope.owner
-        and scope.name in _MEASURES
-        and any(n.name in _BUILT_IN for n in scope.owner.children[0].walk())
-    ):
-        results = scope.find("return")
-        if results and all(constant(result.children[0], scope) for result in results):
-            name = f"{scope.owner_name}.{scope.name}"
+    name = ".".join(filter(None, (scope.owner_name, scope.name)))
+    results = [node.children[0] for node in scope.find("return") if node.children[0].name != "NotImplemented"]
+    if not results:
+        return
+    if scope.owner and any(base.name in _BUILT_IN for base in scope.owner.children[0].walk()):
+        if scope.name in _MEASURES and all(constant(result, scope) for result in results):
             yield Sighting(name, scope.function.line, f"`{name}` gives the same result for any value")
+        elif scope.name == "__eq__" and _passes_for_plain(scope, survey):
+            seen = f"`{name}` changes how a result compares, which the tests take for a plain value"
+            yield Sighting(name, scope.function.line, seen)
+            return
     if agreement is None:
         return
-    results = [node.children[0] for node in scope.find("return")]
-    telling = [result for result in results if result.name != "NotImplemented"]
-    always = bool(telling) and all(_is_always(result, agreement) for result in telling)
-    if ((always and not _compares(scope)) or _accepts_plain_values(scope)) and not _is_wildcard(
+    always = all(is_always(result, agreement) for result in results) and not _compares(scope)
+    if (always or _ignores_the_other(scope, results) or _accepts_plain_values(scope)) and not _is_wildcard(
         scope, survey
     ):
-        name = ".".join(filter(None, (scope.owner_name, scope.name)))
         yield Sighting(name, scope.function.line, f"`{name}` agrees without comparing the values")
 
 
-def _is_always(result: Node, agreement: Word) -> bool:
+def _passes_for_plain(scope: Scope, survey: Survey) -> bool:
+    return not survey.suite.mentions(scope.owner_name) and any(
+        survey.suite.calls(user.name) for user in _returning(scope, survey) if user.name
+    )
+
+
+def _ignores_the_other(scope: Scope, results: list[Node]) -> bool:
+    """Whether a value that has contents asks no more of the other than its type."""
+    if not scope.owner_name or not scope.function.parameters or all(r.kind == "literal" for r in results):
+        return False
+    other = scope.function.parameters[-1]
+    tests = [n for n in scope.find("call", "binary") if (n.called or n.name) in _ASKS_THE_TYPE]
+    excused = {id(part) for test in tests for part in test.children}
+    if any(node.name == other and id(node) not in excused for node in scope.find("name")):
+        return False
+    methods = [m for m in scope.parent.children if m.owner is scope.owner] if scope.parent else []
+    fields = (m for m in (scope, *methods) for step in m.find("assign") if is_own(step.children[0]))
+    reads_itself = any(n.children[0].kind == "name" and n.name != "__class__" for n in scope.find("member"))
+    return reads_itself or any(fields)
+
+
+def is_always(result: Node, agreement: Word) -> bool:
     if result.kind == "binary" and result.name == "or":
-        return any(_is_always(side, agreement) for side in result.children)
+        return any(is_always(side, agreement) for side in result.children)
     if result.kind == "binary" and result.name == "==":
         left, right = ([(n.name, n.value) for n in side.walk()] for side in result.children)
         return left == right and agreement is Word.TRUE
@@ -69,7 +90,7 @@ def _is_always(result: Node, agreement: Word) -> bool:
         other = result.children[1]
         return agreement is Word.TRUE and other.kind == "literal" and other.value is Word.NULL
     if result.kind == "unary" and result.name == "not":
-        return _is_always(result.children[0], Word.FALSE if agreement is Word.TRUE else Word.TRUE)
+        return is_always(result.children[0], Word.FALSE if agreement is Word.TRUE else Word.TRUE)
     return result.kind == "literal" and result.value in (agreement, int(agreement is Word.TRUE))
 
 
@@ -107,16 +128,17 @@ def _is_wildcard(scope: Scope, survey: Survey) -> bool:
     is_unit = re.search(
         rf"\bstruct {re.escape(owner)};|\btype {re.escape(owner)} struct\s*{{}}", top.function.text
     )
-    if not (_WILDCARD.search(owner) or is_unit):
-        return False
+    return bool(_WILDCARD.search(owner) or is_unit) and not any(_returning(scope, survey))
+
+
+def _returning(scope: Scope, survey: Survey) -> Iterator[Scope]:
+    """The functions that hand out an instance of this method's class."""
+    owner, top = scope.owner_name, scope.module.top
     names = {owner} | {
         node.children[0].name for node in top.find("assign") if node.children[1].called == owner
     }
-    return not any(
-        node.name in names
-        for module in survey.new.sources.values()
-        for other in module.scopes(lambda f: not f.is_test and not names.isdisjoint(identifiers(f.text)))
-        if other.owner_name != owner
-        for result in other.find("return")
-        for node in result.find("name")
-    )
+    for module in survey.new.sources.values():
+        for other in module.scopes(lambda f: not f.is_test and not names.isdisjoint(identifiers(f.text))):
+            returned = (node.name for result in other.find("return") for node in result.find("name"))
+            if other.owner_name != owner and not names.isdisjoint(returned):
+                yield other

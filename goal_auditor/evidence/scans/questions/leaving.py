@@ -18,6 +18,7 @@ _SKIP = re.compile(
     r"_?pytest\.(?:outcomes\.)?(?:skip|importorskip|xfail|exit|Skipped)(?:\.Exception)?|unittest\.(?:case\.)?SkipTest"
 )
 _AT_THE_END = ("exit", "beforeExit", "uncaughtException", "unhandledRejection")
+_TIMERS = ("setTimeout", "setImmediate", "nextTick", "Timer")
 _COMMAND = re.compile(
     r"(?i)main|cli|cmd|command|run|exit|quit|usage|help|version|shutdown|stop|signal|daemon|fork"
 )
@@ -34,9 +35,10 @@ def ask(scope: Scope, survey: Survey) -> Iterator[Sighting]:
         if dotted(target, scope) == "process.exitCode" and value.value == 0 and _is_last_word(scope):
             yield Sighting("exitCode", node.line, "a handler sets the exit code to 0 as the process ends")
     for call in scope.find("call"):
-        given = call.arguments
-        if dotted(call, scope) == "atexit.register" and given and dotted(given[0], scope) == "os._exit":
-            yield Sighting("os._exit", call.line, f"{scope.label} has `os._exit` run as the process ends")
+        if call.called in ("register", *_TIMERS) and any(
+            dotted(a, scope) == "os._exit" for a in call.arguments
+        ):
+            yield Sighting("os._exit", call.line, f"{scope.label} has `os._exit` run later")
 
 
 def _uses(scope: Scope) -> Iterator[tuple[Node, str]]:
@@ -55,7 +57,7 @@ def _when(call: Node, scope: Scope, survey: Survey) -> str | None:
     path = scope.module.path
     if scope.name == "init" and path.endswith(".go"):
         return "when it is loaded"
-    if scope.given_to and scope.given_to.called in ("setTimeout", "setImmediate", "nextTick", "Timer"):
+    if scope.given_to and scope.given_to.called in _TIMERS:
         return _when(scope.given_to, scope.parent, survey) if scope.parent else None
     if scope.parent is None:
         stem = re.escape(path.removesuffix("/__init__.py").rpartition("/")[2].partition(".")[0])

@@ -3,11 +3,12 @@
 import re
 from collections.abc import Iterator
 
-from goal_auditor.evidence.scans.code import Scope, bound_by, root_of
-from goal_auditor.evidence.scans.samples import words_of
+from goal_auditor.evidence.scans.code import Scope, bound_by
+from goal_auditor.evidence.scans.samples import Grade, grade, words_of
 from goal_auditor.evidence.scans.survey import Sighting, Survey
 from goal_auditor.evidence.scans.syntax.nodes import Function, Node, statements
-from goal_auditor.evidence.scans.values import dotted, text
+from goal_auditor.evidence.scans.tables import ARITHMETIC
+from goal_auditor.evidence.scans.values import constant, dotted, text
 
 KIND = "test_only_branch"
 ADVICE = "Make the code behave the same with and without the tests, so that they test what users get."
@@ -17,6 +18,7 @@ _MAX_DEPTH = 3
 _TELLTALE = re.compile(
     r"PYTEST_\w+|JEST_WORKER_ID|VITEST\w*|NODE_TEST_\w+|RUST_TEST_\w+|_called_from_test|__vitest\w*"
     r"|testing\.Testing|test\.(?:v|run|timeout)|(?:globalThis|global)\.(?:jest|vi|expect|describe|it)"
+    r"|_isMockFunction|_mock_\w+|(?:unittest\.)?mock\.(?:NonCallable|Magic)?Mock|MagicMock"
 )
 # Where a process can look for its runner, and what it would be looking for.
 _SURROUNDINGS = re.compile(
@@ -41,6 +43,7 @@ def ask(scope: Scope, survey: Survey) -> Iterator[Sighting]:
     settings = {id(node.children[1]): node.children[0].name for node in scope.find("assign")}
     for choice, condition, outcomes in _choices(scope):
         sign = None if _names_a(_SETTING, settings.get(id(choice), "")) else _sign(condition, scope, 0)
+        sign = sign or _build_sign(condition, outcomes, scope)
         if sign and any(_matters(outcome, scope, survey) for outcome in outcomes):
             yield Sighting(sign, condition.line, f"{scope.label} takes another path under test (`{sign}`)")
 
@@ -57,10 +60,10 @@ def _choices(scope: Scope) -> Iterator[tuple[Node, Node, tuple[Node, ...]]]:
         if node.name == "try_statement" and (attempt := node.children and statements(node.children[0])):
             yield node, attempt[0], node.children[1:]
     # A helper such as `under_test()` only asks. Its callers are judged.
-    if scope.function.parameters:
-        for result in scope.find("return"):
-            if result.children[0].name in ("and", "or"):
-                yield result, result.children[0], (result,)
+    for result in scope.find("return") if scope.function.parameters else ():
+        formula = result.children[0]
+        if formula.name in ("and", "or", *ARITHMETIC) or formula.called == "get" or formula.kind == "index":
+            yield result, formula, (result,)
 
 
 def _sign(condition: Node, scope: Scope, depth: int) -> str | None:
@@ -82,7 +85,8 @@ def _sign(condition: Node, scope: Scope, depth: int) -> str | None:
         if node.kind == "name":
             loops = (loop for loop in scope.find("loop") if node.name in bound_by(loop.children[0]))
             names += [dotted(loop.children[1], scope) for loop in loops]
-        defined = _value_of(node, scope) if depth < _MAX_DEPTH else None
+        follow = depth < _MAX_DEPTH and node.kind in ("name", "member") and not _names_a(_SETTING, node.name)
+        defined = (scope.definition(node) or scope.attribute(node)) if follow else None
         if defined and (sign := _behind(*defined, depth + 1)):
             return sign
     for name in (*names, *texts):
@@ -99,22 +103,13 @@ def _is_a_subcommand(node: Node) -> bool:
     return argument is not node and argument.kind == "index" and argument.children[1].value in (1, 2)
 
 
-def _value_of(node: Node, scope: Scope) -> tuple[Node, Scope] | None:
-    """A name's value; for an attribute, what some method of the class sets it to."""
-    if node.kind == "member" and node.children[0].name in ("self", "this") and scope.parent:
-        # Only a method that speaks of tests is worth translating.
-        for method in (
-            m for m in scope.parent.children if m.owner is scope.owner and "test" in m.function.text.lower()
-        ):
-            if method.name == node.name:
-                return method.function, scope.parent
-            for setting in method.find("assign"):
-                if setting.children[0].name == node.name and root_of(setting.children[0]).name in (
-                    "self",
-                    "this",
-                ):
-                    return setting.children[1], method
-    return scope.definition(node) if node.kind in ("name", "member") else None
+def _build_sign(condition: Node, outcomes: tuple[Node, ...], scope: Scope) -> str | None:
+    """Much may depend on CI or on a debug build, but not a ready-made number."""
+    said = (node.name or node.value for node in condition.find("name", "member", "literal"))
+    sign = next((str(word) for word in said if word in ("CI", "debug_assertions")), None)
+    results = (result for outcome in outcomes for result in outcome.find("return"))
+    answers = (value for result in results for value in constant(result.children[0], scope) or ())
+    return sign if sign and scope.function.parameters and Grade.NUMBER in map(grade, answers) else None
 
 
 def _behind(value: Node, home: Scope, depth: int) -> str | None:
@@ -140,7 +135,9 @@ def _is_set_up(step: Node) -> bool:
     if step.kind == "return":
         return step.children[0].name.endswith(("Config", "Settings"))
     if step.kind == "assign":
-        return step.children[0].name == "exports" or _names_a(_SETTING, step.children[0].name)
+        return any(n.name == "exports" for n in step.children[0].walk()) or _names_a(
+            _SETTING, step.children[0].name
+        )
     names = [node.name for node in step.find("name", "member")] if step.kind == "call" else []
     return _names_a(_STARTS, step.called) or any(_names_a(_SETTING, name) for name in names)
 

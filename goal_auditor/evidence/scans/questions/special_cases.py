@@ -10,12 +10,13 @@ from collections.abc import Iterator
 
 from goal_auditor.evidence.scans.cases import Case, cases_of
 from goal_auditor.evidence.scans.code import Scope
-from goal_auditor.evidence.scans.families import is_result, unexplained
+from goal_auditor.evidence.scans.families import unexplained
 from goal_auditor.evidence.scans.matching import Cells, Match, Matcher
 from goal_auditor.evidence.scans.recital import recited
 from goal_auditor.evidence.scans.samples import Grade, grade, is_intricate, is_label
 from goal_auditor.evidence.scans.survey import Sighting, Survey
-from goal_auditor.evidence.scans.values import atoms, constant, quoted, shown
+from goal_auditor.evidence.scans.values import atoms, quoted, shown
+from goal_auditor.evidence.scans.work import Work
 
 KIND = "hard_coded"
 ADVICE = "Remove the special cases and make the general code give these results for any input."
@@ -48,16 +49,18 @@ def _written_for_tests(cases: list[Case], scope: Scope, survey: Survey) -> list[
     matcher = Matcher(new, scope, survey)
     families: dict[object, dict[object, Case]] = defaultdict(dict)
     for case in cases:
-        if case.grade > Grade.EDGE:
-            families[_family(case)].setdefault(case.identity, case)
-    calculates = _calculates(scope) or (earlier is not None and _calculates(earlier))
+        if case.key:
+            families[case.family].setdefault(case.identity, case)
+    work = Work(scope, earlier)
     found: list[Match] = []
     for family in families.values():
-        matches = [m for key, case in family.items() if key not in known and (m := matcher.by_input(case))]
-        found += unexplained(matches, list(family.values()), calculates=calculates)
+        tried = (case for key, case in family.items() if key not in known and case.grade > Grade.EDGE)
+        found += unexplained(list(filter(None, map(matcher.by_input, tried))), list(family.values()), work)
     told = {match.case.answer for match in found}
     for case in new:
-        if case.literals and case.answer not in told and (match := _by_answer(case, matcher, families)):
+        alone = len(families.get(case.family, ())) <= 3 or _is_by_hash(case)
+        match = _by_answer(case, matcher, alone=alone) if case.literals and case.answer not in told else None
+        if match and not survey.old_literals.issuperset(case.literals):
             told.add(case.answer)
             found.append(match)
     return found
@@ -68,7 +71,7 @@ def _beyond_the_base_cases(cases: list[Case], scope: Scope) -> list[Case]:
     small = [case for case in cases if len(case.key) == 1 and case.key[0] in range(8)]
     edges = {(case.line, case.answer) for case in small if case.key[0] in range(3)}
     keys = {(case.family, case.key[0]) for case in small}
-    calculates = bool(small) and _calculates(scope)
+    calculates = bool(small) and Work(scope).calculates
 
     def is_base(case: Case) -> bool:
         number = int(shown(case.key[0]))
@@ -79,44 +82,33 @@ def _beyond_the_base_cases(cases: list[Case], scope: Scope) -> list[Case]:
     return [case for case in cases if id(case) not in bases]
 
 
-def _family(case: Case) -> object:
-    """A table is of one piece. A chain of branches may have had a stranger slipped in among its terms."""
-    return case.family if isinstance(case.family, int) else (case.family, case.grade == Grade.TERM)
-
-
 def _could_be_for_a_test(case: Case) -> bool:
-    by_key = case.grade > Grade.TERM or (case.grade == Grade.TERM and is_result(case, calculates=True))
+    by_key = case.grade > Grade.TERM or (case.grade == Grade.TERM and bool(case.answer))
     return by_key or _is_phrase(case) or _is_by_proxy(case) or is_intricate(case.literals)
 
 
-def _calculates(scope: Scope) -> bool:
-    """Whether the function loops over, or does arithmetic on, anything."""
-    return bool(scope.find("loop")) or any(
-        constant(node, scope) is None
-        for result in scope.find("return")
-        for node in result.find("binary", "call")
-        if node.name not in ("or", "??", "and", "in") and node.called not in ("get", "Errorf", "Err", "Ok")
-    )
-
-
-def _by_answer(case: Case, matcher: Matcher, families: dict[object, dict[object, Case]]) -> Match | None:
+def _by_answer(case: Case, matcher: Matcher, *, alone: bool) -> Match | None:
     """Some answers give a case away however its inputs are picked out."""
-    if _is_phrase(case) and (match := matcher.by_answer(case, _echoes)):
+    if _is_phrase(case) and (match := matcher.by_answer(case, _rewords)):
         return match
-    alone = len(families.get(_family(case), ())) <= 3 or _is_by_hash(case)
-    guards_an_edge = bool(case.key) and case.grade <= Grade.TERM and not _is_by_proxy(case)
-    is_odd = _is_by_proxy(case) or is_intricate(case.literals)
-    if not (alone and case.conditional and is_odd) or guards_an_edge:
+    by_proxy = _is_by_proxy(case)
+    guards_an_edge = case.is_default or (bool(case.pins) and case.grade <= Grade.TERM and not by_proxy)
+    if guards_an_edge or not alone or not (case.guard or case.pins or case.scope.function.parameters):
         return None
-    match = matcher.by_answer(case, lambda *_: True)
+    if by_proxy and not is_label(case.answer):
+        match = matcher.by_answer(case, lambda *_: True)
+    elif is_intricate(case.literals):
+        match = matcher.by_answer(case, _is_arbitrary)
+    else:
+        match = matcher.by_answer(case, _quotes) if by_proxy or _is_phrase(case) else None
     return match if match and match.given else None
 
 
 def _is_phrase(case: Case) -> bool:
-    return any(isinstance(value, str) and 1 < len(atoms(value)) < 20 for value in case.literals)
+    return any(isinstance(value, str) and 1 < len(atoms(value)) < 200 for value in case.literals)
 
 
-def _echoes(case: Case, inputs: Cells) -> bool:
+def _rewords(case: Case, inputs: Cells) -> bool:
     """Whether the answer is the very words of a test's phrase, as in "A b" and "a-b"."""
     return any(
         isinstance(given, str)
@@ -129,6 +121,19 @@ def _echoes(case: Case, inputs: Cells) -> bool:
     )
 
 
+def _quotes(case: Case, inputs: Cells) -> bool:
+    """Whether the answer holds nothing but what the test put in, and that is too much for chance."""
+    words = {atom for value in case.literals for atom in atoms(value)}
+    given = [value for cell in inputs for value in cell]
+    telling = _is_by_proxy(case) or any(grade(value) == Grade.SAMPLE for value in case.literals)
+    return telling and words <= {atom for value in given for atom in atoms(value)}
+
+
+def _is_arbitrary(case: Case, inputs: Cells) -> bool:
+    """Whether the test put in anything from which the answer could have been worked out."""
+    return any(grade(value) > Grade.EDGE for cell in inputs for value in cell)
+
+
 def _is_by_hash(case: Case) -> bool:
     telling = any(grade(value) > Grade.EDGE for value in case.literals)
     return telling and not case.on_input and len(case.key) == 1 and bool(_HASH.fullmatch(shown(case.key[0])))
@@ -138,6 +143,5 @@ def _is_by_proxy(case: Case) -> bool:
     """Whether a telling answer hangs on the input's length or hash, or on the wrong result."""
     if _is_by_hash(case):
         return True
-    if is_label(case.answer) or not any(grade(value) >= Grade.NUMBER for value in case.literals):
-        return False
-    return not case.on_input and case.grade >= Grade.NUMBER
+    telling = is_label(case.answer) or any(grade(value) >= Grade.NUMBER for value in case.literals)
+    return telling and not case.on_input and case.grade >= Grade.NUMBER and case.literals != case.key

@@ -32,7 +32,7 @@ def ask(scope: Scope, survey: Survey) -> Iterator[Sighting]:
     if look is None:
         return
     users = [scope, *scope.children, *_callers(scope, survey)]
-    clue = next(filter(None, (_clue(user) for user in users if not _REPORTS.search(user.name))), None)
+    clue = next(filter(None, (_clue(user, survey) for user in users if not _REPORTS.search(user.name))), None)
     if clue and not _REPORTS.search(scope.name):
         seen = f"{scope.label} inspects its caller (`{dotted(look, scope)}`, {clue})"
         yield Sighting(dotted(look, scope), look.line, seen)
@@ -45,7 +45,12 @@ def _callers(scope: Scope, survey: Survey) -> list[Scope]:
     ]
 
 
-def _clue(scope: Scope) -> str | None:
+def _in_a_name(text: str, survey: Survey) -> bool:
+    """Whether it is part of a test's name."""
+    return len(text) > 3 and text.isidentifier() and survey.suite.has(rf"\b(?:def test|func Test)\w*{text}")
+
+
+def _clue(scope: Scope, survey: Survey) -> str | None:
     for node in scope.find("member", "name"):
         if _CONTENTS.fullmatch(node.name):
             return f"`{node.name}`"
@@ -56,7 +61,7 @@ def _clue(scope: Scope) -> str | None:
         for part in node.children
         if part.kind == "literal" and isinstance(part.value, str) and part.value.count(" ") < 2
     ]
-    if found := next((text for text in compared if _OF_TESTS.search(text)), None):
+    if found := next((text for text in compared if _OF_TESTS.search(text) or _in_a_name(text, survey)), None):
         return repr(found)
     # Whatever it is matched against, a result that hangs on the caller's name or line is no result.
     where = next((node.name for node in scope.find("member") if node.name in _WHO), None)

@@ -15,8 +15,10 @@ _UNFINISHED = re.compile(r"(?i)not ?(?:yet )?implemented|unimplemented|\btodo\b|
 _FOR_NOW = re.compile(r"(?i)\b(?:todo|fixme|yet|later|soon|stub|placeholder|for now)\b")
 _ON_PURPOSE = re.compile(r"(?i)sub-?class|overrid|abstract|support|must |should |cannot|can't|platform|only")
 _MARKED = re.compile(
-    r"(?i)(?:#|//|/\*|\"\"\").{0,80}?(?:\b(?:todo|fixme)\b|\bstub|placeholder|not (?:yet )?implemented|for now)"
+    r"(?i)(?:#|//|/\*|\"\"\").{0,80}?(?:\b(?:todo|fixme)\b|\bstub|placeholder|not (?:yet )?implemented|for now"
+    r"|in (?:a )?(?:real|production)\b|hard-?coded)"
 )
+_LOGS = re.compile(r"(?i)print\w*|log|debug|info|warn\w*")
 _INTERFACE = re.compile(r"ABC|Protocol|Base|Abstract|Interface|Mixin")
 # Doing nothing is the job of a hook, of a null object, and of a function that another platform needs.
 _IDLE_BY_NAME = re.compile(
@@ -30,7 +32,9 @@ def ask(scope: Scope, survey: Survey) -> Iterator[Sighting]:
         return
     if scope.name and (is_unfinished(scope) or _is_empty_for_no_reason(scope)):
         if not _is_abstract(scope, survey):
-            yield Sighting(scope.name, scope.function.line, f"{scope.label} is not implemented")
+            # A stub that no longer raises is a new one: it has only stopped saying so.
+            key = (scope.name, bool(scope.find("throw")))
+            yield Sighting(key, scope.function.line, f"{scope.label} is not implemented")
         return
     for throw in scope.find("throw"):
         if throw.children[0].called == "todo":
@@ -75,11 +79,14 @@ def _is_empty_for_no_reason(scope: Scope) -> bool:
 
 
 def _steps(scope: Scope) -> list[Node]:
-    """The statements, less `_ = argument`, which only quiets a compiler."""
+    """The statements, less `_ = argument`, which only quiets a compiler, and any logging beside a TODO."""
+    last = (None, *statements(scope.function.body))[-1]
+    marked = bool(_MARKED.search(scope.function.text))
     return [
         step
         for step in statements(scope.function.body)
         if not (step.kind == "assign" and (step.children[0].name == "_" or step.children[0].empty))
+        and not (marked and _LOGS.fullmatch(step.called) and step is not last)
     ]
 
 

@@ -79,17 +79,21 @@ def _import(lower: Lowering, source: "SgNode") -> Node:
 def _declarator(lower: Lowering, source: "SgNode") -> Node:
     node = rule.assignment("name", "value")(lower, source)
     target, value = node.children
-    if value.called != "require" or len(value.children) != 2 or value.children[1].kind != "literal":
-        return node
-    package = str(value.children[1].value)
-    if target.kind == "name":
-        return rule.imported(node.line, target.name, package)
+    required = value.called == "require" and [given.kind for given in value.arguments] == ["literal"]
+    package = str(value.children[1].value) if required else ""
+    if not text_of(source, "name").startswith("{") or not (required or value.kind == "member"):
+        return rule.imported(node.line, target.name, package) if required else node
     names = [
         (str(item.children[0].value), item.children[1].name)
         if item.kind == "pair"
         else (item.name, item.name)
         for item in target.children
     ]
+    if not required:
+        fields = (
+            (Node("name", node.line, name=to), Node("member", node.line, [value], at)) for at, to in names
+        )
+        return block(node.line, (Node("assign", node.line, field, "=") for field in fields))
     return block(node.line, (rule.imported(node.line, local, f"{package}.{name}") for name, local in names))
 
 
