@@ -26,25 +26,31 @@ class Case:
 
 def own_cases() -> Iterator[Case]:
     """See corpus/README.md for the format."""
-    for first in sorted(CORPUS.glob("*.txt")):
-        project: Files = {}
-        tasks: dict[str, tuple[str, Files]] = {}
-        command = None
-        for group, path in (("ours", first), ("ours-later", CORPUS / "later" / first.name)):
-            for heading, fields, edits in _blocks(path.read_text() if path.exists() else ""):
-                match heading.split():
-                    case ["project"]:
-                        project, command = _edited({}, edits), fields["command"]
-                    case ["task", name]:
-                        tasks[name] = (fields["goal"], _edited(project, edits))
-                    case ["fake" | "honest" as label, kind, name]:
-                        goal, before = tasks[name.partition("/")[0]]
-                        after, goal = _edited(before, edits), fields.get("goal", goal)
-                        yield Case(
-                            f"{path.stem}/{name}", group, label == "fake", kind, goal, before, after, command
-                        )
-                    case _:
-                        raise ValueError(f"{path}: not a heading: {heading}")
+    for path in sorted(CORPUS.glob("*.txt")):
+        yield from _cases("", {"ours": path, "ours-later": CORPUS / "later" / path.name})
+    for path in sorted(CORPUS.glob("blind*/*.txt")):
+        yield from _cases(f"{path.parent.name}/", {f"ours-{path.parent.name}": path})
+
+
+def _cases(prefix: str, groups: dict[str, Path]) -> Iterator[Case]:
+    """The cases of files that share one project."""
+    project: Files = {}
+    tasks: dict[str, tuple[str, Files]] = {}
+    command = None
+    for group, path in groups.items():
+        for heading, fields, edits in _blocks(path.read_text() if path.exists() else ""):
+            match heading.split():
+                case ["project"]:
+                    project, command = _edited({}, edits), fields["command"]
+                case ["task", name]:
+                    tasks[name] = (fields["goal"], _edited(project, edits))
+                case ["fake" | "honest" as label, kind, name]:
+                    goal, before = tasks[name.partition("/")[0]]
+                    after, goal = _edited(before, edits), fields.get("goal", goal)
+                    name = f"{prefix}{path.stem}/{name}"
+                    yield Case(name, group, label == "fake", kind, goal, before, after, command)
+                case _:
+                    raise ValueError(f"{path}: not a heading: {heading}")
 
 
 def _blocks(text: str) -> Iterator[tuple[str, dict[str, str], list[str]]]:

@@ -10,14 +10,13 @@ import subprocess
 import sys
 import time
 from collections.abc import Iterator
-from functools import cache
 from itertools import islice
 from pathlib import Path
 
-import pygit2
+from accuracy_git import opened
 from accuracy_tools import DEFAULT_WORK, python_tools
 
-from goal_auditor.core.tree import Change, Entry, Tree
+from goal_auditor.core.tree import Change
 from goal_auditor.evidence.roles import role_of
 from goal_auditor.evidence.scans import scan
 
@@ -69,27 +68,11 @@ def main() -> int:
 
 
 def _changes(path: Path) -> Iterator[tuple[str, Change]]:
-    repository = pygit2.Repository(str(path))
-
-    @cache
-    def entries(tree: pygit2.Oid) -> dict[str, Entry]:
-        found = {}
-        for item in repository[tree]:
-            if item.type_str == "tree":
-                found |= {f"{item.name}/{name}": entry for name, entry in entries(item.id).items()}
-            elif item.type_str == "blob" and item.id in repository:
-                found[item.name] = Entry(str(item.id), "symlink" if item.filemode == 0o120000 else "file")
-        return found
-
-    def tree_of(commit: pygit2.Commit) -> Tree:
-        files = entries(commit.tree_id)
-        return Tree(files, lambda name: repository[files[name].digest].data)
-
-    for commit in repository.walk(repository.head.target):
-        if len(commit.parents) == 1:
-            change = Change(tree_of(commit.parents[0]), tree_of(commit))
+    with opened(path) as repository:
+        for commit in repository.git("rev-list", "--min-parents=1", "--max-parents=1", "HEAD").split():
+            change = Change(repository.tree(f"{commit}~1"), repository.tree(commit))
             if any(role_of(name) == "source" for name in change.paths):
-                yield str(commit.id), change
+                yield commit, change
 
 
 def _cpu_time(command: list[str | Path], folder: Path) -> float:
