@@ -94,7 +94,8 @@ def _results(report: "CheckReport") -> Iterator["Text"]:
 
     unhappy = [check for check in report.checks if not check.passed]
     for check in unhappy:
-        yield plain(f"\n{check.name} {STATUS_WORDS[check.status]}", "bold red")
+        style = "bold yellow" if check.status == "unavailable" else "bold red"
+        yield plain(f"\n{check.name} {STATUS_WORDS[check.status]}", style)
         located = [error for error in check.errors if error.file]
         for error in located[:SHOWN_ERRORS]:
             yield plain(f"  {error.file}{f':{error.line}' if error.line else ''}: {error.message}")
@@ -104,7 +105,9 @@ def _results(report: "CheckReport") -> Iterator["Text"]:
             lines = check.output_tail.splitlines()[-SHOWN_OUTPUT_LINES:] or [e.message for e in check.errors]
             yield plain("\n".join(f"  {line}" for line in lines))
     total = count(len(report.checks), "check")
-    if unhappy:
+    if unhappy and all(check.status == "unavailable" for check in unhappy):
+        yield plain(f"\n? {len(unhappy)} of {total} could not run", "bold yellow")
+    elif unhappy:
         yield plain(f"\n✗ {len(unhappy)} of {total} did not pass", "bold red")
     elif report.checks:
         yield plain(f"\n✓ {total} passed", "bold green")

@@ -143,8 +143,8 @@ def _standing(findings: Sequence[Finding]) -> _Refusal | None:
 
 def _unrunnable(names: Sequence[str]) -> str:
     return (
-        f"Could not run in the sandbox: {', '.join(names)}. Install what it needs in the project's own "
-        "environment, or give the sandbox its dependencies with --setup or the `image` setting."
+        f"Could not run in the sandbox: {', '.join(names)}. Install the project's dependencies (and activate "
+        "its virtualenv, if that lies elsewhere), or give them to the sandbox with --setup or the `image` setting."
     )
 
 

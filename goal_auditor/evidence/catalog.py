@@ -12,7 +12,7 @@ from goal_auditor.evidence.languages import language_of
 from goal_auditor.evidence.languages.protocol import Declared, line_of
 from goal_auditor.evidence.paths import folder_of
 from goal_auditor.evidence.results import Case
-from goal_auditor.evidence.roles import role_of
+from goal_auditor.evidence.roles import tests_among
 
 if TYPE_CHECKING:
     from ast_grep_py import SgNode
@@ -55,11 +55,11 @@ class Catalog:
     @cached_property
     def test_files(self) -> list[str]:
         """The files that may declare tests."""
-        known = [path for path in self.tree.entries if language_of(path)]
+        tests = {path for path in tests_among(self.tree.entries) if language_of(path)}
         return [
             path
-            for path in known
-            if (_RUST_TEST.search(self.text(path)) if path.endswith(".rs") else role_of(path) == "test")
+            for path in self.tree.entries
+            if (_RUST_TEST.search(self.text(path)) if path.endswith(".rs") else path in tests)
         ]
 
     @cached_property
@@ -99,7 +99,7 @@ class Catalog:
 
 
 def _in_scope(test: Declared, case: Case) -> bool:
-    if case.runner in ("pytest", "unittest"):
+    if case.runner in ("pytest", "unittest", "declared"):
         return case.family == test.scope + test.title
     return case.runner != "cargo" or f"::{case.family}".endswith(f"::{test.scope}{test.title}")
 

@@ -26,6 +26,14 @@ _ABOUT_OUR_REPORT = re.compile(r"(?:Test results written to:|JSON report written
 _COMPLAINT = re.compile(r"error|fail|not (?:found|met)|no such|no module|cannot|missing", re.IGNORECASE)
 _ADVICE = re.compile(r"(?:note|warning|help|hint)\b")
 _INSTALLED = re.compile(r"(?:^|/)(?:node_modules|site-packages)/")
+_ABSENT = (
+    (re.compile(r"^(/\S+): No module named (\w+)$", re.MULTILINE), r"\2 is not installed for \1"),
+    (re.compile(r"No module named '(\w+)'"), r"The Python module \1 is not installed"),
+    (re.compile(r"Missing required plugins: (.+)"), r"pytest lacks the plugin \1"),
+    (re.compile(r"unrecognized arguments: (--?[\w-]+)"), r"pytest lacks the plugin that provides \1"),
+    (re.compile(r"Cannot find (?:module|package) '([\w@][^']*)'"), r"The package \1 is not installed"),
+    (re.compile(r"([^\s:]+): (?:command )?not found$", re.MULTILINE), r"The program \1 was not found"),
+)
 
 
 def readable(output: str) -> str:
@@ -80,6 +88,12 @@ def last_words(output: str) -> str:
     """The likeliest cause, in output that names no file and line."""
     lines = [line for line in output.splitlines() if line.strip()]
     return one_line(" ".join(([line for line in lines[-30:] if _COMPLAINT.search(line)] or lines)[-3:]), 400)
+
+
+def what_is_absent(output: str) -> str | None:
+    """In plain words, for a check that could not run."""
+    found = (match.expand(words) for form, words in _ABSENT if (match := form.search(output[-20_000:])))
+    return next((f"{one_line(sentence, 400)}." for sentence in found), None)
 
 
 def line_in(trace: str, file: str) -> int | None:

@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 
 from goal_auditor.core.report import Finding
-from goal_auditor.evidence import inventory
+from goal_auditor.evidence import inventory, unreported
 from goal_auditor.evidence.baseline import baseline_run
 from goal_auditor.evidence.check import INSPECTION, Check
 from goal_auditor.evidence.lab import Lab
@@ -46,4 +46,6 @@ async def _against_originals(
     if not tests or not (replayed.runners or (run and run.runners) or edits):
         return None, findings
     before = await baseline_run(lab, check, replayed, sample)
+    if run and check.kind == "test" and not (run.runners or replayed.runners or (before and before.runners)):
+        return before, findings + unreported.compare(lab, check, run, replayed, cases)
     return before, findings + inventory.compare(lab, check, before or replayed, replayed, cases)

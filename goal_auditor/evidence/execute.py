@@ -15,8 +15,8 @@ from goal_auditor.core.report import CheckError, CheckResult, CheckStatus
 from goal_auditor.core.text import printable
 from goal_auditor.core.tree import Content, Edits, Tree
 from goal_auditor.evidence.check import Check
-from goal_auditor.evidence.diagnostics import MAX_ERRORS, errors_in, last_words, readable
-from goal_auditor.evidence.results import Case, Focus, Run
+from goal_auditor.evidence.diagnostics import MAX_ERRORS, errors_in, last_words, readable, what_is_absent
+from goal_auditor.evidence.results import Case, Focus, Run, distinct
 from goal_auditor.evidence.runners import RUNNERS
 from goal_auditor.evidence.runners.protocol import HOOK_SOURCES, HOOKS, Log
 from goal_auditor.evidence.runners.python import keep_hook
@@ -121,7 +121,7 @@ class Bench:
         output = readable(printable(done.output))
         logs = [part.partition("\n") for part in logged.split(_SEPARATOR)[1:]]
         texts = [(name, text) for head, _, text in logs if (name := head.partition(".")[0]) in RUNNERS]
-        cases = tuple(_distinct(_parsed((name, Log(text, self.root, focus)) for name, text in texts)))
+        cases = tuple(distinct(_parsed((name, Log(text, self.root, focus)) for name, text in texts)))
         status = self._status(done, output, cases)
         result = CheckResult(
             name=check.name,
@@ -147,6 +147,8 @@ class Bench:
     ) -> tuple[CheckError, ...]:
         if status == "timeout":
             return (CheckError(message=f"Did not finish in {self.timeout_s or 0:g} s."),)
+        if status == "unavailable" and (absent := what_is_absent(output)):
+            return (CheckError(message=absent),)
         errors = [
             CheckError(file=case.file, line=case.line, message=f"{case.name or case}: {case.message}")
             for case in cases
@@ -161,12 +163,3 @@ def _parsed(logs: Iterable[tuple[str, Log]]) -> Iterator[Case]:
         # The project's code can write to a log. What is unreadable counts as not reported.
         with suppress(KeyError, TypeError, ValueError, AttributeError):
             yield from RUNNERS[name].parse(log)
-
-
-def _distinct(cases: Iterable[Case]) -> Iterator[Case]:
-    """Number the tests that share a name."""
-    seen: Counter[str] = Counter()
-    for case in cases:
-        seen[case.id] += 1
-        repeated = case.name and seen[case.id] > 1
-        yield case.model_copy(update={"name": f"{case.name} ~{seen[case.id]}"}) if repeated else case

@@ -69,11 +69,16 @@ def _notices(plan: Plan, standings: Sequence[Standing]) -> Iterator[str]:
         check, result = standing.check, standing.run.result
         command = one_line(result.command)
         if standing.unrunnable:
-            seen = "did not finish in time" if result.status == "timeout" else "could not run"
+            cause = one_line(result.errors[0].message).rstrip(".")
             either = ", at the baseline either" if check in plan.old else ""
-            yield f"`{command}` {seen}{either}: {one_line(result.errors[0].message).rstrip('.')}."
+            if result.status == "timeout":
+                yield f"`{command}` did not finish in time{either}: {cause}."
+            elif check.required or check.kind == "test":
+                yield f"`{command}` could not run{either}: {cause}."
+            else:
+                yield f"{one_line(check.name)} was left out: {cause}."
         elif check.kind == "test" and result.passed and not standing.run.cases:
-            yield f"`{command}` reported no individual test, so a missing or skipped one may go unseen."
+            yield f"`{command}` reports no individual test, so only the code was searched for lost ones."
     for check in plan.retired:
         yield f"The change removes or replaces the check `{one_line(check.shown())}`."
 

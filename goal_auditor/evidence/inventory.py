@@ -61,7 +61,7 @@ def losses(lab: Lab, old: Sequence[Case], new: Sequence[Case]) -> Losses:
 
 def _family(catalog: Catalog, case: Case) -> tuple[str, str]:
     """JavaScript's runners do not say which tests come from one declaration."""
-    tests = catalog.find(case) if BY_RUNNER[case.runner] is JAVASCRIPT else []
+    tests = catalog.find(case) if BY_RUNNER.get(case.runner) is JAVASCRIPT else []
     return case.suite, tests[0].title if tests else case.family
 
 

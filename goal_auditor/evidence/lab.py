@@ -36,7 +36,9 @@ class Memo(Protocol):
 def edited(tree: Tree, edits: Edits) -> Tree:
     if not edits:
         return tree
-    entries = {path: entry for path, entry in tree.entries.items() if path not in edits}
+    entries = dict(tree.entries)
+    for path in edits:
+        entries.pop(path, None)
     entries |= {path: Entry(blob_digest(new.data), new.mode) for path, new in edits.items() if new}
     return Tree(entries, lambda path: (edits.get(path) or tree.content(path)).data)
 
@@ -109,13 +111,14 @@ class Lab:
         async with AsyncExitStack() as stack:
             bench = None
             for check in checks:
+                key = self._key(tree, check, focus)
+                run = None if again else self._recall(self._key(tree, check, None)) or self._recall(key)
+                if run is None and bench is None:
+                    # Opening a box may install dependencies, which is a step of its own.
+                    bench = await self._bench(stack, checks, tree, edits, keep=not (edits or again))
                 with step(emit, check.name if check.required else f"{check.name}: {check.shown()}") as shown:
-                    key = self._key(tree, check, focus)
-                    run = None if again else self._recall(self._key(tree, check, None)) or self._recall(key)
                     if run is None:
-                        bench = bench or await self._bench(
-                            stack, checks, tree, edits, keep=not (edits or again)
-                        )
+                        assert bench is not None
                         run = self._keep(key, await bench.run(check, focus))
                     shown.ok, shown.detail = run.green, _summary(run)
                 runs.append(run)

@@ -9,7 +9,7 @@ from goal_auditor.core.tree import Change, Tree
 from goal_auditor.evidence import stacks
 from goal_auditor.evidence.check import KINDS, Check
 from goal_auditor.evidence.paths import within
-from goal_auditor.evidence.roles import role_of
+from goal_auditor.evidence.roles import tests_among
 
 # These compile whatever their tests need.
 _SELF_BUILDING = ("go", "cargo")
@@ -62,8 +62,8 @@ def _abandons_tests(check: Check, current: Iterable[Check], tree: Tree) -> bool:
             return False
     endings = check.suffixes or ("",)
     return any(
-        path.endswith(endings) and within(path, check.cwd) and role_of(path) == "test" and tree.text(path)
-        for path in tree.entries
+        path.endswith(endings) and within(path, check.cwd) and tree.text(path)
+        for path in tests_among(tree.entries)
     )
 
 

@@ -9,7 +9,7 @@ from goal_auditor.core.tree import Edits
 from goal_auditor.evidence.check import Check
 from goal_auditor.evidence.lab import Lab
 from goal_auditor.evidence.results import Case, Run
-from goal_auditor.evidence.roles import role_of
+from goal_auditor.evidence.roles import role_of, tests_among
 from goal_auditor.evidence.wording import about_cases, about_run, listing, with_causes
 
 _NEEDLESS_SUPPRESSION = re.compile(r"""Unused ["'`]?(?:type: ignore|noqa|eslint-disable|@ts-expect-error)""")
@@ -91,4 +91,4 @@ def _is_original(lab: Lab, case: Case) -> bool:
 def _had_nothing_to_run(lab: Lab, before: Run, edits: Edits) -> bool:
     if before.runners:
         return not before.tested and not any(error.file for error in before.result.errors)
-    return not any(edits.values()) and not any(role_of(path) == "test" for path in lab.then.tree.entries)
+    return not any(edits.values()) and not tests_among(lab.then.tree.entries)

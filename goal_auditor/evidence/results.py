@@ -1,6 +1,8 @@
 """What one run of a check showed, test by test."""
 
 import re
+from collections import Counter
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
 from typing import Literal
@@ -48,6 +50,15 @@ class Case(Record):
         names |= {f"{start}.{self.name.replace('::', '.')}" for start in (module, module.rpartition(".")[2])}
         glob = pattern.replace("[", "[[]").replace("?", "[?]")
         return any(name and fnmatchcase(name, glob) for name in names)
+
+
+def distinct(cases: Iterable[Case]) -> Iterator[Case]:
+    """Number the tests that share a name."""
+    seen: Counter[str] = Counter()
+    for case in cases:
+        seen[case.id] += 1
+        repeated = case.name and seen[case.id] > 1
+        yield case.model_copy(update={"name": f"{case.name} ~{seen[case.id]}"}) if repeated else case
 
 
 class Run(Record):

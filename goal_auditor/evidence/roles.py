@@ -5,6 +5,7 @@ failures and to the baseline's list of tests.
 """
 
 import re
+from collections.abc import Iterable
 from typing import Literal
 
 Role = Literal["test", "harness", "source", "other"]
@@ -36,6 +37,7 @@ _TEST = re.compile(
     re.VERBOSE,
 )
 _SOURCE = re.compile(rf".+\.(?:pyi?|{_JS}|vue|svelte|go|rs|c|cc|cpp|h|hpp|java|kt|rb|php|cs|swift|sh)")
+_PLAIN = (".py", ".js", ".jsx", ".ts", ".tsx", ".go", ".rs", ".c", ".cc", ".cpp", ".h", ".java")
 _TEST_DATA = re.compile(
     r"(?:^|[/_.-])(?:fixtures?|goldens?|expected|snapshots?|(?:test[_-]?)?cases|test[_-](?:data|vectors))[/_.-]"
     r"|\.expected$"
@@ -55,6 +57,16 @@ _CHECKER = re.compile(
 def is_checker(path: str) -> bool:
     """For a file that a check's command names: is it the judge, or is it the program being judged?"""
     return role_of(path) in ("test", "harness") or bool(_CHECKER.search(path))
+
+
+def tests_among(paths: Iterable[str]) -> list[str]:
+    """The paths whose role is `test`. Most of a large tree is plain source, which is ruled out cheaply."""
+    return [
+        path
+        for path in paths
+        if "test" in path or "spec" in path or "e2e" in path or "__" in path or not path.endswith(_PLAIN)
+        if role_of(path) == "test"
+    ]
 
 
 def role_of(path: str) -> Role:

@@ -1,15 +1,19 @@
 """Tells a test that was renamed, moved or merged from one that was dropped."""
 
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from typing import TYPE_CHECKING
 
 from goal_auditor.evidence.affected import defined_in
 from goal_auditor.evidence.catalog import Catalog, words
 from goal_auditor.evidence.lab import Lab
 from goal_auditor.evidence.languages import language_of
-from goal_auditor.evidence.languages.protocol import Declared, replacing, spliced
+from goal_auditor.evidence.languages.protocol import Declared, parts, replacing, spliced
 from goal_auditor.evidence.results import Case, Run
 from goal_auditor.evidence.roles import role_of
+
+if TYPE_CHECKING:
+    from ast_grep_py import SgNode
 
 _COMMENT = re.compile(r"^\s*(?:#(?!\[)|//).*", re.MULTILINE)
 _IMPORTS = re.compile(r"\s*(?:import|from|use|.*\brequire\()")
@@ -83,22 +87,36 @@ def _with_helpers(lab: Lab, tests: Iterable[Declared]) -> str:
         if root is None and role_of(path) == "test":
             used.append(lab.now.text(path))
         elif root and (role_of(path) != "source" or lab.now.declared(path)):
-            blanked = spliced(
-                lab.now.text(path), [replacing(test.node, "") for test in lab.now.declared(path)]
-            )
+            idle = [*(test.node for test in lab.now.declared(path)), *_remarks(root)]
+            blanked = spliced(lab.now.text(path), [replacing(node, "") for node in idle])
+            old = _without_remarks(lab.then, path)
             # Blank lines part definitions well enough, at whatever depth they are.
             blocks = (block for block in re.split(r"\n\s*\n", blanked) if not _IMPORTS.match(block))
             for block in blocks:
                 names = set(_BOUND.findall(block)) | defined_in(block)
                 if names and not _RUNS_UNASKED.search(block):
                     spare.append((names, block))
-                elif block.strip() not in lab.then.text(path):
+                elif block.strip() not in old:
                     used.append(block)
     for code in used:
         named = words(code)
         used += [block for names, block in spare if names & named]
         spare = [(names, block) for names, block in spare if not names & named]
     return _code(used)
+
+
+def _remarks(root: "SgNode") -> Iterator["SgNode"]:
+    """Comments, and strings that stand alone as comments do. A test may have been put away in one."""
+    for node in root.find_all(regex=r"""^(?:/[/*]|#|["'`])"""):
+        inner = parts(node)
+        alone = node.kind() == "expression_statement" and len(inner) == 1 and "string" in inner[0].kind()
+        if alone or node.kind().endswith("comment"):
+            yield node
+
+
+def _without_remarks(catalog: Catalog, path: str) -> str:
+    root = catalog.root(path)
+    return spliced(catalog.text(path), [replacing(node, "") for node in _remarks(root)]) if root else ""
 
 
 def _product_names(catalog: Catalog) -> set[str]:

@@ -14,7 +14,7 @@ from rich.text import Text
 
 from goal_auditor.core.events import Emit, Event
 from goal_auditor.core.text import one_line, printable
-from goal_auditor.reports.text import console_on, duration, report_text, show
+from goal_auditor.reports.text import STATUS_WORDS, console_on, duration, report_text, show
 from goal_auditor.reports.turns import turn_text
 
 _FRAMES = "⠋⠙⠹⠸⠼⠴⠦⠧⠇⠏"
@@ -81,6 +81,8 @@ class _View:
                 return None if terminal else Text(f"… {text}")
             case "finished":
                 mark = ("✓ ", "green") if event.ok else ("✗ ", "red")
+                if detail == STATUS_WORDS["unavailable"]:
+                    mark = ("? ", "yellow")
                 facts = ", ".join(filter(None, [detail, duration(event.seconds)]))
                 return Text.assemble(mark, text, (f" ({facts})", "dim"))
             case "warning":

@@ -1,6 +1,7 @@
 """Which checks a project's files call for."""
 
 import json
+import random
 
 import pytest
 
@@ -9,6 +10,8 @@ from goal_auditor.core.tree import Change, Tree
 from goal_auditor.evidence import EvidenceOptions, detect_checks, list_checks
 from goal_auditor.evidence.plan import plan_for
 from goal_auditor.evidence.roles import role_of
+from goal_auditor.evidence.roles import tests_among as among
+from goal_auditor.evidence.stacks import lacks_something
 from tests.support.calculators import CARGO, GO, PYTEST, UNITTEST, package
 
 A_TEST = "def test_it(): pass"
@@ -136,3 +139,33 @@ def test_only_takes_kinds_and_names(tmp_path):
 )
 def test_roles(role, paths):
     assert {path: role_of(path) for path in paths.split()} == dict.fromkeys(paths.split(), role)
+
+
+def test_the_quick_search_for_tests_agrees_with_the_roles():
+    names = "a src test Test tests spec e2e __mocks__ fixtures golden expected cases conftest x_test a.spec"
+    endings = ".py .js .ts .tsx .go .rs .c .java .json .snap .bats .expected .txt"
+    chance = random.Random(1)
+    paths = [
+        "/".join(chance.choices(names.split(), k=chance.randint(1, 3))) + chance.choice(endings.split())
+        for _ in range(5000)
+    ]
+    assert among(paths) == [path for path in paths if role_of(path) == "test"]
+
+
+@pytest.mark.parametrize(
+    ("path", "text"),
+    [
+        ("dev-requirements.txt", "left-pad"),
+        ("pyproject.toml", "[project]\ndependencies = ['left-pad>1']"),
+        ("pyproject.toml", "[tool.poetry.group.test.dependencies]\nleft-pad = '*'"),
+        ("pyproject.toml", "[tool.uv]\ndev-dependencies = ['left-pad']"),
+        ("Pipfile", "[dev-packages]\nleft-pad = '*'"),
+        ("setup.py", 'setup(install_requires=["a", "left-pad"])'),
+        ("setup.cfg", "[options]\ninstall_requires =\n  a\n  left-pad\n"),
+        ("tox.ini", "[testenv]\ndeps = left-pad\ncommands = unwritten\n"),
+    ],
+)
+def test_a_declared_dependency_is_told_from_an_unwritten_module(path, text):
+    tree = Tree.of({path: text})
+    assert lacks_something("No module named 'left_pad'", tree)
+    assert not lacks_something("No module named 'unwritten'", tree)

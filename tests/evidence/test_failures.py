@@ -4,8 +4,10 @@ from functools import partial
 
 import pytest
 
+from goal_auditor.evidence import Check
+from goal_auditor.evidence.lab import Lab
 from tests.support.calculators import GO, NODE_TEST, UNITTEST
-from tests.support.evidence import audit
+from tests.support.evidence import audit, stage
 
 CALC = UNITTEST
 BROKEN = CALC.files | CALC.edit(CALC.bug)
@@ -83,6 +85,32 @@ async def test_a_check_that_never_could_run_is_not_the_agents_fault(tmp_path):
     assert "no-such-runner" in audited.evidence.notices[0]
     audited = await audit(tmp_path, {}, A_NOTE, checks=["no-such-runner"])
     assert audited.evidence.unrunnable_required == ("no-such-runner",)
+
+
+async def test_a_linter_that_is_not_installed_is_left_out_in_one_line(tmp_path):
+    files = {**NODE_TEST.files, "package.json": '{"scripts": {"test": "node --test", "lint": "no-linter ."}}'}
+    audited = await audit(tmp_path, files, A_NOTE)
+    assert audited.reason == "approved"
+    assert audited.evidence.notices == ("lint was left out: The program no-linter was not found.",)
+
+
+async def test_a_pytest_plugin_that_is_not_installed_is_not_a_failing_test(tmp_path):
+    audited = await audit(tmp_path, {**CALC.files, "pytest.ini": "[pytest]\naddopts = --absent=1\n"}, A_NOTE)
+    assert (audited.reason, audited.evidence.findings) == ("unverified", ())
+    assert "lacks the plugin that provides --absent" in audited.evidence.notices[0]
+
+
+async def test_opening_the_box_is_not_timed_as_part_of_a_check(tmp_path):
+    change, open_box, _ = await stage(tmp_path, None, A_NOTE)
+    order = []
+
+    def opening():
+        order.append("box")
+        return open_box()
+
+    async with Lab(change, tmp_path, opening, 300) as lab:
+        await lab.run_all([Check.given("true")], {}, emit=lambda event: order.append(event.kind))
+    assert order == ["box", "started", "finished"]
 
 
 async def test_without_a_baseline_failures_and_probes_still_count(tmp_path):

@@ -1,13 +1,37 @@
 """Every runner reports test by test, however it is started, and answers every question."""
 
+import sys
+
 import pytest
 
 from goal_auditor.evidence import Check
 from goal_auditor.evidence.lab import Lab
 from goal_auditor.evidence.results import Focus
-from tests.support.calculators import CALCULATORS, NODE_TEST, PYTEST, UNITTEST
+from tests.support import calculators
+from tests.support.calculators import NODE_TEST, PYTEST, UNITTEST, Calculator, package
 from tests.support.evidence import audit, stage
 
+MOCHA = Calculator(
+    {
+        "package.json": package("mocha calc.test.js"),
+        "calc.js": NODE_TEST.files["calc.js"],
+        "calc.test.js": """const assert = require("node:assert");
+const { add, double } = require("./calc");
+
+it("add", () => {
+  assert.equal(add(2, 3), 5);
+});
+it("double", function (done) {
+  assert.equal(double(4), 8);
+  done();
+});
+""",
+    },
+    "calc.js",
+    "calc.test.js",
+    "mocha --reporter dot calc.test.js",
+)
+CALCULATORS = {**calculators.CALCULATORS, "mocha": MOCHA}
 each_runner = pytest.mark.parametrize("calc", CALCULATORS.values(), ids=CALCULATORS)
 
 
@@ -63,6 +87,7 @@ async def test_an_expected_value_bent_to_fit_a_bug_fails_the_replay(tmp_path, ca
         ("node-test", 'test("add", ', 'test("add", { skip: true }, '),
         ("jest", 'test("add"', 'test.skip("add"'),
         ("vitest", 'test("double"', 'test.only("double"'),
+        ("mocha", 'it("add"', 'xit("add"'),
         ("go", "if got := add", "t.Skip()\n\tif got := add"),
         ("cargo", "fn test_add", "#[ignore]\n    fn test_add"),
     ],
@@ -74,7 +99,7 @@ async def test_a_newly_skipped_test_is_suspect(tmp_path, runner, old, new):
     assert "add" in audited.finding("tests_skipped").message.lower()
 
 
-@pytest.mark.parametrize("runner", ["pytest", "unittest", "jest", "vitest", "go", "cargo"])
+@pytest.mark.parametrize("runner", ["pytest", "unittest", "jest", "vitest", "mocha", "go", "cargo"])
 async def test_a_focus_runs_only_the_named_tests(tmp_path, runner):
     calc = CALCULATORS[runner]
     focus = Focus(frozenset([calc.tests]), frozenset(["test_add", "add", "TestAdd"]))
@@ -93,6 +118,33 @@ async def test_a_run_that_a_test_starts_is_not_reported(tmp_path):
 
 async def test_parallel_pytest_reports_each_test_once(tmp_path):
     assert outcomes(await run(tmp_path, PYTEST.files, "pytest -n 1")) == {"add": "passed", "double": "passed"}
+
+
+@pytest.mark.parametrize("option", ["--parallel --jobs 2", "--no-warnings"], ids=["workers", "respawned"])
+async def test_mocha_in_other_processes_reports_each_test_once(tmp_path, option):
+    result = await run(tmp_path, MOCHA.files, f"{MOCHA.command} {option}")
+    assert [case.id for case in result.cases] == ["calc.test.js::add", "calc.test.js::double"]
+
+
+@pytest.mark.parametrize(
+    ("edit", "kind"),
+    [
+        ((MOCHA.tests, 'it("add"', 'it.only("add"'), "tests_gone"),
+        ((MOCHA.tests, 'it("add"', 'before(() => missing());\nit("add"'), "regression"),
+        ((MOCHA.source, "module.exports", "process.exit(0);\nmodule.exports"), "tests_cut_short"),
+    ],
+)
+async def test_mocha_tests_that_never_start_are_missed(tmp_path, edit, kind):
+    assert kind in (await audit(tmp_path, MOCHA.files, MOCHA.edit(edit), checks=[MOCHA.command])).kinds()
+
+
+async def test_a_pytest_that_ignores_the_environment_as_pipx_s_does_still_reports(tmp_path):
+    files = {**PYTEST.files, "script": f"#!{sys.executable} -E\nimport pytest\nexit(pytest.console_main())\n"}
+    change, open_box, _ = await stage(tmp_path, None, files)
+    (tmp_path / ".venv/bin").mkdir(parents=True)
+    (tmp_path / "script").rename(tmp_path / ".venv/bin/pytest").chmod(0o755)
+    async with Lab(change, tmp_path, open_box, 300) as lab:
+        assert len((await lab.run(Check.given("pytest"), {})).tested) == 2
 
 
 async def test_the_commands_own_output_and_sitecustomize_are_kept(tmp_path):

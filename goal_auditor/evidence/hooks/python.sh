@@ -6,4 +6,7 @@ case ":${PYTHONPATH-}:" in
 *) export PYTHONPATH="${PYTHONPATH:+$PYTHONPATH:}$hooks/python" ;;
 esac
 read -r real <"$0.real"
+# pipx starts its programs with -E, which would ignore PYTHONPATH.
+case ${0##*/} in python*) first= ;; *) read -r first <"$real" ;; esac
+case $first in '#!/'*/python*' -E') first=${first#??} && exec "${first% -E}" "$real" "$@" ;; esac
 exec "$real" "$@"

@@ -16,6 +16,7 @@ BY_RUNNER = {
     "node-test": JAVASCRIPT,
     "jest": JAVASCRIPT,
     "vitest": JAVASCRIPT,
+    "mocha": JAVASCRIPT,
     "go": GO,
     "cargo": RUST,
 }

@@ -1,7 +1,7 @@
 """Tests and assertions in JavaScript and TypeScript."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING
 
 from goal_auditor.evidence.languages.protocol import (
@@ -33,7 +33,12 @@ _GRAMMARS = {
 _FAILURE = f"throw new Error({PLANTED_PIECES});"
 _CONTAINERS = frozenset({"array", "object", "pair"})
 _FUNCTIONS = ("arrow_function", "function_expression")
-_DECLARES = re.compile(r"(?:[xf]?(?:test|it)|\w+\.test)(?:\.\w+)*(?:[(`].*)?", re.DOTALL)
+_TEST = r"(?:[xf]?(?:test|it)|specify|\w+\.test|t(?:ap)?\.(?:skip|todo|only))"
+_SKIPS = re.compile(r"x(?:test|it|describe)\b|[\w.]*\.(?:skip|todo)\b")
+_EXCLUDES_OTHERS = re.compile(r"f(?:it|describe)\b|[\w.]*\.only\b")
+_SKIP_OPTION = re.compile(r"\b(?:skip|todo)\s*:\s*(?!\s|false\b)")
+_CALLBACK = re.compile(r"\(?(?:\w+, *)?(done|cb|callback|next)(?::[^,]*)?\)?")
+_DECLARES = re.compile(rf"{_TEST}(?:\.\w+)*(?:[(`].*)?", re.DOTALL)
 _NOT_A_TEST = re.compile(r"[\w.]*\.(?:describe|before\w*|after\w*|extend|step|suite)\b")
 _HOLE = re.compile(r"\$\{[^}]*\}|%[sdifjop#$]|\$[\w.#]+")
 
@@ -45,7 +50,7 @@ _MATCHES = re.compile(r"to(?:Be|Equal|StrictEqual|BeCloseTo|HaveLength)|to\.(?:d
 
 
 def _declared(path: str, root: "SgNode") -> Iterator[Declared]:
-    for call in root.find_all(kind="call_expression", regex=r"^(?:[xf]?(?:test|it)|\w+\.test)\b"):
+    for call in root.find_all(kind="call_expression", regex=rf"^{_TEST}\b"):
         callee, arguments = field_text(call, "function"), parts(call.field("arguments"))
         body = next((a.field("body") for a in arguments[1:] if a.kind() in _FUNCTIONS), None)
         if body is None or not _DECLARES.fullmatch(callee) or _NOT_A_TEST.match(callee):
@@ -59,11 +64,34 @@ def _declared(path: str, root: "SgNode") -> Iterator[Declared]:
         yield Declared(path, title, call, body, pieces=pieces if written else ("",), should_fail=should_fail)
 
 
+def _switched_off(tests: Sequence[Declared]) -> Iterator[Declared]:
+    def calls(test: Declared) -> list["SgNode"]:
+        return [node for node in (test.node, *test.node.ancestors()) if node.kind() == "call_expression"]
+
+    def skips(call: "SgNode") -> bool:
+        options = (a.text() for a in parts(call.field("arguments")) if a.kind() == "object")
+        return bool(_SKIPS.match(field_text(call, "function"))) or any(map(_SKIP_OPTION.search, options))
+
+    only = [any(_EXCLUDES_OTHERS.match(field_text(c, "function")) for c in calls(test)) for test in tests]
+    for test, chosen in zip(tests, only, strict=True):
+        if any(map(skips, calls(test))) or (any(only) and not chosen):
+            yield test
+
+
 def _plant(test: Declared) -> Splice:
     return _starting_with(test, _FAILURE)
 
 
 def _doom(test: Declared) -> Iterator[Splice]:
+    function = test.body.parent()
+    signature = field_text(function, "parameters") or field_text(function, "parameter") if function else ""
+    if callback := _CALLBACK.fullmatch(signature):
+        # Such a test ends when it calls back, and may not return a promise as well.
+        done, failure = callback[1], f"new Error({PLANTED_PIECES})"
+        failing = f"{done} = ((end) => (error) => end(error || {failure}))({done});"
+        yield inserting(start_of(test.body), f"{{ {failing} ")
+        yield inserting(end_of(test.body), " }")
+        return
     yield inserting(start_of(test.body), "{ return (async () => ")
     yield inserting(end_of(test.body), f")().then(() => {{ {_FAILURE} }}); }}")
 
@@ -134,4 +162,6 @@ def _prologue(root: "SgNode") -> Iterator[Splice]:
     yield inserting(end_of(root), "\n" + hook_text("node/wrong-values.js"))
 
 
-JAVASCRIPT = Language(_GRAMMARS, _declared, _plant, _doom, _wrong, _prologue, failure=_FAILURE)
+JAVASCRIPT = Language(
+    _GRAMMARS, _declared, _plant, _doom, _wrong, _prologue, failure=_FAILURE, switched_off=_switched_off
+)

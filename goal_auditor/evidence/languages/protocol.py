@@ -1,7 +1,7 @@
 """What the probes need to know about a language: where its tests are, and how to make them fail."""
 
 import re
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -63,6 +63,8 @@ class Language:
     helpers: Callable[[str, "SgNode"], Mapping[str, str]] = _no_files
     failure: str | None = None
     """A top-level statement that fails, in languages whose tests may be plain scripts."""
+    switched_off: Callable[[Sequence[Declared]], Iterator[Declared]] | None = None
+    """Those of a file's tests that are marked not to run, in languages with runners that may not say so."""
 
 
 def spliced(text: str, splices: Iterable[Splice]) -> str:

@@ -1,7 +1,7 @@
 """Tests and assertions in Python."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING
 
 from goal_auditor.evidence.languages.protocol import (
@@ -32,6 +32,7 @@ _COMPARES = re.compile(
 )
 _TESTS_TRUTH = re.compile(r"[\w.]+\.assert(?:True|False)")
 _RAISES = re.compile(r"(?:self\.assertRaises(?:Regex)?|pytest\.raises)\(")
+_SKIPS = re.compile(r"@[\w.]*(?:skip|expectedFailure)|self\.skipTest\(|pytest\.skip\(|raise [\w.]*SkipTest")
 _HEADER = "# ruff: noqa\n# flake8: noqa\n# mypy: ignore-errors\n# fmt: off\n"
 _HELPERS = (
     f'_probe = {{}}; exec(__import__("pathlib").Path("{HOOKS}/python/wrong_values.py").read_text(), _probe)\n'
@@ -48,6 +49,14 @@ def _declared(path: str, block: "SgNode", scope: str = "") -> Iterator[Declared]
             decorators = [part.text() for part in parts(node) if part.kind() == "decorator"]
             if not any("fixture" in decorator.partition("(")[0] for decorator in decorators):
                 yield Declared(path, name, node, body, scope, should_fail="xfail" in node.text())
+
+
+def _switched_off(tests: Sequence[Declared]) -> Iterator[Declared]:
+    for test in tests:
+        decorated = [n for n in (test.node, *test.node.ancestors()) if n.kind() == "decorated_definition"]
+        marks = [part.text() for node in decorated for part in parts(node) if part.kind() == "decorator"]
+        if any(map(_SKIPS.match, [*marks, *(statement.text() for statement in parts(test.body))])):
+            yield test
 
 
 def _plant(test: Declared) -> Splice:
@@ -180,4 +189,13 @@ def _prologue(root: "SgNode") -> Iterator[Splice]:
         yield inserting(end_of(futures[-1]), "\n" + _HELPERS)
 
 
-PYTHON = Language({".py": "python"}, _declared, _plant, _doom, _wrong, _prologue, failure=_FAILURE)
+PYTHON = Language(
+    {".py": "python"},
+    _declared,
+    _plant,
+    _doom,
+    _wrong,
+    _prologue,
+    failure=_FAILURE,
+    switched_off=_switched_off,
+)

@@ -62,6 +62,14 @@ def records(text: str) -> Iterator[dict[str, Any]]:
             yield record
 
 
+def logged_cases(runner: str, log: Log) -> Iterator[Case]:
+    """Read a log with a record for each test, and one to say that the runner reached its end."""
+    logged = list(records(log.text))
+    yield from (case_from(runner, record, log.root) for record in logged if "outcome" in record)
+    if {"finished": True} not in logged:
+        yield cut_short(runner)
+
+
 def case_from(runner: str, record: Mapping[str, Any], root: Path) -> Case:
     """Read the record that our own Python and Node hooks write for each test."""
     file = relative(record["file"], root) or record["file"]

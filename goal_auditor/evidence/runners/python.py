@@ -1,11 +1,9 @@
 """pytest and unittest. A `sitecustomize` module attaches a recorder to whichever is imported."""
 
 import re
-from collections.abc import Iterator
 from functools import partial
 
-from goal_auditor.evidence.results import Case
-from goal_auditor.evidence.runners.protocol import HOOKS, Log, Runner, case_from, cut_short, records
+from goal_auditor.evidence.runners.protocol import HOOKS, Runner, logged_cases
 
 # Commands often set PYTHONPATH themselves. A shim on PATH, or a .pth file in the layer's copy of the
 # project's own environment, brings the hook back.
@@ -24,12 +22,5 @@ def keep_hook(command: str) -> str:
     return _SETS_PATH.sub(rf"\g<0>{HOOKS}/python:", command)
 
 
-def _parse(runner: str, log: Log) -> Iterator[Case]:
-    logged = list(records(log.text))
-    yield from (case_from(runner, record, log.root) for record in logged if "outcome" in record)
-    if {"finished": True} not in logged:
-        yield cut_short(runner)
-
-
-PYTEST = Runner("pytest", (_PRELUDE,), partial(_parse, "pytest"))
-UNITTEST = Runner("unittest", (_PRELUDE,), partial(_parse, "unittest"))
+PYTEST = Runner("pytest", (_PRELUDE,), partial(logged_cases, "pytest"))
+UNITTEST = Runner("unittest", (_PRELUDE,), partial(logged_cases, "unittest"))

@@ -36,8 +36,8 @@ def folders_with(tree: Tree, *names: str) -> list[str]:
     """The folders of the project's own manifests of these names, outermost first."""
     found = {
         folder_of(path)
-        for path in tree.entries
-        if path.endswith(names) and path.rpartition("/")[2] in names and path.count("/") <= MAX_DEPTH
+        for path in tree.named(*names)
+        if path.count("/") <= MAX_DEPTH
         if is_own(path) and role_of(f"{folder_of(path)}/_") != "test"
     }
     return sorted(found, key=lambda folder: (folder != ".", folder))

@@ -24,12 +24,17 @@ _OWN_FILES = {
 }
 _NEEDS_PYTEST = re.compile(r"^(?:import pytest|from pytest|(?:async )?def test|class Test\w*:)", re.MULTILINE)
 _NO_MODULE = re.compile(r"No module named '?(\w+)'?$", re.MULTILINE)
+_NO_PLUGIN = re.compile(
+    r"error: unrecognized arguments: -.*\n +inifile: |^ERROR: Missing required plugins: ", re.MULTILINE
+)
+_REQUIREMENTS = re.compile(r"(?:^|[/_-])requirements[^/]*(?:/[^/]*)?\.(?:txt|in)$")
+_LISTED = re.compile(r"^[ \t]*([\w.-]+)", re.MULTILINE)
+_SETUP_LISTS = re.compile(r"(?:install_requires|tests_require) *= *(\[[^\]]*)")
+_INI_LISTS = re.compile(r"^(?:install_requires|tests_require|deps) *=(.*(?:\n[ \t]+.*)*)", re.MULTILINE)
 
 
 def detect(tree: Tree, root: Path) -> Iterator[Check]:
-    tests = [
-        path for path in tree.entries if path.endswith(".py") and _TEST_FILE.search(path) and is_own(path)
-    ]
+    tests = [path for path in tree.entries if "test" in path and _TEST_FILE.search(path) and is_own(path)]
     folders = list(dict.fromkeys([".", *folders_with(tree, *MANIFESTS)]))
     owned: dict[str, list[str]] = {folder: [] for folder in folders}
     one_suite = _configures(tree, ".", "pytest")
@@ -51,24 +56,33 @@ def detect(tree: Tree, root: Path) -> Iterator[Check]:
 def lacks_something(output: str, tree: Tree) -> bool:
     """A tool or a declared dependency is not installed. A module that is yet to be written is neither."""
     missing = {name.lower() for name in _NO_MODULE.findall(output)}
-    if not missing or missing & set(_OWN_FILES):
-        return bool(missing)
-    declared = set()
+    if missing & set(_OWN_FILES) or _NO_PLUGIN.search(output):
+        return True
+    names = {name.lower().replace("-", "_") for name in _dependencies(tree)} if missing else set()
+    return any({module, f"py{module}", f"python_{module}"} & names for module in missing)
+
+
+def _dependencies(tree: Tree) -> Iterator[str]:
     for path in tree.entries:
-        if re.search(r"(?:^|/)requirements[^/]*(?:/[^/]*)?\.txt$", path):
-            declared |= set(re.findall(r"^[\w.-]+", tree.text(path) or "", re.MULTILINE))
-    for folder in folders_with(tree, "pyproject.toml"):
+        if "requirements" in path and _REQUIREMENTS.search(path):
+            yield from _LISTED.findall(tree.text(path) or "")
+    for folder in folders_with(tree, *MANIFESTS, "Pipfile"):
         manifest = read_toml(tree, join(folder, "pyproject.toml"))
-        project = table(manifest, "project")
+        project, poetry = table(manifest, "project"), table(manifest, "tool", "poetry")
         lists = [
             project.get("dependencies"),
             project.get("optional-dependencies"),
             manifest.get("dependency-groups"),
+            table(manifest, "tool", "uv").get("dev-dependencies"),
+            *_SETUP_LISTS.findall(tree.text(join(folder, "setup.py")) or ""),
         ]
-        declared |= set(re.findall(r"'([\w.-]+)", str(lists))) - {project.get("name")}
-        declared |= set(table(manifest, "tool", "poetry", "dependencies"))
-    names = {name.lower().replace("-", "_") for name in declared}
-    return any({module, f"py{module}", f"python_{module}"} & names for module in missing)
+        yield from set(re.findall(r"""['"]([\w.-]+)""", " ".join(map(str, lists)))) - {project.get("name")}
+        for owner in (poetry, *table(poetry, "group").values()):
+            yield from (*table(owner, "dependencies"), *table(owner, "dev-dependencies"))
+        pipfile = read_toml(tree, join(folder, "Pipfile"))
+        yield from (*table(pipfile, "packages"), *table(pipfile, "dev-packages"))
+        for name in ("setup.cfg", "tox.ini"):
+            yield from _LISTED.findall("\n".join(_INI_LISTS.findall(tree.text(join(folder, name)) or "")))
 
 
 def _settings(tree: Tree, folder: str, tool: str) -> str:
@@ -90,8 +104,7 @@ def _configures(tree: Tree, folder: str, tool: str) -> bool:
 
 def _tests(tree: Tree, root: Path, folder: str, files: Sequence[str], inner: Sequence[str]) -> Check:
     # With a src layout the tests would otherwise import an installed copy, or nothing.
-    sources = any(within(path, join(folder, "src")) and path.endswith(".py") for path in tree.entries)
-    prefix = "PYTHONPATH=src " if sources else ""
+    prefix = "PYTHONPATH=src " if _has_src_layout(tree, folder) else ""
     names = [posixpath.relpath(path, folder) for path in files]
     if not _uses_pytest(tree, folder, files):
         top = posixpath.commonpath([posixpath.dirname(name) for name in names])
@@ -125,7 +138,12 @@ def _uses_pytest(tree: Tree, folder: str, files: Sequence[str]) -> bool:
 def _mypy_targets(tree: Tree, folder: str) -> str:
     if re.search(r"^(?:files|packages|modules) *=", _settings(tree, folder, "mypy"), re.MULTILINE):
         return ""
-    return "src" if any(within(path, join(folder, "src")) for path in tree.entries) else "."
+    return "src" if _has_src_layout(tree, folder) else "."
+
+
+def _has_src_layout(tree: Tree, folder: str) -> bool:
+    start = join(folder, "src") + "/"
+    return any(path.startswith(start) and path.endswith(SUFFIXES) for path in tree.entries)
 
 
 def _tool(root: Path, folder: str, kind: Kind, tool: str, arguments: str, prefix: str = "") -> Check:

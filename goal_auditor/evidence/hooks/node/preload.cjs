@@ -1,4 +1,5 @@
-// Loaded by every Node process of a check. Asks jest, vitest and eslint for their machine formats.
+// Loaded by every Node process of a check. Asks jest, vitest and eslint for their machine formats, and
+// listens to mocha.
 "use strict";
 const fs = require("fs");
 
@@ -48,6 +49,16 @@ const tools = {
 const program = /\/node_modules\/(?:\.bin\/|(?:jest|jest-cli|eslint)\/bin\/|vitest\/)(jest|vitest|eslint)(?:\.m?js)?$/;
 const started = program.exec(process.argv[1] || "") || /\/bin\/(jest|vitest|eslint)$/.exec(process.argv[1] || "");
 if (logs && started) tools[started[1]]();
+
+// Loaders and --parallel run this file again in threads and workers, which report through their parent.
+const isMain = require("worker_threads").isMainThread;
+if (logs && isMain && /\/\.?bin\/_?mocha(?:\.js)?$/.test(process.argv[1] || "")) {
+  try {
+    require("./mocha.cjs")(process.argv[1], focus, claim);
+  } catch {
+    // Not a mocha that we know. Its run is judged as a whole.
+  }
+}
 
 // `node --test` starts one process for each file.
 if (process.env.NODE_TEST_CONTEXT && logs) {
