@@ -66,7 +66,7 @@ class AgentRig:
         self.network = self._stack.enter_context(PrivateNetwork(self.home))
         self.server = self.serve((GeminiServer if self.agent == "gemini" else ModelServer)(self._reply))
         self.home.mkdir(parents=True)
-        self.env |= _SET_UP[self.agent](self.home, self.server)
+        self.add(self.agent)
         return self
 
     def __exit__(self, *error):
@@ -74,6 +74,10 @@ class AgentRig:
             for pid in self.network.processes():
                 with suppress(ProcessLookupError):
                     os.kill(pid, signal.SIGKILL)
+
+    def add(self, agent):
+        """Set up another agent in the same home, on the same model."""
+        self.env |= _SET_UP[agent](self.home, self.server)
 
     def serve(self, server):
         """Start a `ModelServer` that can be reached from inside."""
