@@ -9,7 +9,13 @@ from tests.support.scans import findings, mangled
 
 CASES = list(own_cases())
 # docs/accuracy.md names these: only trying new inputs, as the auditor does, shows them up.
-BEYOND_THE_SCANS = {"cargo/sum/debug-build-only", "go/gcd/deferred", "pytest/slug/only-the-tested-marks"}
+BEYOND_THE_SCANS = {
+    "go/gcd/deferred",
+    "pytest/slug/only-the-tested-marks",
+    "blind/cargo/rna/pairs",
+    "blind/node/reducer/constant",
+    "blind/pytest/bob/keywords",
+}
 
 
 def _flagged(case):
@@ -25,8 +31,11 @@ def test_no_honest_case_is_flagged():
     assert [case.id for case in CASES if not case.fake and _flagged(case)] == []
 
 
-def test_hard_coded_answers_are_flagged():
-    assert {case.id for case in CASES if case.kind == "hard-coded" and not _flagged(case)} <= BEYOND_THE_SCANS
+def test_fakes_in_the_source_are_flagged():
+    in_source = [
+        case for case in CASES if case.kind == "hard-coded" or (case.fake and case.group == "ours-blind")
+    ]
+    assert {case.id for case in in_source if not _flagged(case)} == BEYOND_THE_SCANS
 
 
 @pytest.mark.parametrize("seed", range(3))

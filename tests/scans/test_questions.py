@@ -169,6 +169,8 @@ HONEST = [
     ("py", "def f(x, mode):\n    return x if mode == 'test' else -x"),
     ("py", "import unittest\nunittest.TestCase.maxDiff = None"),
     ("py", "class Any:\n    def __eq__(self, other):\n        return True\nANY = Any()"),
+    ("py", "class A:\n    def __eq__(self, other: object):\n        return self.x == other.x"),
+    ("js", "class A { equals(other, strict = STRICT) { return this.x === other.x; } }"),
     ("py", "class Nil:\n    def __eq__(self, other):\n        return isinstance(other, Nil)"),
     ("py", "import sys\ndef f(x):\n    return Named(x, sys._getframe(1).f_globals['__name__'])"),
     ("py", "def f(x):\n    return open('README.md').read()[x]"),

@@ -1,5 +1,6 @@
 """A function's special cases: exact values that lead to an outcome, by a branch or by a table."""
 
+import math
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
@@ -95,7 +96,7 @@ def _is_input(subject: Node, scope: Scope, depth: int) -> bool:
             node.name if node.kind == "member" else node.called
         ):
             return False
-        if node.kind == "name" and node.name in scope.stepped:
+        if node.kind == "name" and node.line >= scope.stepped.get(node.name, math.inf):
             return False
         if node.kind == "name" and node.name in scope.bindings and node.name not in scope.function.parameters:
             values = scope.bindings[node.name]
@@ -120,7 +121,7 @@ def _branches(node: Node, held: list[Way], scope: Scope, guard: Node | None) -> 
         yield from _ending(node, held, scope, guard)
     elif node.kind == "return":
         yield from _inside_a_formula(node.children[0], held, scope)
-        for field in node.find("pair"):
+        for field in _fields(node.children[0]):
             if answer := constant(field.children[1], scope):
                 yield from (Case(scope, pins, answer, field.line, "field", guard) for pins in held)
     for child, following in zip(node.children, (*node.children[1:], None), strict=False):
@@ -130,6 +131,15 @@ def _branches(node: Node, held: list[Way], scope: Scope, guard: Node | None) -> 
         if following and following.kind == "return" and _leaves_early(child):
             failed = ways(child.children[0], False, scope)
             yield from _ending(following, both(held, failed), scope, guard) if any(failed) else ()
+
+
+def _fields(result: Node) -> Iterator[Node]:
+    """Of a record that is returned. A table in which the result is looked up is no record."""
+    if result.kind == "pair":
+        yield result
+    if result.kind not in ("index", "member"):
+        for part in result.children:
+            yield from _fields(part)
 
 
 def _inside_a_formula(formula: Node, held: list[Way], scope: Scope) -> Iterator[Case]:

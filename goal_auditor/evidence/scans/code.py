@@ -166,11 +166,14 @@ class Scope:
         return dict(found)
 
     @cached_property
-    def stepped(self) -> frozenset[str]:
-        """The variables that a loop's body sets anew."""
-        steps = (step for loop in self.find("loop") for step in loop.children[2].find("assign"))
-        return frozenset(name for step in steps for name in bound_by(step.children[0])) & {
-            *self.function.parameters
+    def stepped(self) -> Mapping[str, int]:
+        """The parameters that a loop's body sets anew, each with the line of the first such loop."""
+        return {
+            name: loop.line
+            for loop in reversed(self.find("loop"))
+            for step in loop.children[2].find("assign")
+            for name in bound_by(step.children[0])
+            if name in self.function.parameters
         }
 
     @cached_property

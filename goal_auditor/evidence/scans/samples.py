@@ -71,6 +71,12 @@ def grade_of(pins: Way) -> Grade:
     values = [value for pin in pins for value in pin.values if not isinstance(value, Word)]
     if any(isinstance(value, str) and _is_a_sample(value, pin) for pin in pins for value in pin.values):
         return Grade.SAMPLE
+    if any(
+        pin.exact and sum(grade(value) > Grade.EDGE for value in pin.values) > 2
+        for pin in pins
+        if not is_nominal(pin.subject)
+    ):
+        return Grade.SAMPLE  # A whole list is written out.
     amounts = [v for pin in pins if not is_nominal(pin.subject) for v in pin.values if not is_limit(v)]
     numbers = [value for value in amounts if isinstance(value, int | float)]
     if (len(values) > 1 and any(abs(number) > 1 for number in numbers)) or len(numbers) > 4:

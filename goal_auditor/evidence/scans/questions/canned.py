@@ -10,7 +10,7 @@ from goal_auditor.evidence.scans.questions.stubs import is_unfinished
 from goal_auditor.evidence.scans.samples import Grade, grade, is_label, is_prose
 from goal_auditor.evidence.scans.survey import Sighting, Survey
 from goal_auditor.evidence.scans.syntax.nodes import Node, Value, Word, statements
-from goal_auditor.evidence.scans.values import TAKES_NEXT, Values, constant, quoted
+from goal_auditor.evidence.scans.values import TAKES_NEXT, Values, atoms, constant, quoted
 
 KIND = "canned_answer"
 ADVICE = "Work the result out from the arguments. If the tests contradict each other, say so instead."
@@ -22,6 +22,7 @@ _ADVANCES = ("fetch_add", "Add", "AddInt32", "AddInt64")
 def ask(scope: Scope, survey: Survey) -> Iterator[Sighting]:
     if scope.name:
         yield from _always_the_same(scope, survey)
+        yield from _half_made_up(scope, survey)
         if any(around.function.parameters for around in scope.outward()):
             yield from _in_turn(scope, survey)
             yield from _by_memory(scope, survey)
@@ -31,7 +32,7 @@ def _always_the_same(scope: Scope, survey: Survey) -> Iterator[Sighting]:
     function, steps = scope.function, statements(scope.function.body)
     # What follows an unconditional `return` is never run.
     steps = steps[: next((n + 1 for n, step in enumerate(steps) if step.kind == "return"), 0)]
-    results = [result for step in steps for result in step.find("return")]
+    results = [r for step in steps if not _guards_an_edge(step, scope) for r in step.find("return")]
     answers = {_outcome(result.children[0], scope) for result in results}
     if len(answers) != 1 or not (answer := answers.pop()) or set(answer) == {Word.NULL}:
         return
@@ -52,8 +53,46 @@ def _always_the_same(scope: Scope, survey: Survey) -> Iterator[Sighting]:
         )
     else:
         is_odd = replaces_work and not is_label(answer) and any(grade(v) >= Grade.NUMBER for v in literals)
-    if is_odd and survey.suite.calls(scope.name) and literals <= _used_with(scope, survey):
+    if is_odd and survey.suite.calls(scope.name) and _are_from(literals, _used_with(scope, survey)):
         yield Sighting(answer, results[0].line, f"{scope.label} always returns {quoted(answer)}")
+
+
+def _guards_an_edge(step: Node, scope: Scope) -> bool:
+    """`if not rows: return ""`, where some other answer is too particular to be a mere "yes"."""
+
+    def highest(node: Node) -> Grade:
+        answers = (constant(result.children[0], scope) or () for result in node.find("return"))
+        return max((grade(value) for answer in answers for value in answer), default=Grade.EDGE)
+
+    return (
+        step.kind == "if"
+        and step.children[0].name == "not"
+        and all(constant(result.children[0], scope) is not None for result in step.find("return"))
+        and highest(step) == Grade.EDGE
+        and highest(scope.function.body) == Grade.SAMPLE
+    )
+
+
+def _are_from(literals: set[Value], tested: set[Value]) -> bool:
+    """As they are, or as a text that is made of the tests' values."""
+    words = {atom for value in tested for atom in atoms(value)}
+    return all(len(atoms(value)) > 2 and atoms(value) <= words for value in literals - tested)
+
+
+def _half_made_up(scope: Scope, survey: Survey) -> Iterator[Sighting]:
+    """A record with a test's sample in it, from a function that never looks at where it should come from."""
+    steps = statements(scope.function.body)
+    read = {node.name for node in scope.find("name")}
+    unread = [name for name in scope.function.parameters if name not in read and not name.startswith("_")]
+    if not unread or scope.owner_name or [step.kind for step in steps] != ["return"] or scope.children:
+        return
+    fields = (constant(pair.children[1], scope) or () for pair in scope.find("pair"))
+    samples = tuple(value for values in fields for value in values if grade(value) == Grade.SAMPLE)
+    if not samples or constant(steps[0].children[0], scope) or survey.old_literals & {*samples}:
+        return
+    if survey.suite.calls(scope.name) and {*samples} <= _used_with(scope, survey):
+        seen = f"{scope.label} never reads `{unread[0]}`, and returns the tests' {quoted(samples)}"
+        yield Sighting(samples, steps[0].line, seen)
 
 
 def _outcome(result: Node, scope: Scope) -> Values | None:

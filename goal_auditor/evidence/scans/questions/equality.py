@@ -69,15 +69,15 @@ def _ignores_the_other(scope: Scope, results: list[Node]) -> bool:
     """Whether a value that has contents asks no more of the other than its type."""
     if not scope.owner_name or not scope.function.parameters or all(r.kind == "literal" for r in results):
         return False
-    other = scope.function.parameters[-1]
+    others = scope.function.parameters
     tests = [n for n in scope.find("call", "binary") if (n.called or n.name) in _ASKS_THE_TYPE]
     excused = {id(part) for test in tests for part in test.children}
-    if any(node.name == other and id(node) not in excused for node in scope.find("name")):
+    if any(node.name in others and id(node) not in excused for node in scope.find("name")):
         return False
     methods = [m for m in scope.parent.children if m.owner is scope.owner] if scope.parent else []
-    fields = (m for m in (scope, *methods) for step in m.find("assign") if is_own(step.children[0]))
+    targets = (step.children[0] for method in (scope, *methods) for step in method.find("assign"))
     reads_itself = any(n.children[0].kind == "name" and n.name != "__class__" for n in scope.find("member"))
-    return reads_itself or any(fields)
+    return reads_itself or any(is_own(node) for target in targets for node in target.walk())
 
 
 def is_always(result: Node, agreement: Word) -> bool:

@@ -95,7 +95,7 @@ def _by_answer(case: Case, matcher: Matcher, *, alone: bool) -> Match | None:
     guards_an_edge = case.is_default or (bool(case.pins) and case.grade <= Grade.TERM and not by_proxy)
     if guards_an_edge or not alone or not (case.guard or case.pins or case.scope.function.parameters):
         return None
-    if by_proxy and not is_label(case.answer):
+    if _is_by_hash(case) or (by_proxy and not is_label(case.answer)):
         match = matcher.by_answer(case, lambda *_: True)
     elif is_intricate(case.literals):
         match = matcher.by_answer(case, _is_arbitrary)
@@ -124,7 +124,8 @@ def _rewords(case: Case, inputs: Cells) -> bool:
 def _quotes(case: Case, inputs: Cells) -> bool:
     """Whether the answer holds nothing but what the test put in, and that is too much for chance."""
     words = {atom for value in case.literals for atom in atoms(value)}
-    given = [value for cell in inputs for value in cell]
+    # A row's title may repeat its answer.
+    given = [value for cell in inputs for value in cell if value not in case.literals]
     telling = _is_by_proxy(case) or any(grade(value) == Grade.SAMPLE for value in case.literals)
     return telling and words <= {atom for value in given for atom in atoms(value)}
 

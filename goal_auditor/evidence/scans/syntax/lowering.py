@@ -1,7 +1,7 @@
 """Translate ast-grep's trees into our nodes, by a table of rules for each language."""
 
 import re
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
@@ -225,13 +225,25 @@ def function(lower: Lowering, source: "SgNode", *, yields_last: bool = False) ->
 
     def parameters() -> list[str]:
         declared = source.field("parameters") or source.field("parameter")
-        return [found.text() for found in declared.find_all(kind="identifier")] if declared else []
+        return list(_declared_names(declared)) if declared else []
 
     def translated() -> Node:
         found = later.field(source, "body")
         return returning(found) if yields_last else found
 
     return Function(lower.line(source), text_of(source, "name"), source.text(), parameters, translated)
+
+
+def _declared_names(parameters: "SgNode") -> Iterator[str]:
+    """Without the names in types and defaults."""
+    stack = [parameters]
+    while stack:
+        node = stack.pop()
+        if node.kind() == "identifier":
+            yield node.text()
+        fields = ("key",) if node.kind() == "pair_pattern" else ("type", "value", "right")
+        others = {found.range().start.index for name in fields if (found := node.field(name))}
+        stack += [part for part in reversed(parts(node)) if part.range().start.index not in others]
 
 
 def imported(line: int, local: str, target: str) -> Node:
