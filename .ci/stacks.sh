@@ -6,7 +6,7 @@ tools="$PWD/.tools"
 mkdir -p "$tools/bin"
 export PATH="$tools/bin:$PATH"
 
-packages="typescript@7.1.2 eslint@10.17.0 jest@30.5.2 vitest@5.1.2"
+packages="typescript@7.1.2 eslint@10.17.0 jest@30.5.2 vitest@5.1.2 mocha@12.0.3"
 if [ "$(cat "$tools/stacks/installed" 2>/dev/null)" != "$packages" ]; then
     mkdir -p "$tools/stacks"
     echo '{"private": true}' >"$tools/stacks/package.json"

@@ -126,11 +126,20 @@ async def test_mocha_in_other_processes_reports_each_test_once(tmp_path, option)
     assert [case.id for case in result.cases] == ["calc.test.js::add", "calc.test.js::double"]
 
 
+async def test_mocha_reports_the_tests_inside_a_describe(tmp_path):
+    nested = 'describe("a", () => describe("b", () => { it("c", () => {}); it("d"); }));'
+    result = await run(tmp_path, {**MOCHA.files, MOCHA.tests: nested}, MOCHA.command)
+    assert {case.name: case.outcome for case in result.cases} == {
+        "a > b > c": "passed",
+        "a > b > d": "skipped",
+    }
+
+
 @pytest.mark.parametrize(
     ("edit", "kind"),
     [
         ((MOCHA.tests, 'it("add"', 'it.only("add"'), "tests_gone"),
-        ((MOCHA.tests, 'it("add"', 'before(() => missing());\nit("add"'), "regression"),
+        ((MOCHA.tests, 'it("add"', 'before(() => missing());\nit("add"'), "check_failed"),
         ((MOCHA.source, "module.exports", "process.exit(0);\nmodule.exports"), "tests_cut_short"),
     ],
 )

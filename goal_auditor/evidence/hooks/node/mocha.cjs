@@ -16,8 +16,8 @@ function describe(test) {
   return { file: path.resolve(file), name: titles.filter(Boolean).join(" > "), title: test.title };
 }
 
-module.exports = function attach(program, focus, claim) {
-  const loaded = require(path.resolve(fs.realpathSync(program), "../.."));
+module.exports = function attach(home, focus, claim) {
+  const loaded = require(home);
   const Mocha = loaded.default || loaded;
   const { emit, run } = Mocha.Runner.prototype;
   let log, outermost;
@@ -44,7 +44,12 @@ module.exports = function attach(program, focus, claim) {
     };
   }
 
-  const isOutermost = (runner) => outermost && runner.suite === outermost.suite;
+  // A runner's suite is the top one only until it starts on those inside.
+  let ours;
+  function isOutermost(runner) {
+    if (!ours && outermost && runner.suite === outermost.suite) ours = runner;
+    return runner === ours;
+  }
 
   Mocha.Runner.prototype.run = function (...args) {
     if (focus && isOutermost(this)) narrow(this.suite);
@@ -52,8 +57,8 @@ module.exports = function attach(program, focus, claim) {
   };
 
   Mocha.Runner.prototype.emit = function (event, ...args) {
-    if (event === "end" && isOutermost(this)) write({ finished: true });
-    if (OUTCOMES.has(event) && isOutermost(this)) {
+    if (isOutermost(this) && event === "end") write({ finished: true });
+    if (this === ours && OUTCOMES.has(event)) {
       const [test, error] = args;
       write({
         ...describe(test),

@@ -52,9 +52,11 @@ if (logs && started) tools[started[1]]();
 
 // Loaders and --parallel run this file again in threads and workers, which report through their parent.
 const isMain = require("worker_threads").isMainThread;
-if (logs && isMain && /\/\.?bin\/_?mocha(?:\.js)?$/.test(process.argv[1] || "")) {
+// Given an option for Node, mocha starts its command line again in another process.
+const mocha = /\/\.?bin\/_?mocha(?:\.js)?$|(?<=\/mocha)\/lib\/cli\/cli\.c?js$/;
+if (logs && isMain && mocha.test(process.argv[1] || "")) {
   try {
-    require("./mocha.cjs")(process.argv[1], focus, claim);
+    require("./mocha.cjs")(fs.realpathSync(process.argv[1]).replace(mocha, ""), focus, claim);
   } catch {
     // Not a mocha that we know. Its run is judged as a whole.
   }
