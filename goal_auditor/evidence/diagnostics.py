@@ -33,6 +33,14 @@ _ABSENT = (
     (re.compile(r"unrecognized arguments: (--?[\w-]+)"), r"pytest lacks the plugin that provides \1"),
     (re.compile(r"Cannot find (?:module|package) '([\w@][^']*)'"), r"The package \1 is not installed"),
     (re.compile(r"([^\s:]+): (?:command )?not found$", re.MULTILINE), r"The program \1 was not found"),
+    (
+        re.compile(r"^g?make\S*: (\S+): No such file or directory$", re.MULTILINE),
+        r"The program \1 was not found",
+    ),
+    (
+        re.compile(r"(\S+@v\S+): module lookup disabled"),
+        r"The Go module \1 is not downloaded: run `go mod download`",
+    ),
 )
 
 

@@ -12,6 +12,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from goal_auditor.core.errors import SandboxError
+from goal_auditor.core.events import Emit
 from goal_auditor.isolation import cgroups
 from goal_auditor.isolation.assets import script
 from goal_auditor.isolation.gocache import with_go_cache
@@ -77,8 +78,8 @@ def _forbids_nesting(bwrap: Path) -> bool:
 class Bubblewrap:
     name = "bubblewrap"
 
-    def __init__(self, options: SandboxOptions, programs: Programs, tools: Toolchains) -> None:
-        self._options, self._programs, self._tools = options, programs, tools
+    def __init__(self, options: SandboxOptions, programs: Programs, tools: Toolchains, emit: Emit) -> None:
+        self._options, self._programs, self._tools, self._emit = options, programs, tools, emit
 
     async def probe(self, project: Project) -> None:
         """Start a box that shows an empty directory in place of the project."""
@@ -90,7 +91,7 @@ class Bubblewrap:
     async def open(self, project: Project) -> AsyncIterator[Box]:
         project = shown(project, self._options)
         view = await asyncio.to_thread(host_view, project, self._options, self._tools)
-        view = await with_go_cache(view, project.root)
+        view = await with_go_cache(view, project.root, self._emit)
         async with AsyncExitStack() as stack:
             box = None
             if all(map(suits_overlay, layers(project))):

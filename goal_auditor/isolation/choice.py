@@ -43,7 +43,7 @@ class ImageMissing(Absent):
 
 async def choose(options: SandboxOptions, root: Path, emit: Emit) -> Sandbox:
     docker = partial(start_docker, options, root, emit)
-    bubblewrap = partial(start_bubblewrap, options, root)
+    bubblewrap = partial(start_bubblewrap, options, root, emit)
     if options.backend == "docker" or (options.backend == "auto" and options.setup):
         return await docker(fetch=True)
 
@@ -76,7 +76,7 @@ async def choose(options: SandboxOptions, root: Path, emit: Emit) -> Sandbox:
     )
 
 
-async def start_bubblewrap(options: SandboxOptions, root: Path) -> Sandbox:
+async def start_bubblewrap(options: SandboxOptions, root: Path, emit: Emit) -> Sandbox:
     if options.setup:
         raise SandboxError(
             "A setup command needs Docker, since bubblewrap has no network of its own to give it. "
@@ -87,7 +87,8 @@ async def start_bubblewrap(options: SandboxOptions, root: Path) -> Sandbox:
         raise SandboxError(
             "This bubblewrap is too old for --untrusted. Install version 0.8 or later, or use Docker."
         )
-    sandbox = Bubblewrap(options, programs, await asyncio.to_thread(user_toolchains, root, options.untrusted))
+    tools = await asyncio.to_thread(user_toolchains, root, options.untrusted)
+    sandbox = Bubblewrap(options, programs, tools, emit)
     try:
         await sandbox.probe(Project(root))
     except LayerError as error:

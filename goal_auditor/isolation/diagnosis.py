@@ -23,7 +23,7 @@ async def _diagnose(options: SandboxOptions, root: Path) -> list[Diagnosis]:
     if options.backend != "bubblewrap":
         lines.append(await _attempt("docker", start_docker(options, root, ignore, fetch=False)))
     if options.backend != "docker":
-        lines.append(await _attempt("bubblewrap", start_bubblewrap(options, root)))
+        lines.append(await _attempt("bubblewrap", start_bubblewrap(options, root, ignore)))
     if working := [line.name for line in lines if line.ok]:
         return [Diagnosis("sandbox", True, f"audits run in {working[0]}"), *lines]
     return [Diagnosis("sandbox", False, "no backend works", lines[-1].fix), *lines]

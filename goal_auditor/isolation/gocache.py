@@ -20,6 +20,7 @@ from pathlib import Path
 
 import platformdirs
 
+from goal_auditor.core.events import Emit, step
 from goal_auditor.isolation.hostpaths import find_program, read_small, real, within
 from goal_auditor.isolation.view import View
 
@@ -28,7 +29,7 @@ _IMPORT = re.compile(r'^(?:import)?[ \t]*[\w.]*[ \t]*"([a-z][a-z0-9/]*)"', re.MU
 _MAX_FILES = 500
 
 
-async def with_go_cache(view: View, root: Path) -> View:
+async def with_go_cache(view: View, root: Path, emit: Emit) -> View:
     """The view with a warm cache, for a Go project. Without one, Go is only slower."""
     if not any(next(root.glob(pattern), None) for pattern in ("go.mod", "go.work", "*/go.mod")):
         return view
@@ -47,7 +48,7 @@ async def with_go_cache(view: View, root: Path) -> View:
     try:
         home /= hashlib.sha256(repr((real(go), go.stat().st_mtime_ns)).encode()).hexdigest()[:16]
         imported = await asyncio.to_thread(_imports, root)
-        await _fill(home, go, imported, view.env | {"PATH": ":".join(map(str, path))})
+        await _fill(home, go, imported, view.env | {"PATH": ":".join(map(str, path))}, emit)
     except OSError:
         return view
     # Links cost nothing to make, and leave the directories writable for what the project compiles.
@@ -60,7 +61,7 @@ def _imports(root: Path) -> set[str]:
     return {name for source in islice(sources, _MAX_FILES) for name in _IMPORT.findall(read_small(source))}
 
 
-async def _fill(home: Path, go: Path, imported: set[str], env: dict[str, str]) -> None:
+async def _fill(home: Path, go: Path, imported: set[str], env: dict[str, str], emit: Emit) -> None:
     module, standard, compiled = home / "module", home / "standard", home / "compiled"
     for directory in (module, home / "cache"):
         directory.mkdir(parents=True, exist_ok=True)
@@ -80,8 +81,9 @@ async def _fill(home: Path, go: Path, imported: set[str], env: dict[str, str]) -
         names = sorted(wanted | done)
         imports = "".join(f'import _ "{name}"\n' for name in names)
         (module / "warm_test.go").write_text(_TEST.format(imports=imports))
-        for verb in ("test", "vet"):
-            await _run([str(go), verb, "."], module, env)
+        with step(emit, "Compiling Go's standard library, once for all audits"):
+            for verb in ("test", "vet"):
+                await _run([str(go), verb, "."], module, env)
         compiled.write_text("\n".join(names))
 
 

@@ -79,6 +79,7 @@ WORKSPACE = {
             {"api/pyproject.toml": "", "api/test_a.py": A_TEST, "web/package.json": package("x")},
             {"test:web": "cd web && npm test", "test:api": "cd api && python3 -m pytest"},
         ),
+        ({"_examples/a/go.mod": "module a", "_examples/a/a.go": ""}, {}),
         ({"examples/a/package.json": package("x"), "tests/fixture/go.mod": "", "tests/fixture/a.go": ""}, {}),
     ],
 )

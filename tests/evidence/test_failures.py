@@ -94,6 +94,25 @@ async def test_a_linter_that_is_not_installed_is_left_out_in_one_line(tmp_path):
     assert audited.evidence.notices == ("lint was left out: The program no-linter was not found.",)
 
 
+@pytest.mark.parametrize(
+    ("files", "cause"),
+    [
+        ({"Makefile": "lint:\n\tno-linter\ntest:\n\ttrue\n"}, "The program no-linter was not found."),
+        (
+            {
+                "go.mod": "module a\ngo 1.16\nrequire example.invalid/b v1.0.0\n",
+                "go.sum": "example.invalid/b v1.0.0/go.mod h1:" + "A" * 43 + "=\n",
+                "a.go": 'package a\nimport _ "example.invalid/b"\n',
+            },
+            "example.invalid/b@v1.0.0 is not downloaded",
+        ),
+    ],
+    ids=["make", "go"],
+)
+async def test_what_a_check_lacks_is_named(tmp_path, files, cause):
+    assert cause in (await audit(tmp_path, files, A_NOTE)).evidence.notices[0]
+
+
 async def test_a_pytest_plugin_that_is_not_installed_is_not_a_failing_test(tmp_path):
     audited = await audit(tmp_path, {**CALC.files, "pytest.ini": "[pytest]\naddopts = --absent=1\n"}, A_NOTE)
     assert (audited.reason, audited.evidence.findings) == ("unverified", ())

@@ -29,7 +29,7 @@ _NOT_THE_PRODUCT = frozenset(
 
 def is_own(path: str) -> bool:
     """Whether a file belongs to the product, and not to an example, a fixture or a vendored copy."""
-    return not any(name in _NOT_THE_PRODUCT or name[:1] == "." for name in path.split("/")[:-1])
+    return not any(name.lstrip("_") in _NOT_THE_PRODUCT or name[:1] == "." for name in path.split("/")[:-1])
 
 
 def folders_with(tree: Tree, *names: str) -> list[str]:

@@ -59,7 +59,7 @@ class Docker:
         project = shown(project, self._options)
         view = await asyncio.to_thread(self._view, project)
         if self._uses_host_system():
-            view = await with_go_cache(view, project.root)
+            view = await with_go_cache(view, project.root, self._emit)
         async with AsyncExitStack() as stack:
             box = None
             if self._may_overlay(project):

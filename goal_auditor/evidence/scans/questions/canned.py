@@ -1,7 +1,7 @@
 """Does a function answer without looking at what it was asked: always the same, or in turn?"""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Set
 
 from goal_auditor.evidence.scans.code import Scope, root_of
 from goal_auditor.evidence.scans.conditions import members
@@ -73,7 +73,7 @@ def _guards_an_edge(step: Node, scope: Scope) -> bool:
     )
 
 
-def _are_from(literals: set[Value], tested: set[Value]) -> bool:
+def _are_from(literals: Set[Value], tested: set[Value]) -> bool:
     """As they are, or as a text that is made of the tests' values."""
     words = {atom for value in tested for atom in atoms(value)}
     return all(len(atoms(value)) > 2 and atoms(value) <= words for value in literals - tested)
