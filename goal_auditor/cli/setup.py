@@ -66,8 +66,10 @@ def doctor(
         print(json.dumps({"ok": ready, "checks": [asdict(diagnosis) for diagnosis in diagnoses]}, indent=2))
     else:
         console = console_on(sys.stdout)
+        sandbox_works = any(found.name == "sandbox" and found.ok for found in diagnoses)
         for found in diagnoses:
-            mark = ("✓ ", "green") if found.ok else ("! ", "yellow") if ready else ("✗ ", "red")
+            harmless = ready or (sandbox_works and found.name in ("docker", "bubblewrap"))
+            mark = ("✓ ", "green") if found.ok else ("! ", "yellow") if harmless else ("✗ ", "red")
             show(console, Text.assemble(mark, (f"{found.name}: ", "bold"), plain(found.detail)))
             if found.fix and not found.ok:
                 show(console, plain(f"  Fix: {found.fix}"))

@@ -128,10 +128,11 @@ class _Resolver:
                 f"No model is chosen, and several providers are set up: {candidates(names)}. {_NAME_ONE}"
             )
         installed = [name for name, login in LOGINS.items() if login.available()]
+        by_login = f" `run` around {' or '.join(installed)} needs none of this: it uses the agent's login."
         raise ModelUnresolved(
             "No model is set up. Set ANTHROPIC_API_KEY or OPENAI_API_KEY; or set PI_GOAL_AUDITOR_PROVIDER to "
             f"one of {', '.join([*installed, 'ollama', 'lmstudio', 'llamacpp'])}; "
-            "or audit on evidence alone with --no-model."
+            f"or audit on evidence alone with --no-model.{by_login if installed else ''}"
         )
 
     async def _first_of(self, provider: Provider) -> str:
