@@ -129,10 +129,12 @@ async def test_a_server_that_refuses_the_field_is_asked_without_it(talk, server,
 @pytest.mark.parametrize("api", APIS)
 async def test_cached_tokens_are_counted_and_priced(talk, api):
     script = [
-        Reply(calls=[Call("ls")], input_tokens=5000, cache_write_tokens=4000, output_tokens=0),
-        Reply("<approved/>", input_tokens=6000, cached_tokens=4000, cache_write_tokens=1500, output_tokens=0),
+        Reply(calls=[Call("ls")], input_tokens=5000, cache_write_tokens=4000, output_tokens=10),
+        Reply(
+            "<approved/>", input_tokens=6000, cached_tokens=4000, cache_write_tokens=1500, output_tokens=10
+        ),
     ]
     rates = {"input": 10, "output": 50, "cacheRead": 1, "cacheWrite": 12}
     usage = (await talk(script, api, cost=rates)).usage
     assert (usage.input_tokens, usage.cache_read_tokens, usage.cache_write_tokens) == (11_000, 4000, 5500)
-    assert usage.cost_usd == pytest.approx((1500 * 10 + 4000 * 1 + 5500 * 12) / 1e6)
+    assert usage.cost_usd == pytest.approx((1500 * 10 + 4000 * 1 + 5500 * 12 + 20 * 50) / 1e6)

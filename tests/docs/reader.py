@@ -37,6 +37,13 @@ async def main(server):
 
 asyncio.run(main(json.load(open("../mcp.json"))["mcpServers"]["goal-auditor"]))
 """
+BACKEND = """import shutil
+
+
+def build_editable(directory, *_, **__):
+    shutil.copy("wheels/calc-1-py3-none-any.whl", directory)
+    return "calc-1-py3-none-any.whl"
+"""
 IMAGE = "goal-auditor-manual:offline"
 PACKAGE = {"name": "calc", "version": "1.0.0"}
 
@@ -143,11 +150,12 @@ def _claim_when_watched(reader):
 def _with_docker(reader):
     """The image's own packages are the index, since the tests' engine has no network."""
     wheels = reader.root / "wheels"
-    for name in ("pytest", "setuptools", "wheel"):
-        _borrowing_wheel(wheels, name, "99", "/usr/lib/python3/dist-packages")
+    _borrowing_wheel(wheels, "pytest", "99", "/usr/lib/python3/dist-packages")
+    _borrowing_wheel(wheels, "calc", "1", str(reader.root))
     packaging = {
         "pytest.ini": "[pytest]\n",
-        "pyproject.toml": '[project]\nname = "calc"\nversion = "1"\n[tool.setuptools]\npy-modules = ["calc"]\n',
+        "pyproject.toml": '[build-system]\nrequires = []\nbuild-backend = "backend"\nbackend-path = ["."]\n',
+        "backend.py": BACKEND,
         "package.json": json.dumps(PACKAGE),
         "package-lock.json": json.dumps(PACKAGE | {"lockfileVersion": 3, "packages": {"": PACKAGE}}),
     }

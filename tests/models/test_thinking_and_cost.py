@@ -153,10 +153,10 @@ async def test_published_prices_and_an_unknown_cost_is_not_zero(serve, resolve, 
 
 
 async def test_writing_to_the_cache_has_its_published_price(serve, resolve, ask):
-    bill = Reply("hi", input_tokens=10_000, cache_write_tokens=8000, output_tokens=0)
+    bill = Reply("hi", input_tokens=10_000, cache_write_tokens=8000, output_tokens=10)
     serve("anthropic", [bill], models=["claude-haiku-4-5"])
     _, usage = await ask(await resolve("anthropic", "claude-haiku-4-5"))
-    assert usage.cost_usd == pytest.approx((2000 * 1 + 8000 * 1.25) / 1e6)
+    assert usage.cost_usd == pytest.approx((2000 * 1 + 8000 * 1.25 + 10 * 5) / 1e6)
 
 
 @pytest.mark.parametrize(("above", "cost"), [(50_000, 0.018), (5000, 0.011)])
