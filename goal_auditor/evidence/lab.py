@@ -164,9 +164,9 @@ def _touched(checks: Sequence[Check], tree: Tree) -> Edits:
 
 
 def _summary(run: Run) -> str:
-    status = {"timeout": "timed out", "unavailable": "could not run"}.get(
-        run.result.status, run.result.status
-    )
+    status = run.result.status
+    if not run.finished:
+        return "timed out" if status == "timeout" else "could not run"
     passed, failed = len(run.having("passed")), len(run.having("failed"))
     if failed:
         return f"{failed} of {count(passed + failed, 'test')} failed"

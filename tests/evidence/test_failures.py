@@ -132,6 +132,16 @@ async def test_opening_the_box_is_not_timed_as_part_of_a_check(tmp_path):
     assert order == ["box", "started", "finished"]
 
 
+async def test_test_files_that_lack_a_dependency_are_not_shown_as_failing(tmp_path):
+    files = {"requirements.txt": "absent\n", "test_a.py": "import absent\n\n\ndef test_a():\n    pass\n"}
+    change, open_box, _ = await stage(tmp_path, None, files)
+    events = []
+    async with Lab(change, tmp_path, open_box, 300) as lab:
+        (run,) = await lab.run_all([Check.given("python -m pytest")], {}, emit=events.append)
+    assert run.having("failed")
+    assert events[-1].detail == "could not run"
+
+
 async def test_without_a_baseline_failures_and_probes_still_count(tmp_path):
     assert (await audit(tmp_path, None, BROKEN)).kinds() == {"still_failing"}
     assert (await audit(tmp_path, None, CALC.files, checks=[f"{CALC.command} || true"])).kinds() == {
