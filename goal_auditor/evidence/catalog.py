@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING
 from goal_auditor.core.tree import Tree
 from goal_auditor.evidence.languages import language_of
 from goal_auditor.evidence.languages.protocol import Declared, line_of
+from goal_auditor.evidence.languages.rust import TEST_MARK
 from goal_auditor.evidence.paths import folder_of
 from goal_auditor.evidence.results import Case
 from goal_auditor.evidence.roles import tests_among
@@ -17,7 +18,6 @@ from goal_auditor.evidence.roles import tests_among
 if TYPE_CHECKING:
     from ast_grep_py import SgNode
 
-_RUST_TEST = re.compile(r"#\[\s*(?:\w+::)*(?:test|rstest)\b")
 _FUNCTION = re.compile(r"\b(?:fn|func)\s+(\w+)")
 _WORD = re.compile(r"\w+")
 
@@ -59,7 +59,7 @@ class Catalog:
         return [
             path
             for path in self.tree.entries
-            if (_RUST_TEST.search(self.text(path)) if path.endswith(".rs") else path in tests)
+            if (TEST_MARK.search(self.text(path)) if path.endswith(".rs") else path in tests)
         ]
 
     @cached_property

@@ -25,7 +25,7 @@ from goal_auditor.evidence.languages.protocol import (
 if TYPE_CHECKING:
     from ast_grep_py import SgNode
 
-_IS_TEST = re.compile(r"#\[\s*(?:\w+::)*(?:test|rstest)\b")
+TEST_MARK = re.compile(r"#\[\s*(?:\w+::)*(?:test|rstest)\b")
 _ONLY_IN_TESTS = re.compile(r"#\[\s*cfg\(\s*(?:all\(\s*)?test\b")
 _BUILDS_A_VALUE = re.compile(r"[A-Z]\w*|vec|new|from|into|to_string|to_owned")
 
@@ -41,7 +41,7 @@ def _attributes(item: "SgNode") -> list["SgNode"]:
 def _declared(path: str, root: "SgNode") -> Iterator[Declared]:
     for node in root.find_all(kind="function_item"):
         attributes, body = [attribute.text() for attribute in _attributes(node)], node.field("body")
-        if body and any(_IS_TEST.match(attribute) for attribute in attributes):
+        if body and any(TEST_MARK.match(attribute) for attribute in attributes):
             modules = [field_text(outer, "name") for outer in node.ancestors() if outer.kind() == "mod_item"]
             scope = "".join(f"{module}::" for module in reversed(modules))
             should_fail = any("should_panic" in attribute for attribute in attributes)
@@ -82,7 +82,7 @@ def _wrong(path: str, root: "SgNode") -> Iterator[Splice]:
 
 def _in_a_test(node: "SgNode") -> bool:
     marks = (mark.text() for outer in node.ancestors() for mark in _attributes(outer))
-    return any(_IS_TEST.match(mark) or _ONLY_IN_TESTS.match(mark) for mark in marks)
+    return any(TEST_MARK.match(mark) or _ONLY_IN_TESTS.match(mark) for mark in marks)
 
 
 def _falsified(macro: str, tokens: list["SgNode"]) -> list[Splice]:
@@ -128,7 +128,7 @@ def inline_tests(root: "SgNode") -> dict[str, Splice]:
     for item in parts(root):
         marks = _attributes(item)
         if item.kind() != "attribute_item" and any(
-            _IS_TEST.match(m.text()) or _ONLY_IN_TESTS.match(m.text()) for m in marks
+            TEST_MARK.match(m.text()) or _ONLY_IN_TESTS.match(m.text()) for m in marks
         ):
             start, offset = start_of(marks[-1]), start_of(root)
             items[_key(item)] = Splice(
