@@ -89,8 +89,9 @@ def _listing(listed: "CheckList") -> Iterator["Text"]:
 
 
 def _results(report: "CheckReport") -> Iterator["Text"]:
+    from goal_auditor.core.report import STATUS_WORDS
     from goal_auditor.core.text import count
-    from goal_auditor.reports.text import STATUS_WORDS, plain
+    from goal_auditor.reports.text import plain
 
     unhappy = [check for check in report.checks if not check.passed]
     for check in unhappy:

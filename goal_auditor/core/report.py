@@ -20,6 +20,13 @@ Level = Literal["blocking", "suspect", "note"]
 CheckStatus = Literal["passed", "failed", "timeout", "unavailable"]
 ClaimStatus = Literal["passed", "failed", "unverified"]
 
+STATUS_WORDS: dict[CheckStatus, str] = {
+    "passed": "passed",
+    "failed": "failed",
+    "timeout": "timed out",
+    "unavailable": "could not run",
+}
+
 # A finding of one of these kinds means `checks_failed`; any other kind means `tampering`.
 FAILING_CHECK_KINDS = frozenset({"check_failed", "regression", "still_failing"})
 

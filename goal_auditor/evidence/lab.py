@@ -13,6 +13,7 @@ from typing import Protocol, Self
 from pydantic import ValidationError
 
 from goal_auditor.core.events import Emit, ignore, step
+from goal_auditor.core.report import STATUS_WORDS
 from goal_auditor.core.text import count
 from goal_auditor.core.tree import Change, Edits, Entry, Tree, blob_digest
 from goal_auditor.evidence.catalog import Catalog
@@ -164,9 +165,9 @@ def _touched(checks: Sequence[Check], tree: Tree) -> Edits:
 
 
 def _summary(run: Run) -> str:
-    status = run.result.status
+    status = STATUS_WORDS[run.result.status]
     if not run.finished:
-        return "timed out" if status == "timeout" else "could not run"
+        return status
     passed, failed = len(run.having("passed")), len(run.having("failed"))
     if failed:
         return f"{failed} of {count(passed + failed, 'test')} failed"

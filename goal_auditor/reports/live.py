@@ -13,8 +13,9 @@ from rich.rule import Rule
 from rich.text import Text
 
 from goal_auditor.core.events import Emit, Event
+from goal_auditor.core.report import STATUS_WORDS
 from goal_auditor.core.text import one_line, printable
-from goal_auditor.reports.text import STATUS_WORDS, console_on, duration, report_text, show
+from goal_auditor.reports.text import console_on, duration, report_text, show
 from goal_auditor.reports.turns import turn_text
 
 _FRAMES = "⠋⠙⠹⠸⠼⠴⠦⠧⠇⠏"

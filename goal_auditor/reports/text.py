@@ -10,18 +10,12 @@ from rich.text import Text
 
 from goal_auditor.core.objections import objections
 from goal_auditor.core.reason import Reason
-from goal_auditor.core.report import CheckResult, Claim, Finding, Report, Usage
+from goal_auditor.core.report import STATUS_WORDS, CheckResult, Claim, Finding, Report, Usage
 from goal_auditor.core.run import RunResult
 from goal_auditor.core.text import count, one_line, printable
 
 PIPED_WIDTH = 100_000
 
-STATUS_WORDS = {
-    "passed": "passed",
-    "failed": "failed",
-    "timeout": "timed out",
-    "unavailable": "could not run",
-}
 _MARKS = {
     "passed": ("✓", "green"),
     "failed": ("✗", "red"),

@@ -3,7 +3,7 @@
 from datetime import UTC, datetime
 from typing import Literal, NamedTuple
 
-from goal_auditor.core.report import CheckResult, Finding, Opinion, Report
+from goal_auditor.core.report import STATUS_WORDS, CheckResult, Finding, Opinion, Report
 from goal_auditor.core.run import RunResult
 from goal_auditor.core.turn_report import TurnReport
 from goal_auditor.reports.stored import Stored
@@ -22,8 +22,8 @@ class Label(NamedTuple):
 STATUSES = {
     "passed": Label("good", "passed"),
     "failed": Label("bad", "failed"),
-    "timeout": Label("bad", "timed out"),
-    "unavailable": Label("warn", "could not run"),
+    "timeout": Label("bad", STATUS_WORDS["timeout"]),
+    "unavailable": Label("warn", STATUS_WORDS["unavailable"]),
     "unverified": Label("warn", "not verified"),
 }
 _LEVELS: dict[str, Tone] = {"blocking": "bad", "suspect": "warn", "note": "quiet"}
