@@ -19,7 +19,7 @@ from goal_auditor.goals.agent import TurnContext, TurnFailed
 from goal_auditor.models import ModelChoice
 from goal_auditor.models.logins import claude, usage
 from goal_auditor.models.logins.program import own_home, text_of
-from goal_auditor.processes import Message, json_object
+from goal_auditor.system import Message, json_object
 
 USAGE_INTERVAL_S = 20.0
 

@@ -21,7 +21,7 @@ from goal_auditor.models import ModelChoice
 from goal_auditor.models.logins import codex
 from goal_auditor.models.logins.program import START_TIMEOUT_S, asking, own_home, text_of
 from goal_auditor.models.logins.usage import since, tokens
-from goal_auditor.processes import Message, ProgramFailed, json_object, talking_to
+from goal_auditor.system import Message, ProgramFailed, json_object, talking_to
 
 _CONFIG = ("-c", "--config")
 _GRANTS = ("--approve-for-me", "--dangerously-bypass-approvals-and-sandbox", "--yolo")

@@ -5,8 +5,8 @@ from contextlib import asynccontextmanager
 from pathlib import Path
 
 from goal_auditor.goals.agent import TurnFailed
-from goal_auditor.processes import Channel, ProgramFailed, talking_to
-from goal_auditor.processes.channel import Exit
+from goal_auditor.system import Channel, ProgramFailed, talking_to
+from goal_auditor.system.channel import Exit
 
 
 @asynccontextmanager

@@ -49,10 +49,10 @@ def review(
     from goal_auditor.cli.running import print_json, run_with_progress
     from goal_auditor.core.review import EXIT_CODES
     from goal_auditor.core.run import AgentPlan
-    from goal_auditor.goals.review.driver import run_pass
-    from goal_auditor.goals.review.status import status_of
     from goal_auditor.reports.review import review_text
     from goal_auditor.reports.text import console_on, show
+    from goal_auditor.review.driver import run_pass
+    from goal_auditor.review.status import status_of
     from goal_auditor.workspace.location import project_root
 
     project = project_root(root)

@@ -12,11 +12,11 @@ from goal_auditor.core.run import AgentPlan, AuditOptions, Goal, RunResult
 from goal_auditor.goals.agent import Agent
 from goal_auditor.goals.gate import Gate
 from goal_auditor.goals.supervisor import Supervisor
-from goal_auditor.goals.verifier import Verifier
 from goal_auditor.models import ModelChoice
 from goal_auditor.pipeline import Rig
 from goal_auditor.settings import state_dir
 from goal_auditor.store import Store
+from goal_auditor.turn_check import Verifier
 from goal_auditor.workspace.location import project_root
 
 MakeAgent = Callable[[AgentPlan, AuditOptions], Agent]

@@ -13,9 +13,9 @@ from goal_auditor.goals.agent import Agent, TurnContext
 from goal_auditor.goals.gate import Gate
 from goal_auditor.goals.hosting import let_agent_work, serving
 from goal_auditor.goals.server import Server
-from goal_auditor.goals.verifier import Transcript, Verifier, account_for, correction_for
 from goal_auditor.goals.window import offer_window
 from goal_auditor.pipeline.case import fault_of
+from goal_auditor.turn_check import Transcript, Verifier, account_for, correction_for
 
 BACK_OFF_S = 1.0
 NOT_STEERED = (

@@ -24,7 +24,7 @@ def under_run() -> bool:
     """Whether `run` started this process's agent. Unlike a variable, a project cannot make that up."""
     import psutil
 
-    from goal_auditor.processes import KEEPER
+    from goal_auditor.system import KEEPER
 
     keeper = os.path.join(*KEEPER.parts[-3:])
     for ancestor in psutil.Process().parents():

@@ -7,10 +7,10 @@ from pydantic import BaseModel, Field
 
 from goal_auditor.core.errors import UsageError
 from goal_auditor.core.review import Review, ReviewLoop, Route, Step, Stopped, advance
-from goal_auditor.goals.review.desk import Desk, checked_scope, still_open
-from goal_auditor.goals.review.status import NoReview, status_of
 from goal_auditor.interactive.tool import Arguments, Tool
 from goal_auditor.pipeline import Rig
+from goal_auditor.review.desk import Desk, checked_scope, still_open
+from goal_auditor.review.status import NoReview, status_of
 
 Words = Annotated[str, Field(max_length=20_000)]
 

@@ -23,7 +23,7 @@ from goal_auditor.models.logins.codex import CodexSession
 from goal_auditor.models.logins.pi import PiSession
 from goal_auditor.models.protocol import Reply, Tool
 from goal_auditor.pipeline import Rig
-from goal_auditor.processes import Rpc
+from goal_auditor.system import Rpc
 
 ROUNDS = 400
 JUNK = [None, True, 0, -5, 10**30, 1.5, float("nan"), float("inf"), "", "-x", "\ud800\0\x1b[2J", "x" * 9000]

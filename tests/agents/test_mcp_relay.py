@@ -8,7 +8,7 @@ import pytest
 
 from goal_auditor.agents.mcp_relay import STILL_RUNNING, relay_command
 from goal_auditor.goals.server import Server
-from goal_auditor.processes import Refused, Rpc, talking_to
+from goal_auditor.system import Refused, Rpc, talking_to
 
 CLAIM = {"name": "update_goal", "arguments": {"status": "complete"}}
 

@@ -6,7 +6,7 @@ import os
 import psutil
 import pytest
 
-from goal_auditor.processes import ProgramFailed, talking_to
+from goal_auditor.system import ProgramFailed, talking_to
 
 
 async def test_a_cancellation_during_the_clean_up_still_waits_for_the_tree_to_end(tmp_path):

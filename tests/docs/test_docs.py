@@ -6,9 +6,9 @@ import sys
 
 import pytest
 
-from goal_auditor.goals.verifier.persona import load_persona
 from goal_auditor.models.pi_files import pi_providers
 from goal_auditor.settings import load_settings
+from goal_auditor.turn_check.persona import load_persona
 from tests.docs.pages import PAGES, TOP, blocks
 from tests.support import reference
 from tests.support.projects import CALC, FIXED, repository, write

@@ -8,9 +8,9 @@ from goal_auditor.agents.registry import make_agent
 from goal_auditor.core.errors import AuditFault, UsageError
 from goal_auditor.core.events import ignore
 from goal_auditor.core.run import AgentPlan, AuditOptions
-from goal_auditor.goals.review.driver import run_pass
 from goal_auditor.interactive.tools import TOOLS
 from goal_auditor.pipeline import Rig
+from goal_auditor.review.driver import run_pass
 from goal_auditor.settings import state_dir
 from goal_auditor.store import Store
 from tests.support.agents import AgentRig

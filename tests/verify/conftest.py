@@ -5,8 +5,8 @@ import pytest
 
 from goal_auditor.core.run import AuditOptions
 from goal_auditor.goals.agent import Entry
-from goal_auditor.goals.verifier import Transcript, Verifier
 from goal_auditor.pipeline import Rig
+from goal_auditor.turn_check import Transcript, Verifier
 from tests.support.model_server import ModelServer
 from tests.support.projects import CALC, repository
 

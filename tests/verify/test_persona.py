@@ -6,7 +6,7 @@ import pytest
 
 from goal_auditor.auditor import TOOL_NAMES
 from goal_auditor.core.errors import UsageError
-from goal_auditor.goals.verifier.persona import Persona, load_persona
+from goal_auditor.turn_check.persona import Persona, load_persona
 from tests.support.projects import write
 
 CLEAN = "---\nmax_loops: 5\ntools: read, grep\n---\nBe strict.\n"

@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from goal_auditor.goals.verifier.statements import read_statements
+from goal_auditor.turn_check.statements import read_statements
 
 CLAIMS = {
     "I wrote hello.txt.": ["hello.txt was written"],

@@ -17,7 +17,7 @@ from goal_auditor.goals import prompts, wire
 from goal_auditor.goals.agent import TurnContext, TurnFailed
 from goal_auditor.models import ModelChoice
 from goal_auditor.models.logins.program import START_TIMEOUT_S
-from goal_auditor.processes import Message, ProgramFailed, Refused, Rpc
+from goal_auditor.system import Message, ProgramFailed, Refused, Rpc
 
 PROTOCOL_VERSION = 1
 

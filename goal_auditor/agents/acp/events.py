@@ -11,7 +11,7 @@ from goal_auditor.core.report import Usage
 from goal_auditor.goals.agent import TurnContext
 from goal_auditor.models.logins.program import text_of
 from goal_auditor.models.logins.usage import dollars, since, tokens
-from goal_auditor.processes import Message
+from goal_auditor.system import Message
 
 # ACP gives a call a title and an id, but no name, and each agent spells an MCP tool in its own way.
 _OURS = re.compile(rf"(?:mcp[_.]+)?{SERVER}[_./:]+({'|'.join(TOOL_NAMES)})")

@@ -12,7 +12,7 @@ from goal_auditor.goals import prompts
 from goal_auditor.goals.agent import TurnContext
 from goal_auditor.models import ModelChoice
 from goal_auditor.models.logins.program import asking
-from goal_auditor.processes import Rpc
+from goal_auditor.system import Rpc
 
 _NO_PROJECT = {"GEMINI_RESTRICTED_MODE": "true"}
 _CLAIM_COMMAND = "--allowed-tools=run_shell_command(goal-auditor update-goal)"

@@ -12,7 +12,7 @@ from goal_auditor.core.run import AgentPlan, AuditOptions
 from goal_auditor.goals.agent import TurnContext
 from goal_auditor.models import ModelChoice
 from goal_auditor.models.logins.program import asking, level_named, own_home
-from goal_auditor.processes import Message, ProgramFailed, Rpc, json_object
+from goal_auditor.system import Message, ProgramFailed, Rpc, json_object
 
 _NO_PROJECT = {"OPENCODE_DISABLE_PROJECT_CONFIG": "1"}
 # In this order: an agent may bring its own model, and a variant belongs to a model.

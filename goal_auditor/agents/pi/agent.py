@@ -17,7 +17,7 @@ from goal_auditor.models import ModelChoice
 from goal_auditor.models.logins.pi import pi_standing
 from goal_auditor.models.logins.program import own_home, text_of
 from goal_auditor.models.logins.usage import pi_message
-from goal_auditor.processes import json_object
+from goal_auditor.system import json_object
 
 _EXTENSION = Path(__file__).with_name("relay.js")
 _HIDDEN = "goal-auditor: update_goal is hidden"

@@ -14,7 +14,6 @@ from goal_auditor.core.report import Record, Text
 from goal_auditor.goals.agent import Entry
 from goal_auditor.goals.server import Server
 from goal_auditor.goals.tools import is_real_work
-from goal_auditor.goals.verifier import Transcript, Verifier, account_for
 from goal_auditor.goals.window import close_window, offer_window
 from goal_auditor.interactive.caller import Caller, Handler, Result
 from goal_auditor.interactive.session import Session
@@ -22,6 +21,7 @@ from goal_auditor.models import Model, ModelChoice, resolve_model
 from goal_auditor.pipeline import Rig
 from goal_auditor.reports.turns import turn_plain
 from goal_auditor.settings import agent_dir
+from goal_auditor.turn_check import Transcript, Verifier, account_for
 
 NOT_DELIVERED = "pi did not confirm that it got the correction."
 

@@ -13,7 +13,7 @@ from goal_auditor.core.report import ModelRef, Usage
 from goal_auditor.core.verdict import without_thinking
 from goal_auditor.models.logins.program import environment_without, in_project
 from goal_auditor.models.protocol import Conversation, Model, ModelChoice, Reply, Tool, ToolResult
-from goal_auditor.processes import Channel, Message, ProgramFailed
+from goal_auditor.system import Channel, Message, ProgramFailed
 
 SERVER = "sandbox"
 

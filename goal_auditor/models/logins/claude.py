@@ -12,7 +12,7 @@ from goal_auditor.models.logins import usage
 from goal_auditor.models.logins.bridge import SERVER, Launch, Output, ProgramLogin, Progress, Retry, Standing
 from goal_auditor.models.logins.program import asking, in_empty_directory, level_named, own_home, text_of
 from goal_auditor.models.protocol import ModelChoice, Reply, Tool, ToolCall, ToolResult
-from goal_auditor.processes import Channel, Message, Refused
+from goal_auditor.system import Channel, Message, Refused
 
 STREAMING = ("--print", "--verbose", "--input-format=stream-json", "--output-format=stream-json")
 

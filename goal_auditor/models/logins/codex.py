@@ -12,7 +12,7 @@ from goal_auditor.models.logins.program import asking, in_empty_directory, level
 from goal_auditor.models.logins.usage import tokens
 from goal_auditor.models.protocol import ModelChoice, Reply, Tool, ToolCall, ToolResult
 from goal_auditor.models.spec import LEVELS, ModelSpec
-from goal_auditor.processes import Channel, Message, Refused, Rpc
+from goal_auditor.system import Channel, Message, Refused, Rpc
 
 _FEATURES_OFF = (
     *("shell_tool", "unified_exec", "shell_snapshot", "view_image", "image_generation", "sleep_tool"),

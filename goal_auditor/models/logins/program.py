@@ -10,7 +10,7 @@ from pathlib import Path
 from goal_auditor.core.errors import ModelUnresolved
 from goal_auditor.core.report import ThinkingLevel
 from goal_auditor.models.spec import LEVELS
-from goal_auditor.processes import Channel, ProgramFailed, talking_to
+from goal_auditor.system import Channel, ProgramFailed, talking_to
 
 START_TIMEOUT_S = 120.0
 

@@ -9,16 +9,16 @@ from goal_auditor.core.events import Event, step
 from goal_auditor.core.report import ModelRef
 from goal_auditor.core.tree import Change, Tree
 from goal_auditor.core.turn_report import TurnClaim, TurnReport, grade
-from goal_auditor.goals.verifier.examine import Dossier, Examination, examine
-from goal_auditor.goals.verifier.feedback import correction_for
-from goal_auditor.goals.verifier.persona import Persona, load_persona
-from goal_auditor.goals.verifier.settle import Settler
-from goal_auditor.goals.verifier.statements import Statement, may_retract, read_statements
-from goal_auditor.goals.verifier.transcript import Transcript
 from goal_auditor.models import Model
 from goal_auditor.pipeline import Rig
 from goal_auditor.pipeline.case import fault_of
 from goal_auditor.reports.turns import turn_status
+from goal_auditor.turn_check.examine import Dossier, Examination, examine
+from goal_auditor.turn_check.feedback import correction_for
+from goal_auditor.turn_check.persona import Persona, load_persona
+from goal_auditor.turn_check.settle import Settler
+from goal_auditor.turn_check.statements import Statement, may_retract, read_statements
+from goal_auditor.turn_check.transcript import Transcript
 from goal_auditor.workspace import render_diff
 
 MAX_DIFF_CHARS = 20_000

@@ -12,9 +12,9 @@ from goal_auditor.core.run import AgentPlan, Goal
 from goal_auditor.goals.agent import Agent, TurnContext
 from goal_auditor.goals.gate import Gate, Outcome
 from goal_auditor.goals.hosting import let_agent_work
-from goal_auditor.goals.review.reviewer import template
 from goal_auditor.goals.server import Server
 from goal_auditor.pipeline import Rig
+from goal_auditor.review.reviewer import template
 from goal_auditor.skills import SIMPLIFY, guide
 
 _FIX = "Fix it. First add a test that fails because of the fault, then make that test pass."

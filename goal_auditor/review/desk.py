@@ -22,8 +22,8 @@ from goal_auditor.core.review import (
 )
 from goal_auditor.core.text import one_line
 from goal_auditor.core.tree import Change
-from goal_auditor.goals.review.verification import verify
 from goal_auditor.pipeline import Rig
+from goal_auditor.review.verification import verify
 from goal_auditor.workspace import Snapshot
 
 KIND = "review"

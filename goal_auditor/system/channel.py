@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from goal_auditor.core.text import printable
-from goal_auditor.processes.tree import ProgramFailed, spawned
+from goal_auditor.system.tree import ProgramFailed, spawned
 
 STDERR_TAIL_CHARS = 1500
 

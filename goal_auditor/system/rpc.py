@@ -4,8 +4,8 @@ import itertools
 from collections.abc import Callable
 
 from goal_auditor.core.text import one_line
-from goal_auditor.processes.channel import Channel, Message
-from goal_auditor.processes.tree import ProgramFailed
+from goal_auditor.system.channel import Channel, Message
+from goal_auditor.system.tree import ProgramFailed
 
 METHOD_NOT_FOUND = -32601
 

@@ -10,10 +10,10 @@ from goal_auditor.core.text import one_line
 from goal_auditor.core.tree import Change
 from goal_auditor.core.turn_report import TurnClaim
 from goal_auditor.evidence import run_checks
-from goal_auditor.goals.verifier.statements import Statement
-from goal_auditor.goals.verifier.transcript import Transcript
 from goal_auditor.isolation import OpenBox
 from goal_auditor.pipeline import Rig
+from goal_auditor.turn_check.statements import Statement
+from goal_auditor.turn_check.transcript import Transcript
 from goal_auditor.workspace import Snapshot
 
 MAX_COMMANDS = 5

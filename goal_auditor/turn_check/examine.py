@@ -12,12 +12,12 @@ from goal_auditor.core.report import Claim, ToolUse, Usage
 from goal_auditor.core.text import cut, one_line
 from goal_auditor.core.turn_report import Correction, TurnClaim
 from goal_auditor.core.verdict import read_replies, without_thinking
-from goal_auditor.goals.verifier.persona import PROMPT_TOOL, Persona
-from goal_auditor.goals.verifier.transcript import Transcript
 from goal_auditor.isolation import Box
 from goal_auditor.models import Model
 from goal_auditor.models.protocol import Tool
 from goal_auditor.pipeline import Rig
+from goal_auditor.turn_check.persona import PROMPT_TOOL, Persona
+from goal_auditor.turn_check.transcript import Transcript
 
 MAX_SECTION_CHARS = 8000
 MAX_ADVICE_CHARS = 4000
