@@ -22,7 +22,7 @@ class Advice:
     def give(self, turn: TurnContext, text: str) -> None:
         if text not in self._given:
             self._given.add(text)
-            turn.gate.rig.emit(Event("warning", text))
+            turn.gate.context.emit(Event("warning", text))
 
 
 def remember(turn: TurnContext, conversation: str) -> None:
@@ -33,13 +33,13 @@ def remember(turn: TurnContext, conversation: str) -> None:
 
 def forget(turn: TurnContext) -> None:
     """For a conversation that the agent has lost: the next turn starts another, and restates the goal."""
-    turn.gate.rig.store.put(_LOST, turn.gate.goal.id, _charged(turn))
+    turn.gate.context.store.put(_LOST, turn.gate.goal.id, _charged(turn))
     turn.conversation_is("")
 
 
 def counted(turn: TurnContext) -> Usage:
     """What this run has charged for the agent's present conversation, across every `resume`."""
-    return since(_charged(turn), turn.gate.rig.store.get(_LOST, turn.gate.goal.id, Usage) or Usage())
+    return since(_charged(turn), turn.gate.context.store.get(_LOST, turn.gate.goal.id, Usage) or Usage())
 
 
 def _charged(turn: TurnContext) -> Usage:

@@ -19,7 +19,7 @@ from goal_auditor.core.events import ignore
 from goal_auditor.core.identity import new_id, now
 from goal_auditor.core.report import Record, Report
 from goal_auditor.core.run import AuditOptions
-from goal_auditor.pipeline import Rig, Submission, audit_against
+from goal_auditor.pipeline import AuditContext, Submission, audit_against
 from goal_auditor.pipeline.case import fault_of
 from goal_auditor.settings import Settings, load_settings, state_dir
 from goal_auditor.store import Store
@@ -69,7 +69,7 @@ def check_worker(options: AuditOptions, settings: Mapping[str, Any]) -> None:
     """Raise the `AuditFault` that every job would end in here."""
     with tempfile.TemporaryDirectory(prefix="goal-auditor-") as empty:
         root = Path(empty).resolve()
-        asyncio.run(Rig(root, options, _settings(root, root, options, settings), ignore).preflight())
+        asyncio.run(AuditContext(root, options, _settings(root, root, options, settings), ignore).preflight())
 
 
 def failed(job: Job, error: Exception) -> JobResult:
@@ -104,11 +104,11 @@ def _audit(task: Task) -> Report:
     options = task.options.model_copy(update={"checks": tuple(job.checks)}) if job.checks else task.options
     with working_copy(job, task.patch, task.attempt_id) as (root, base):
         origin = root if is_git_url(job.repo) else Path(job.repo)
-        rig = Rig(root, options, _settings(root, origin, options, task.settings), ignore)
+        context = AuditContext(root, options, _settings(root, origin, options, task.settings), ignore)
         if task.model_slots is not None:
-            rig.model_slot = partial(_slot, task.model_slots)
+            context.model_slot = partial(_slot, task.model_slots)
         submission = Submission(job.goal, job.claim, source=without_credentials(job.repo))
-        return asyncio.run(audit_against(rig, base, submission))
+        return asyncio.run(audit_against(context, base, submission))
 
 
 def _settings(root: Path, origin: Path, options: AuditOptions, client: Mapping[str, Any]) -> Settings:

@@ -44,26 +44,26 @@ def checks(
     from goal_auditor.core.events import Emit, Event
     from goal_auditor.core.tree import Change
     from goal_auditor.evidence import CheckList, CheckReport, list_checks, run_checks
-    from goal_auditor.pipeline import Rig
+    from goal_auditor.pipeline import AuditContext
     from goal_auditor.reports.text import console_on, show
     from goal_auditor.workspace.location import project_root
 
     names = [name.strip() for name in (only or "").split(",") if name.strip()]
 
     async def work(emit: Emit) -> CheckList | CheckReport:
-        rig = Rig.configured(project_root(root), replace(flags, no_model=True).options(), emit)
-        rig.baseline = await asyncio.to_thread(rig.workspace.choose_baseline, None)
+        context = AuditContext.configured(project_root(root), replace(flags, no_model=True).options(), emit)
+        context.baseline = await asyncio.to_thread(context.workspace.choose_baseline, None)
         if changed:
-            scope = "Changes since" if rig.baseline.tree else "Nothing is left out, since"
-            emit(Event("info", f"{scope} {rig.baseline.description}"))
-        snapshot = await rig.snapshot()
-        change, options = Change(rig.baseline.tree, snapshot.tree), rig.evidence_options
+            scope = "Changes since" if context.baseline.tree else "Nothing is left out, since"
+            emit(Event("info", f"{scope} {context.baseline.description}"))
+        snapshot = await context.snapshot()
+        change, options = Change(context.baseline.tree, snapshot.tree), context.evidence_options
         if timeout_ms is not None:
             options = replace(options, timeout_s=timeout_ms / 1000 or None)
         if list_only:
-            return list_checks(change, rig.root, options, only=names, changed=changed)
-        open_box = await rig.boxes(snapshot)
-        return await run_checks(change, rig.root, open_box, options, emit, only=names, changed=changed)
+            return list_checks(change, context.root, options, only=names, changed=changed)
+        open_box = await context.boxes(snapshot)
+        return await run_checks(change, context.root, open_box, options, emit, only=names, changed=changed)
 
     result = run_with_progress(work)
     if as_json:

@@ -48,7 +48,7 @@ class TurnContext:
 
     @property
     def root(self) -> Path:
-        return self.gate.rig.root
+        return self.gate.context.root
 
     @property
     def claimed(self) -> bool:
@@ -66,7 +66,7 @@ class TurnContext:
     def said(self, text: str) -> None:
         if text.strip():
             self._log(Entry("said", text))
-            self.gate.rig.emit(Event("agent_text", cut(text, MAX_ENTRY_CHARS)))
+            self.gate.context.emit(Event("agent_text", cut(text, MAX_ENTRY_CHARS)))
 
     def used_tool(self, tool: str, shown_input: str, command: str | None = None) -> None:
         """`command` is the shell command, when the tool runs one."""
@@ -74,7 +74,7 @@ class TurnContext:
             self.tool_calls += 1
             self.gate.note(ToolUsed())
             self._log(Entry("tool", shown_input, tool))
-            self.gate.rig.emit(Event("agent_tool", tool, cut(shown_input, MAX_ENTRY_CHARS)))
+            self.gate.context.emit(Event("agent_tool", tool, cut(shown_input, MAX_ENTRY_CHARS)))
 
     def tool_returned(self, tool: str, output: str, *, ok: bool) -> None:
         self._log(Entry("result", output, tool, ok))

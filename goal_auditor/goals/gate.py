@@ -15,7 +15,7 @@ from goal_auditor.core.report import Report, Usage
 from goal_auditor.core.run import Goal
 from goal_auditor.core.text import cut, one_line
 from goal_auditor.goals import prompts
-from goal_auditor.pipeline import Rig, Submission, audit
+from goal_auditor.pipeline import AuditContext, Submission, audit
 from goal_auditor.workspace import Snapshot
 
 MAX_SUMMARY_CHARS = 20_000
@@ -37,10 +37,10 @@ class Gate:
     for one.
     """
 
-    def __init__(self, goal: Goal, rig: Rig, *, sees_tools: bool = True) -> None:
+    def __init__(self, goal: Goal, context: AuditContext, *, sees_tools: bool = True) -> None:
         self.goal = goal
-        self.rig = rig
-        self.audits = list(rig.store.audits(goal_id=goal.id))
+        self.context = context
+        self.audits = list(context.store.audits(goal_id=goal.id))
         self.paused = asyncio.Event()
         self.auditing = asyncio.Lock()
         self.refusals: dict[str, Report] = {}
@@ -48,7 +48,7 @@ class Gate:
         self._tree_at_turn_start: str | None = None
         self._tree_last_seen: str | None = None
         self._warned_of_cost = False
-        settings = rig.settings
+        settings = context.settings
         self._caps = Caps(
             rejections=settings.max_consecutive_audit_rejections,
             empty_turns=settings.max_empty_continuations,
@@ -61,7 +61,7 @@ class Gate:
     def amend(self, **fields: object) -> None:
         amended = self.goal.model_copy(update=fields)
         if amended != self.goal:
-            self.rig.store.save_goal(amended)
+            self.context.store.save_goal(amended)
             self.goal = amended
 
     def note(self, happening: Happening) -> None:
@@ -77,7 +77,7 @@ class Gate:
             self.note(halted)
         except StoreError as error:
             self.goal = self.goal.model_copy(update={"state": advance(self.goal.state, halted, self._caps)})
-            self.rig.emit(Event("warning", f"The pause was not recorded. {error}"))
+            self.context.emit(Event("warning", f"The pause was not recorded. {error}"))
 
     def spend(self, usage: Usage) -> None:
         if usage.cost_usd:
@@ -86,7 +86,7 @@ class Gate:
             usage.cost_usd is None and usage.input_tokens and self._caps.cost_usd and not self._warned_of_cost
         ):
             self._warned_of_cost = True
-            self.rig.emit(
+            self.context.emit(
                 Event("warning", "A model's price is unknown, so maxCostUsd does not count its use.")
             )
 
@@ -136,17 +136,17 @@ class Gate:
             return changed
 
     async def _claim(self, summary: str | None) -> Report:
-        self.rig.emit(Event("claim", one_line(summary or "(no summary)")))
+        self.context.emit(Event("claim", one_line(summary or "(no summary)")))
         snapshot = await self._look()
         key = await self._claim_key(snapshot, summary) if snapshot else None
         earlier = self.refusals.get(key) if key else None
         if earlier:
             fresh = {"id": new_id(), "created_at": now(), "usage": Usage(), "duration_ms": 0}
             report = earlier.model_copy(update={**fresh, "repeats": earlier.id})
-            self.rig.store.save_audit(report, self.rig.store.diff(earlier.id), self.goal.id)
+            self.context.store.save_audit(report, self.context.store.diff(earlier.id), self.goal.id)
         else:
             submission = Submission(self.goal.text, summary, self.goal.objections, self.goal.id)
-            report = await audit(self.rig, submission, self.audits.append, snapshot)
+            report = await audit(self.context, submission, self.audits.append, snapshot)
             if key and report.reason.not_done:
                 self.refusals[key] = report
         self.audits.append(report)
@@ -155,18 +155,18 @@ class Gate:
             self.amend(objections=found)
         self.note(Audited(report.reason, report.fingerprint))
         self.spend(report.usage)
-        self.rig.emit(Event("verdict", report.reason, ok=report.approved, report=report))
+        self.context.emit(Event("verdict", report.reason, ok=report.approved, report=report))
         return report
 
     async def _claim_key(self, snapshot: Snapshot, summary: str | None) -> str:
-        dependencies = await asyncio.to_thread(self.rig.workspace.dependency_stamp, snapshot)
+        dependencies = await asyncio.to_thread(self.context.workspace.dependency_stamp, snapshot)
         words = " ".join((summary or "").casefold().split())
         return f"{snapshot.tree.fingerprint} {snapshot.head} {dependencies} {words}"
 
     async def _look(self) -> Snapshot | None:
         """None when the project cannot be read. An audit then says why, and no approval matches."""
         try:
-            snapshot = await self.rig.snapshot()
+            snapshot = await self.context.snapshot()
         except Exception:
             return None
         tree = snapshot.tree.fingerprint

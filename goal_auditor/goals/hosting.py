@@ -19,7 +19,7 @@ GRACE_S = 1.0
 
 @asynccontextmanager
 async def serving(gate: Gate) -> AsyncIterator[Server]:
-    """A socket with the goal tools, on which the rig's events are published too."""
+    """A socket with the goal tools, on which the context's events are published too."""
 
     async def get_goal(arguments: Mapping[str, Any]) -> dict[str, Any]:
         goal = gate.describe()
@@ -38,19 +38,19 @@ async def serving(gate: Gate) -> AsyncIterator[Server]:
         shown(event)
         server.publish(event)
 
-    server = Server({"get_goal": get_goal, "update_goal": update_goal}, gate.rig.root)
-    shown, gate.rig.emit = gate.rig.emit, emit
+    server = Server({"get_goal": get_goal, "update_goal": update_goal}, gate.context.root)
+    shown, gate.context.emit = gate.context.emit, emit
     try:
         async with server:
             yield server
     finally:
-        gate.rig.emit = shown
+        gate.context.emit = shown
 
 
 async def let_agent_work(agent: Agent, prompt: str, turn: TurnContext, server: Server) -> str | None:
     """Returns why the turn failed, if it did."""
     work = asyncio.create_task(agent.take_turn(prompt, turn))
-    limit = seconds(turn.gate.rig.settings.turn_timeout_ms)
+    limit = seconds(turn.gate.context.settings.turn_timeout_ms)
     try:
         if not await _watch(work, limit, turn.gate, server):
             return f"It was stopped at the limit of {limit:g} s (turnTimeoutMs)."

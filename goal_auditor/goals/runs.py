@@ -13,7 +13,7 @@ from goal_auditor.goals.agent import Agent
 from goal_auditor.goals.gate import Gate
 from goal_auditor.goals.supervisor import Supervisor
 from goal_auditor.models import ModelChoice
-from goal_auditor.pipeline import Rig
+from goal_auditor.pipeline import AuditContext
 from goal_auditor.settings import state_dir
 from goal_auditor.store import Store
 from goal_auditor.turn_check import Verifier
@@ -30,24 +30,24 @@ async def start(
     """Raises `AuditFault`, without starting the agent, if its claims could not be audited."""
     checked_goal(text)
     agent = make_agent(plan, options)
-    rig = await ready_rig(root, options, agent, emit)
+    context = await ready_context(root, options, agent, emit)
     with step(emit, "Saving the baseline") as outcome:
-        rig.baseline = await asyncio.to_thread(rig.workspace.save_baseline)
-        outcome.detail = rig.baseline.description
-    verifier = await _verifier(rig, plan)
+        context.baseline = await asyncio.to_thread(context.workspace.save_baseline)
+        outcome.detail = context.baseline.description
+    verifier = await _verifier(context, plan)
     goal = Goal(
         id=new_id(),
         text=text,
         root=str(root),
         created_at=now(),
-        baseline=rig.baseline.id,
+        baseline=context.baseline.id,
         options=options,
         agent=plan,
     )
-    with rig.store.owning(goal.id):
-        rig.store.save_goal(goal)
+    with context.store.owning(goal.id):
+        context.store.save_goal(goal)
         emit(Event("info", f"Run {goal.id}"))
-        return await Supervisor(Gate(goal, rig, sees_tools=agent.reports_tools), agent, verifier).run()
+        return await Supervisor(Gate(goal, context, sees_tools=agent.reports_tools), agent, verifier).run()
 
 
 async def resume(run_id: str | None, root: Path, make_agent: MakeAgent, emit: Emit) -> RunResult:
@@ -60,11 +60,11 @@ async def resume(run_id: str | None, root: Path, make_agent: MakeAgent, emit: Em
         goal = _find(store, found.id, root)
         assert goal.agent is not None and goal.baseline is not None
         agent = make_agent(goal.agent, goal.options)
-        rig = await ready_rig(project_root(goal.root), goal.options, agent, emit)
-        rig.baseline = await asyncio.to_thread(rig.workspace.load_baseline, goal.baseline)
+        context = await ready_context(project_root(goal.root), goal.options, agent, emit)
+        context.baseline = await asyncio.to_thread(context.workspace.load_baseline, goal.baseline)
         emit(Event("info", f"Resuming run {goal.id}, with its original baseline"))
-        verifier = await _verifier(rig, goal.agent)
-        gate = Gate(goal, rig, sees_tools=agent.reports_tools)
+        verifier = await _verifier(context, goal.agent)
+        gate = Gate(goal, context, sees_tools=agent.reports_tools)
         gate.note(Resumed())
         return await Supervisor(gate, agent, verifier).run()
 
@@ -83,31 +83,31 @@ def _find(store: Store, run_id: str | None, root: Path) -> Goal:
     return named
 
 
-async def _verifier(rig: Rig, plan: AgentPlan) -> Verifier | None:
+async def _verifier(context: AuditContext, plan: AgentPlan) -> Verifier | None:
     if not plan.verify_turns:
         return None
     # An agent that the user told to continue an older conversation may speak of work before the baseline.
     continued = any(word.partition("=")[0] in _CONTINUING for word in plan.command[1:])
-    return await Verifier.configured(rig, saw_start=not continued)
+    return await Verifier.configured(context, saw_start=not continued)
 
 
-async def ready_rig(root: Path, options: AuditOptions, agent: Agent, emit: Emit) -> Rig:
-    rig = Rig.configured(root, options, emit)
+async def ready_context(root: Path, options: AuditOptions, agent: Agent, emit: Emit) -> AuditContext:
+    context = AuditContext.configured(root, options, emit)
     if options.use_model:
-        rig.agent, rig.agent_model = agent.name, await _inherited_model(rig, agent)
+        context.agent, context.agent_model = agent.name, await _inherited_model(context, agent)
     else:
         emit(Event("info", "No model: claims are audited on evidence alone"))
-    await rig.preflight()
-    return rig
+    await context.preflight()
+    return context
 
 
-async def _inherited_model(rig: Rig, agent: Agent) -> ModelChoice | None:
+async def _inherited_model(context: AuditContext, agent: Agent) -> ModelChoice | None:
     """Where the settings name the model, only the agent's thinking level is wanted, and it may be missing."""
-    named = rig.settings.provider or rig.settings.model
-    if named and rig.settings.thinking_level:
+    named = context.settings.provider or context.settings.model
+    if named and context.settings.thinking_level:
         return None
     try:
-        return await agent.model(rig.root)
+        return await agent.model(context.root)
     except ModelUnresolved:
         if named:
             return None

@@ -38,27 +38,29 @@ class Supervisor:
         try:
             async with serving(gate) as server:
                 if self._verifier:
-                    await offer_window(gate.rig.root, server.path, gate.rig.emit)
+                    await offer_window(gate.context.root, server.path, gate.context.emit)
                 while gate.goal.state.status == "open":
                     await asyncio.sleep(BACK_OFF_S * gate.goal.state.counts.failed_turns)
                     await self._turn(server)
         except asyncio.CancelledError:
             gate.halt(Halted("aborted", "The run was cancelled."))
         except Exception as error:
-            gate.halt(Halted("audit_error", fault_of(error, gate.rig.store.directory).message))
+            gate.halt(Halted("audit_error", fault_of(error, gate.context.store.directory).message))
         return RunResult.of(gate.goal, tuple(gate.audits))
 
     async def _turn(self, server: Server) -> None:
         gate = self._gate
         index, started_at, started = len(gate.goal.turns) + 1, now(), time.monotonic()
-        gate.rig.emit(Event("turn", f"Turn {index}", self._agent.name))
+        gate.context.emit(Event("turn", f"Turn {index}", self._agent.name))
         turn = TurnContext(gate, server.environment())
         error, changed = None, False
         try:
             await gate.begin_turn()
             error = await let_agent_work(self._agent, self._prompt(index), turn, server)
             if gate.auditing.locked():
-                gate.rig.emit(Event("warning", f"{self._agent.name} stopped mid-audit. The audit goes on."))
+                gate.context.emit(
+                    Event("warning", f"{self._agent.name} stopped mid-audit. The audit goes on.")
+                )
             await server.finish_calls()
             if error is None:
                 await self._claim_on_exit(turn)
@@ -105,9 +107,9 @@ class Supervisor:
         """Say how the turn ended: to the user now, and to the agent in its next prompt."""
         gate, self._news = self._gate, [correction] if correction else []
         if error:
-            gate.rig.emit(Event("warning", f"The turn failed: {one_line(error, 600)}"))
+            gate.context.emit(Event("warning", f"The turn failed: {one_line(error, 600)}"))
         if voided:
-            gate.rig.emit(Event("warning", "The project changed after its approval, which is now void."))
+            gate.context.emit(Event("warning", "The project changed after its approval, which is now void."))
             self._news.append(prompts.APPROVAL_VOID)
         elif turn.claimed and gate.audits and not (last := gate.audits[-1]).approved:
             self._news.append(f"Your last claim was not approved ({last.reason}). {last.message}")

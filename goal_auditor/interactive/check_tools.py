@@ -13,7 +13,7 @@ from goal_auditor.core.text import one_line
 from goal_auditor.core.tree import Change
 from goal_auditor.evidence import list_checks, run_checks
 from goal_auditor.interactive.tool import Arguments, Tool
-from goal_auditor.pipeline import Rig
+from goal_auditor.pipeline import AuditContext
 from goal_auditor.settings.schema import MAX_NUMBER
 
 
@@ -33,32 +33,34 @@ class Which(Where):
     """The limit for each check."""
 
 
-async def _detect(rig: Rig, asked: Where) -> BaseModel:
-    rig = _within(rig, asked.root)
-    change = Change(None, (await rig.snapshot()).tree)
-    return await asyncio.to_thread(list_checks, change, rig.root, rig.evidence_options)
+async def _detect(context: AuditContext, asked: Where) -> BaseModel:
+    context = _within(context, asked.root)
+    change = Change(None, (await context.snapshot()).tree)
+    return await asyncio.to_thread(list_checks, change, context.root, context.evidence_options)
 
 
-async def _verify(rig: Rig, asked: Which) -> BaseModel:
-    rig = _within(rig, asked.root)
-    snapshot, options = await rig.snapshot(), rig.evidence_options
+async def _verify(context: AuditContext, asked: Which) -> BaseModel:
+    context = _within(context, asked.root)
+    snapshot, options = await context.snapshot(), context.evidence_options
     if asked.timeout_ms:
         options = replace(options, timeout_s=asked.timeout_ms / 1000)
-    change, boxes = Change(None, snapshot.tree), await rig.boxes(snapshot)
-    return await run_checks(change, rig.root, boxes, options, rig.emit, only=asked.only or ())
+    change, boxes = Change(None, snapshot.tree), await context.boxes(snapshot)
+    return await run_checks(change, context.root, boxes, options, context.emit, only=asked.only or ())
 
 
-def _within(rig: Rig, location: str | None) -> Rig:
+def _within(context: AuditContext, location: str | None) -> AuditContext:
     if not location:
-        return rig
-    root = Path(os.path.realpath(rig.root / location.replace("\0", "\\0")))
-    if not root.is_relative_to(rig.root):
-        raise UsageError(f"{one_line(location)} is outside {rig.root}. Give a directory inside it as root.")
+        return context
+    root = Path(os.path.realpath(context.root / location.replace("\0", "\\0")))
+    if not root.is_relative_to(context.root):
+        raise UsageError(
+            f"{one_line(location)} is outside {context.root}. Give a directory inside it as root."
+        )
     if not os.path.isdir(root):
-        raise UsageError(f"{one_line(location)} is not a directory. Give one inside {rig.root} as root.")
+        raise UsageError(f"{one_line(location)} is not a directory. Give one inside {context.root} as root.")
     # A goal's own commands are written for the project's top.
-    options = rig.options if root == rig.root else rig.options.model_copy(update={"checks": ()})
-    return Rig(root, options, rig.settings, rig.emit)
+    options = context.options if root == context.root else context.options.model_copy(update={"checks": ()})
+    return AuditContext(root, options, context.settings, context.emit)
 
 
 TOOLS = (

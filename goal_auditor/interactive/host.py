@@ -138,7 +138,7 @@ class Host:
         return await self._hooked.answer(arguments) if self._session.gate else {}
 
     async def _tool(self, name: str, arguments: Mapping[str, Any], caller: Caller) -> Result:
-        return await TOOLS[name].call(self._session.rig(caller.model), arguments)
+        return await TOOLS[name].call(self._session.context(caller.model), arguments)
 
     async def _goal_tool(self, name: str, arguments: Mapping[str, Any], caller: Caller) -> Result:
         session = self._session

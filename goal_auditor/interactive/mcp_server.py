@@ -21,7 +21,7 @@ from goal_auditor.goals.tools import GOAL_TOOLS
 from goal_auditor.interactive import client, markers
 from goal_auditor.interactive.caller import Result
 from goal_auditor.interactive.tools import TOOLS
-from goal_auditor.pipeline import Rig
+from goal_auditor.pipeline import AuditContext
 from goal_auditor.pipeline.case import fault_of
 from goal_auditor.settings import state_dir
 
@@ -92,8 +92,8 @@ class Tools:
             # With a goal open, the agent should see the very checks and settings that will judge it.
             if socket := client.live_socket(markers.of_project(self._root)):
                 return await client.call(socket, name, arguments, relayed)
-            rig = Rig.configured(self._root, AuditOptions(), lambda event: progress(event.text))
-            return await TOOLS[name].call(rig, arguments)
+            context = AuditContext.configured(self._root, AuditOptions(), lambda event: progress(event.text))
+            return await TOOLS[name].call(context, arguments)
         except Exception as error:
             fault = fault_of(error, state_dir())
             return {"text": fault.message, "error": fault.reason}

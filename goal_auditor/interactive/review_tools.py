@@ -8,7 +8,7 @@ from pydantic import BaseModel, Field
 from goal_auditor.core.errors import UsageError
 from goal_auditor.core.review import Review, ReviewLoop, Route, Step, Stopped, advance
 from goal_auditor.interactive.tool import Arguments, Tool
-from goal_auditor.pipeline import Rig
+from goal_auditor.pipeline import AuditContext
 from goal_auditor.review.desk import Desk, checked_scope, still_open
 from goal_auditor.review.status import NoReview, status_of
 
@@ -34,8 +34,8 @@ class Kind(Arguments):
     kind: Route
 
 
-async def _start(rig: Rig, asked: Start) -> BaseModel:
-    desk, scope, command = Desk(rig), checked_scope(asked.scope), (asked.test_command or "").strip()
+async def _start(context: AuditContext, asked: Start) -> BaseModel:
+    desk, scope, command = Desk(context), checked_scope(asked.scope), (asked.test_command or "").strip()
     if "\0" in command:
         raise UsageError("test_command holds a NUL byte. Give a shell command, or leave it out.")
     async with desk.locked():
@@ -44,35 +44,35 @@ async def _start(rig: Rig, asked: Start) -> BaseModel:
         return status_of(desk.save(await desk.begin(scope, command or None, independent=False)))
 
 
-async def _review(rig: Rig, asked: Verdict) -> BaseModel:
-    return await _take(rig, lambda desk, loop: desk.reviewed(loop, Review(**dict(asked))))
+async def _review(context: AuditContext, asked: Verdict) -> BaseModel:
+    return await _take(context, lambda desk, loop: desk.reviewed(loop, Review(**dict(asked))))
 
 
-async def _change(rig: Rig, asked: Kind) -> BaseModel:
-    return await _take(rig, lambda desk, loop: desk.changed(loop, asked.kind))
+async def _change(context: AuditContext, asked: Kind) -> BaseModel:
+    return await _take(context, lambda desk, loop: desk.changed(loop, asked.kind))
 
 
-async def _verify(rig: Rig, asked: Arguments) -> BaseModel:
-    return await _take(rig, Desk.verified)
+async def _verify(context: AuditContext, asked: Arguments) -> BaseModel:
+    return await _take(context, Desk.verified)
 
 
-async def _stop(rig: Rig, asked: Arguments) -> BaseModel:
-    desk = Desk(rig)
+async def _stop(context: AuditContext, asked: Arguments) -> BaseModel:
+    desk = Desk(context)
     async with desk.locked():
         return status_of(desk.save(advance(_current(desk), Stopped("The pass was stopped."))))
 
 
-async def _status(rig: Rig, asked: Arguments) -> BaseModel:
-    desk = Desk(rig)
+async def _status(context: AuditContext, asked: Arguments) -> BaseModel:
+    desk = Desk(context)
     if (loop := desk.load()) is None:
         return NoReview()
     stale = loop.outcome == "complete" and await desk.has_moved(loop)
     return status_of(loop, stale=stale)
 
 
-async def _take(rig: Rig, find: Callable[[Desk, ReviewLoop], Awaitable[Step]]) -> BaseModel:
+async def _take(context: AuditContext, find: Callable[[Desk, ReviewLoop], Awaitable[Step]]) -> BaseModel:
     """Finding out a step can take minutes, so it is done without the lock: the pass can still be stopped."""
-    desk = Desk(rig)
+    desk = Desk(context)
     loop = _current(desk)
     if loop.independent and not loop.outcome:
         raise UsageError(status_of(loop).next)

@@ -12,7 +12,7 @@ from goal_auditor.core.report import Record, Text
 from goal_auditor.core.run import Goal
 from goal_auditor.goals.gate import Gate
 from goal_auditor.interactive import markers
-from goal_auditor.pipeline import Rig
+from goal_auditor.pipeline import AuditContext
 from goal_auditor.settings import Settings, state_dir
 from goal_auditor.store import Store
 
@@ -102,4 +102,4 @@ def seat_of(conversation: str) -> Seat | None:
 def idle_gate(goal: Goal) -> Gate:
     """For reading or pausing a goal. It has neither the goal's settings nor its baseline."""
     root = Path(goal.root)
-    return Gate(goal, Rig(root if root.is_dir() else Path("/"), goal.options, Settings(), ignore))
+    return Gate(goal, AuditContext(root if root.is_dir() else Path("/"), goal.options, Settings(), ignore))

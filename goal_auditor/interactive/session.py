@@ -16,7 +16,7 @@ from goal_auditor.goals.gate import Gate
 from goal_auditor.interactive import markers
 from goal_auditor.interactive.seat import Occupant, Seat
 from goal_auditor.models import ModelChoice
-from goal_auditor.pipeline import Rig
+from goal_auditor.pipeline import AuditContext
 
 # Codex has goal tools of its own under the same names, which audit nothing.
 HOW_TO_CLAIM = f"The goal tools are goal-auditor's. {prompts.CLAIM_BY_TOOL}"
@@ -44,47 +44,47 @@ class Session:
     def is_open(self) -> bool:
         return self.gate is not None and self.gate.goal.state.status == "open"
 
-    def rig(self, agent_model: ModelChoice | None = None) -> Rig:
+    def context(self, agent_model: ModelChoice | None = None) -> AuditContext:
         """A fresh one, with no baseline: on the open goal's settings, else on the present ones."""
         if self.gate and self.is_open:
-            fixed = self.gate.rig
-            rig = Rig(self.root, fixed.options, fixed.settings, self.emit)
+            fixed = self.gate.context
+            context = AuditContext(self.root, fixed.options, fixed.settings, self.emit)
         else:
-            rig = Rig.configured(self.root, AuditOptions(), self.emit)
-        rig.agent, rig.agent_model = self.agent, agent_model
-        return rig
+            context = AuditContext.configured(self.root, AuditOptions(), self.emit)
+        context.agent, context.agent_model = self.agent, agent_model
+        return context
 
     async def set(self, text: str, options: AuditOptions, agent_model: ModelChoice | None) -> None:
         """The earlier goal stays as it was if the new one could not be audited."""
         checked_goal(text)
-        rig = await self._ready_rig(options, agent_model)
+        context = await self._ready_context(options, agent_model)
         with step(self.emit, "Saving the baseline") as outcome:
-            rig.baseline = await asyncio.to_thread(rig.workspace.save_baseline)
-            outcome.detail = rig.baseline.description
+            context.baseline = await asyncio.to_thread(context.workspace.save_baseline)
+            outcome.detail = context.baseline.description
         goal = Goal(
             id=new_id(),
             text=text,
             root=str(self.root),
             created_at=now(),
-            baseline=rig.baseline.id,
+            baseline=context.baseline.id,
             options=options,
         )
         await self.clear()
-        self._held.enter_context(rig.store.owning(goal.id))
-        rig.store.save_goal(goal)
-        await self._hold(goal, rig, None)
+        self._held.enter_context(context.store.owning(goal.id))
+        context.store.save_goal(goal)
+        await self._hold(goal, context, None)
 
     async def resume(self, agent_model: ModelChoice | None, *, move: bool = False) -> None:
         """Reads the settings afresh and restarts the counts. `move` frees it for another conversation."""
         goal, occupant = self.goal, self.seat.occupant()
         if goal is None or occupant is None or goal.state.status == "complete":
             raise UsageError("There is no goal to resume. Set a new one.")
-        rig = await self._ready_rig(goal.options, agent_model)
-        rig.baseline = await asyncio.to_thread(rig.workspace.load_baseline, goal.baseline)
+        context = await self._ready_context(goal.options, agent_model)
+        context.baseline = await asyncio.to_thread(context.workspace.load_baseline, goal.baseline)
         self.release()
         if not (goal := await self.seat.vacate(self._held, "The user restarted it.")):
             raise UsageError("The goal has just been cleared. Set a new one.")
-        await self._hold(goal, rig, None if move else occupant.conversation)
+        await self._hold(goal, context, None if move else occupant.conversation)
 
     async def pause(self) -> None:
         self.release()
@@ -145,17 +145,17 @@ class Session:
             news.append(f"Your last claim was not approved ({last.reason}). {last.message}")
         return prompts.continuation(gate.goal, HOW_TO_CLAIM, news)
 
-    async def _ready_rig(self, options: AuditOptions, agent_model: ModelChoice | None) -> Rig:
-        rig = Rig.configured(self.root, options, self.emit)
-        rig.agent, rig.agent_model = self.agent, agent_model
+    async def _ready_context(self, options: AuditOptions, agent_model: ModelChoice | None) -> AuditContext:
+        context = AuditContext.configured(self.root, options, self.emit)
+        context.agent, context.agent_model = self.agent, agent_model
         if not options.use_model:
             self.emit(Event("info", "No model: claims are audited on evidence alone"))
-        await rig.preflight()
-        return rig
+        await context.preflight()
+        return context
 
-    async def _hold(self, goal: Goal, rig: Rig, conversation: str | None) -> None:
+    async def _hold(self, goal: Goal, context: AuditContext, conversation: str | None) -> None:
         # Only pi reports every tool call. Elsewhere a change to the project also stands for one.
-        gate = Gate(goal, rig, sees_tools=self.agent is not None)
+        gate = Gate(goal, context, sees_tools=self.agent is not None)
         gate.note(Resumed())
         await gate.begin_turn()
         self.seat.occupy(Occupant(goal_id=goal.id))

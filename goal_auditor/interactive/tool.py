@@ -9,7 +9,7 @@ from pydantic import BaseModel, ConfigDict, ValidationError
 
 from goal_auditor.core.errors import UsageError
 from goal_auditor.core.text import one_line
-from goal_auditor.pipeline import Rig
+from goal_auditor.pipeline import AuditContext
 
 
 class Arguments(BaseModel):
@@ -23,8 +23,8 @@ class Tool:
     name: str
     description: str
     arguments: type[Arguments]
-    run: Callable[[Rig, Any], Awaitable[BaseModel | str]]
-    """Gets a fresh rig, whose `emit` reports progress. It refuses by raising `UsageError`."""
+    run: Callable[[AuditContext, Any], Awaitable[BaseModel | str]]
+    """Gets a fresh context, whose `emit` reports progress. It refuses by raising `UsageError`."""
     read_only: bool = False
 
     def declaration(self) -> dict[str, Any]:
@@ -32,7 +32,7 @@ class Tool:
         parameters = {key: value for key, value in schema.items() if key not in ("title", "description")}
         return {"name": self.name, "description": self.description, "parameters": parameters}
 
-    async def call(self, rig: Rig, arguments: Mapping[str, Any]) -> dict[str, Any]:
+    async def call(self, context: AuditContext, arguments: Mapping[str, Any]) -> dict[str, Any]:
         try:
             parsed = self.arguments.model_validate(arguments)
         except ValidationError as error:
@@ -40,7 +40,7 @@ class Tool:
             raise UsageError(
                 f"Wrong arguments for {self.name}. {one_line('; '.join(problems), 600)}."
             ) from None
-        result = await self.run(rig, parsed)
+        result = await self.run(context, parsed)
         if isinstance(result, str):
             return {"text": result, "exit_code": 0}
         data = result.model_dump(mode="json")

@@ -17,8 +17,8 @@ from goal_auditor.core.tree import Change
 from goal_auditor.evidence import gather
 from goal_auditor.isolation import OpenBox
 from goal_auditor.pipeline.case import Case, Submission, fault_of
+from goal_auditor.pipeline.context import AuditContext
 from goal_auditor.pipeline.memo import StagedMemo
-from goal_auditor.pipeline.rig import Rig
 from goal_auditor.workspace import Snapshot, render_diff
 
 __all__ = ["Submission", "audit"]
@@ -28,7 +28,7 @@ MAX_PROMPT_DIFF_CHARS = 60_000
 
 
 async def audit(
-    rig: Rig,
+    context: AuditContext,
     submission: Submission,
     on_abort: Callable[[Report], None] | None = None,
     snapshot: Snapshot | None = None,
@@ -37,9 +37,9 @@ async def audit(
 
     Every failure is a report. Cancellation records one too, hands it to `on_abort`, and propagates.
     """
-    case = Case(rig, submission)
+    case = Case(context, submission)
     try:
-        await _examine(rig, case, snapshot or await rig.snapshot())
+        await _examine(context, case, snapshot or await context.snapshot())
     except asyncio.CancelledError:
         case.faults.append(Fault(Reason.ABORTED, "The audit was cancelled. Nothing was approved."))
         report = case.record()
@@ -47,35 +47,35 @@ async def audit(
             on_abort(report)
         raise
     except Exception as error:
-        case.faults.append(fault_of(error, rig.store.directory))
+        case.faults.append(fault_of(error, context.store.directory))
     return case.record()
 
 
-async def _examine(rig: Rig, case: Case, snapshot: Snapshot) -> None:
-    rig.store.check()
-    model = await rig.model() if rig.options.use_model else None
-    change = await _take_change(rig, case, snapshot)
-    case.sandbox = (await rig.sandbox()).name
-    open_box = await rig.boxes(snapshot)
-    memo = StagedMemo(rig.memo, await asyncio.to_thread(rig.workspace.dependency_stamp, snapshot))
+async def _examine(context: AuditContext, case: Case, snapshot: Snapshot) -> None:
+    context.store.check()
+    model = await context.model() if context.options.use_model else None
+    change = await _take_change(context, case, snapshot)
+    case.sandbox = (await context.sandbox()).name
+    open_box = await context.boxes(snapshot)
+    memo = StagedMemo(context.memo, await asyncio.to_thread(context.workspace.dependency_stamp, snapshot))
 
     warming = asyncio.create_task(model.warm()) if model else None
     try:
-        await _gather(rig, case, change, open_box, memo)
+        await _gather(context, case, change, open_box, memo)
     finally:
         if warming:
             warming.cancel()
 
     if model and not settled(case.evidence):
-        brief = await _brief(rig, case, change)
-        with step(rig.emit, f"Auditor ({model.ref})") as outcome:
-            async with rig.model_slot(), open_box() as box:
-                case.auditor = first = await consult(model, box, brief, rig.budget, rig.emit)
+        brief = await _brief(context, case, change)
+        with step(context.emit, f"Auditor ({model.ref})") as outcome:
+            async with context.model_slot(), open_box() as box:
+                case.auditor = first = await consult(model, box, brief, context.budget, context.emit)
             outcome.ok, outcome.detail = _gist(first)
-        if _second_opinion_due(rig, case, first):
-            case.verifier = await _second_opinion(rig, brief, open_box, first)
+        if _second_opinion_due(context, case, first):
+            case.verifier = await _second_opinion(context, brief, open_box, first)
 
-    after = await rig.snapshot()
+    after = await context.snapshot()
     if (after.tree.fingerprint, after.stamp) == (snapshot.tree.fingerprint, snapshot.stamp):
         memo.keep()
     elif case.decision().reason is Reason.APPROVED:
@@ -84,50 +84,54 @@ async def _examine(rig: Rig, case: Case, snapshot: Snapshot) -> None:
         raise TreeChanged(f"Files were written during the audit{which}, so its approval is void.")
 
 
-async def _take_change(rig: Rig, case: Case, snapshot: Snapshot) -> Change:
-    change = Change(rig.baseline.tree, snapshot.tree)
+async def _take_change(context: AuditContext, case: Case, snapshot: Snapshot) -> Change:
+    change = Change(context.baseline.tree, snapshot.tree)
     case.fingerprint = snapshot.tree.fingerprint
     case.notices += snapshot.notices
     case.changes = tuple(ChangedFile(file=path, status=status) for path, status in change.paths.items())
     if change.before is not None:
         case.diff = await asyncio.to_thread(render_diff, change, MAX_DIFF_CHARS)
-        rig.emit(Event("info", f"{count(len(change.paths), 'file')} changed since the baseline"))
+        context.emit(Event("info", f"{count(len(change.paths), 'file')} changed since the baseline"))
     return change
 
 
-async def _gather(rig: Rig, case: Case, change: Change, open_box: OpenBox, memo: StagedMemo) -> None:
-    evidence = await gather(change, rig.root, open_box, rig.evidence_options, rig.emit, memo)
-    edited = await asyncio.to_thread(rig.workspace.dependency_findings, rig.baseline)
+async def _gather(
+    context: AuditContext, case: Case, change: Change, open_box: OpenBox, memo: StagedMemo
+) -> None:
+    evidence = await gather(change, context.root, open_box, context.evidence_options, context.emit, memo)
+    edited = await asyncio.to_thread(context.workspace.dependency_findings, context.baseline)
     case.evidence = evidence.model_copy(update={"findings": numbered([*evidence.findings, *edited])})
 
 
-async def _brief(rig: Rig, case: Case, change: Change) -> Brief:
+async def _brief(context: AuditContext, case: Case, change: Change) -> Brief:
     diff = case.diff
     if diff and len(diff) > MAX_PROMPT_DIFF_CHARS:
         diff = await asyncio.to_thread(render_diff, change, MAX_PROMPT_DIFF_CHARS)
     asked = case.submission
-    return Brief(asked.goal, str(rig.root), case.evidence, asked.claim, diff, case.changes, asked.objections)
+    return Brief(
+        asked.goal, str(context.root), case.evidence, asked.claim, diff, case.changes, asked.objections
+    )
 
 
-def _second_opinion_due(rig: Rig, case: Case, first: Opinion) -> bool:
-    policy = rig.policy
+def _second_opinion_due(context: AuditContext, case: Case, first: Opinion) -> bool:
+    policy = context.policy
     approval = decide(case.evidence, replace(policy, second=None), first).reason is Reason.APPROVED
     return approval and policy.second is not None and policy.second.triggered_by(first)
 
 
-async def _second_opinion(rig: Rig, brief: Brief, open_box: OpenBox, first: Opinion) -> Opinion:
-    wanted = rig.settings.verifier
+async def _second_opinion(context: AuditContext, brief: Brief, open_box: OpenBox, first: Opinion) -> Opinion:
+    wanted = context.settings.verifier
     assert wanted is not None
-    with step(rig.emit, f"Second opinion ({wanted.role})") as outcome:
+    with step(context.emit, f"Second opinion ({wanted.role})") as outcome:
         try:
-            model = await rig.verifier()
-            async with rig.model_slot(), open_box() as box:
+            model = await context.verifier()
+            async with context.model_slot(), open_box() as box:
                 opinion = await second_opinion(
                     model,
                     box,
                     brief,
-                    rig.budget,
-                    rig.emit,
+                    context.budget,
+                    context.emit,
                     mode=wanted.role,
                     first=first,
                     max_trace_chars=wanted.max_trace_chars,
@@ -145,7 +149,7 @@ async def _second_opinion(rig: Rig, brief: Brief, open_box: OpenBox, first: Opin
             )
         outcome.ok, outcome.detail = _gist(opinion)
     if opinion.failure:
-        rig.emit(Event("warning", f"The second opinion failed: {opinion.error}"))
+        context.emit(Event("warning", f"The second opinion failed: {opinion.error}"))
     return opinion
 
 

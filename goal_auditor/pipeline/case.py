@@ -16,7 +16,7 @@ from goal_auditor.core.objections import with_next_step
 from goal_auditor.core.reason import Reason
 from goal_auditor.core.report import ChangedFile, ModelRef, Opinion, Report, Usage
 from goal_auditor.core.text import one_line
-from goal_auditor.pipeline.rig import Rig
+from goal_auditor.pipeline.context import AuditContext
 
 _MODEL_FAULTS = (Reason.MODEL_UNRESOLVED, Reason.MODEL_ERROR, Reason.TIMEOUT, Reason.IDLE_TIMEOUT)
 
@@ -35,7 +35,7 @@ class Submission:
 
 @dataclass
 class Case:
-    rig: Rig
+    context: AuditContext
     submission: Submission
     id: str = field(default_factory=new_id)
     created_at: datetime = field(default_factory=now)
@@ -51,23 +51,23 @@ class Case:
     faults: list[Fault] = field(default_factory=list)
 
     def decision(self) -> Decision:
-        return decide(self.evidence, self.rig.policy, self.auditor, self.verifier, self.faults)
+        return decide(self.evidence, self.context.policy, self.auditor, self.verifier, self.faults)
 
     def record(self) -> Report:
         """An approval that cannot be recorded does not count."""
         report = self._report()
         try:
-            self.rig.store.save_audit(report, self.diff, self.submission.goal_id)
+            self.context.store.save_audit(report, self.diff, self.submission.goal_id)
         except StoreError as error:
             if report.approved:
                 self.faults.append(Fault(error.reason, str(error)))
                 return self._report()
             if str(error) not in report.message:
-                self.rig.emit(Event("warning", f"This audit was not recorded. {error}"))
+                self.context.emit(Event("warning", f"This audit was not recorded. {error}"))
         return report
 
     def _report(self) -> Report:
-        decision, auditor, baseline = self.decision(), self.auditor, self.rig.baseline
+        decision, auditor, baseline = self.decision(), self.auditor, self.context.baseline
         opinions = tuple(opinion for opinion in (auditor, self.verifier) if opinion)
         return Report(
             id=self.id,
@@ -87,7 +87,7 @@ class Case:
             fingerprint=self.fingerprint,
             usage=Usage.total(opinion.usage for opinion in opinions),
             duration_ms=round((time.monotonic() - self.started) * 1000),
-            root=self.submission.source or str(self.rig.root),
+            root=self.submission.source or str(self.context.root),
             created_at=self.created_at,
             summary=self.submission.claim,
             changes=self.changes,

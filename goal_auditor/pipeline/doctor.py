@@ -7,7 +7,7 @@ from goal_auditor.core.errors import AuditFault
 from goal_auditor.core.events import ignore
 from goal_auditor.core.run import AuditOptions
 from goal_auditor.isolation import Diagnosis, diagnose
-from goal_auditor.pipeline.rig import Rig
+from goal_auditor.pipeline.context import AuditContext
 from goal_auditor.pipeline.sandbox_options import sandbox_options
 from goal_auditor.settings import load_settings
 
@@ -15,26 +15,28 @@ from goal_auditor.settings import load_settings
 async def examine(root: Path, options: AuditOptions) -> tuple[bool, list[Diagnosis]]:
     """Whether an audit could run, and what was found. The first line on sandboxes sums up the others."""
     loaded = load_settings(root, {"sandbox": options.sandbox})
-    rig = Rig(root, options, loaded.settings, ignore)
+    context = AuditContext(root, options, loaded.settings, ignore)
     settings = [Diagnosis("settings", False, warning, "Correct or remove it.") for warning in loaded.warnings]
-    sandboxes = await asyncio.to_thread(diagnose, sandbox_options(rig.settings, untrusted=options.untrusted))
-    needed = [_store(rig), *([await _model(rig)] if options.use_model else [])]
+    sandboxes = await asyncio.to_thread(
+        diagnose, sandbox_options(context.settings, untrusted=options.untrusted)
+    )
+    needed = [_store(context), *([await _model(context)] if options.use_model else [])]
     ready = all(found.ok for found in (sandboxes[0], *needed)) and not (options.untrusted and settings)
     fine = Diagnosis("settings", True, str(loaded.file or "no file; the defaults and the environment apply"))
     return ready, [*(settings or [fine]), *sandboxes, *needed]
 
 
-def _store(rig: Rig) -> Diagnosis:
+def _store(context: AuditContext) -> Diagnosis:
     try:
-        rig.store.check()
+        context.store.check()
     except AuditFault as fault:
         return Diagnosis("records", False, str(fault))
-    return Diagnosis("records", True, str(rig.store.path))
+    return Diagnosis("records", True, str(context.store.path))
 
 
-async def _model(rig: Rig) -> Diagnosis:
+async def _model(context: AuditContext) -> Diagnosis:
     try:
-        model = await rig.model()
+        model = await context.model()
         await model.check_access()
     except AuditFault as fault:
         return Diagnosis("model", False, str(fault))

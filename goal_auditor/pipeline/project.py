@@ -14,7 +14,7 @@ from goal_auditor.core.report import Report
 from goal_auditor.core.run import AuditOptions
 from goal_auditor.pipeline.audit import audit
 from goal_auditor.pipeline.case import Case, Submission, fault_of
-from goal_auditor.pipeline.rig import Rig
+from goal_auditor.pipeline.context import AuditContext
 from goal_auditor.workspace import clone, is_git_url, without_credentials
 from goal_auditor.workspace.location import project_root
 
@@ -29,25 +29,28 @@ async def audit_project(
 ) -> Report:
     checked_goal(submission.goal)
     async with _checked_out(location, options, emit) as (root, source):
-        rig = Rig.configured(root, options, emit)
+        context = AuditContext.configured(root, options, emit)
         submission = replace(submission, source=submission.source or source)
-        return await audit_against(rig, base, submission, on_abort)
+        return await audit_against(context, base, submission, on_abort)
 
 
 async def audit_against(
-    rig: Rig, base: str | None, submission: Submission, on_abort: Callable[[Report], None] | None = None
+    context: AuditContext,
+    base: str | None,
+    submission: Submission,
+    on_abort: Callable[[Report], None] | None = None,
 ) -> Report:
     """Choose the baseline, say which, and audit. Raises `UsageError` for an unknown revision."""
     try:
-        rig.store.check()
-        rig.baseline, snapshot = await asyncio.to_thread(rig.workspace.begin, base)
+        context.store.check()
+        context.baseline, snapshot = await asyncio.to_thread(context.workspace.begin, base)
     except UsageError:
         raise
     except Exception as error:
-        return Case(rig, submission, faults=[fault_of(error, rig.store.directory)]).record()
-    none = "" if rig.baseline.tree else "none, as "
-    rig.emit(Event("info", f"Baseline: {none}{rig.baseline.description}"))
-    return await audit(rig, submission, on_abort, snapshot)
+        return Case(context, submission, faults=[fault_of(error, context.store.directory)]).record()
+    none = "" if context.baseline.tree else "none, as "
+    context.emit(Event("info", f"Baseline: {none}{context.baseline.description}"))
+    return await audit(context, submission, on_abort, snapshot)
 
 
 @asynccontextmanager

@@ -22,7 +22,7 @@ from goal_auditor.core.review import (
 )
 from goal_auditor.core.text import one_line
 from goal_auditor.core.tree import Change
-from goal_auditor.pipeline import Rig
+from goal_auditor.pipeline import AuditContext
 from goal_auditor.review.verification import verify
 from goal_auditor.workspace import Snapshot
 
@@ -34,23 +34,23 @@ PATIENCE_S = 3.0
 class Desk:
     """The methods that take a loop only find out what the step is. The caller applies and saves it."""
 
-    def __init__(self, rig: Rig) -> None:
-        self.rig = rig
+    def __init__(self, context: AuditContext) -> None:
+        self.context = context
 
     def load(self) -> ReviewLoop | None:
-        return self.rig.store.get(KIND, str(self.rig.root), ReviewLoop)
+        return self.context.store.get(KIND, str(self.context.root), ReviewLoop)
 
     def save(self, loop: ReviewLoop) -> ReviewLoop:
-        self.rig.store.put(KIND, str(self.rig.root), loop)
+        self.context.store.put(KIND, str(self.context.root), loop)
         return loop
 
     @asynccontextmanager
     async def locked(self) -> AsyncIterator[None]:
         """Keep other processes from moving the loop."""
-        name = f"{KIND}-{hashlib.sha256(bytes(self.rig.root)).hexdigest()[:32]}"
+        name = f"{KIND}-{hashlib.sha256(bytes(self.context.root)).hexdigest()[:32]}"
         deadline = time.monotonic() + PATIENCE_S
         while time.monotonic() < deadline:
-            with self.rig.store.owning(name) as ours:
+            with self.context.store.owning(name) as ours:
                 if ours:
                     yield
                     return
@@ -59,17 +59,17 @@ class Desk:
 
     async def begin(self, scope: str, test_command: str | None, *, independent: bool) -> ReviewLoop:
         """Saves the tree as it is, so that a file that was dirty already counts only if it changes again."""
-        rig = self.rig
-        rig.baseline = await asyncio.to_thread(rig.workspace.save_baseline)
-        assert rig.baseline.tree is not None
+        context = self.context
+        context.baseline = await asyncio.to_thread(context.workspace.save_baseline)
+        assert context.baseline.tree is not None
         return ReviewLoop(
             id=new_id(),
-            root=str(rig.root),
+            root=str(context.root),
             scope=scope,
             test_command=test_command,
             independent=independent,
-            baseline=rig.baseline.id,
-            fingerprint=rig.baseline.tree.fingerprint,
+            baseline=context.baseline.id,
+            fingerprint=context.baseline.tree.fingerprint,
         )
 
     async def reviewed(self, loop: ReviewLoop, review: Review) -> Step:
@@ -79,13 +79,13 @@ class Desk:
     async def changed(self, loop: ReviewLoop, kind: Route) -> Step:
         admit(loop, Changed)
         tree = (await self.look(loop)).tree
-        paths = Change(self.rig.baseline.tree, tree).paths
+        paths = Change(self.context.baseline.tree, tree).paths
         files = tuple(ChangedFile(file=path, status=status) for path, status in paths.items())
         return Changed(RecordedChange(kind=kind, files=files), tree.fingerprint)
 
     async def verified(self, loop: ReviewLoop) -> Step:
         admit(loop, Verified)
-        return await verify(self.rig, loop, await self.look(loop))
+        return await verify(self.context, loop, await self.look(loop))
 
     async def has_moved(self, loop: ReviewLoop) -> bool:
         try:
@@ -94,10 +94,10 @@ class Desk:
             return True
 
     async def look(self, loop: ReviewLoop) -> Snapshot:
-        rig = self.rig
-        if rig.baseline.id != loop.baseline:
-            rig.baseline = await asyncio.to_thread(rig.workspace.load_baseline, loop.baseline)
-        return await rig.snapshot()
+        context = self.context
+        if context.baseline.id != loop.baseline:
+            context.baseline = await asyncio.to_thread(context.workspace.load_baseline, loop.baseline)
+        return await context.snapshot()
 
 
 def checked_scope(scope: str) -> str:

@@ -10,7 +10,7 @@ from goal_auditor.core.run import AgentPlan, AuditOptions
 from goal_auditor.core.text import one_line
 from goal_auditor.goals.agent import Agent
 from goal_auditor.goals.hosting import serving
-from goal_auditor.goals.runs import MakeAgent, ready_rig
+from goal_auditor.goals.runs import MakeAgent, ready_context
 from goal_auditor.goals.server import Server
 from goal_auditor.review.desk import Desk, checked_scope, still_open
 from goal_auditor.review.fixer import Errand, make_change
@@ -29,11 +29,11 @@ async def run_pass(
 ) -> ReviewLoop:
     """Takes up an unfinished pass over the same scope. A fault or a cancellation leaves it unfinished."""
     scope, agent = checked_scope(scope), make_agent(plan, options)
-    desk = Desk(await ready_rig(root, options, agent, emit))
+    desk = Desk(await ready_context(root, options, agent, emit))
     # The lock is held throughout, so the fixer cannot review its own work through the loop's tools.
     async with desk.locked():
         loop = await _open(desk, scope, restart)
-        errand = Errand(loop, plan, desk.rig)
+        errand = Errand(loop, plan, desk.context)
         async with serving(errand) as server:
             while loop.outcome is None:
                 step, usage = await _next_step(loop, desk, agent, errand, server)
@@ -48,17 +48,17 @@ async def _open(desk: Desk, scope: str, restart: bool) -> ReviewLoop:
         return desk.save(await desk.begin(scope, None, independent=True))
     if not loop.independent or loop.scope != scope:
         raise UsageError(f"{still_open(loop)} Finish that one, or drop it with --restart.")
-    desk.rig.emit(Event("info", f"Resuming pass {loop.id} in the phase {loop.phase}"))
+    desk.context.emit(Event("info", f"Resuming pass {loop.id} in the phase {loop.phase}"))
     return loop
 
 
 async def _next_step(
     loop: ReviewLoop, desk: Desk, agent: Agent, errand: Errand, server: Server
 ) -> tuple[Step, Usage]:
-    rig, snapshot = desk.rig, await desk.look(loop)
+    context, snapshot = desk.context, await desk.look(loop)
     match loop.phase:
         case "review":
-            review, usage = await first_review(rig, loop, snapshot)
+            review, usage = await first_review(context, loop, snapshot)
             return Reviewed(review, snapshot.tree.fingerprint), usage
         case "change":
             turn, error = await make_change(loop, agent, errand, server)
@@ -71,5 +71,5 @@ async def _next_step(
             return await desk.changed(loop, loop.reviews[0].route or "fix"), turn.usage
         case "verify":
             return await desk.verified(loop), Usage()
-    review, usage, tree = await final_review(rig, loop)
+    review, usage, tree = await final_review(context, loop)
     return Reviewed(review, tree), usage

@@ -13,7 +13,7 @@ from goal_auditor.goals.agent import Agent, TurnContext
 from goal_auditor.goals.gate import Gate, Outcome
 from goal_auditor.goals.hosting import let_agent_work
 from goal_auditor.goals.server import Server
-from goal_auditor.pipeline import Rig
+from goal_auditor.pipeline import AuditContext
 from goal_auditor.review.reviewer import template
 from goal_auditor.skills import SIMPLIFY, guide
 
@@ -23,17 +23,17 @@ _FIX = "Fix it. First add a test that fails because of the fault, then make that
 class Errand(Gate):
     """Every adapter needs a goal to report to. This one is never stored, and no claim can complete it."""
 
-    def __init__(self, loop: ReviewLoop, plan: AgentPlan, rig: Rig) -> None:
+    def __init__(self, loop: ReviewLoop, plan: AgentPlan, context: AuditContext) -> None:
         goal = Goal(
             id=loop.id,
             text=loop.scope,
             root=loop.root,
             created_at=now(),
             baseline=loop.baseline,
-            options=rig.options,
+            options=context.options,
             agent=plan,
         )
-        super().__init__(goal, rig)
+        super().__init__(goal, context)
 
     def amend(self, **fields: object) -> None:
         self.goal = self.goal.model_copy(update=fields)
@@ -54,6 +54,6 @@ async def make_change(
     task = f"Simplify it.\n\n{guide(SIMPLIFY)}" if finding.route == "simplify" else _FIX
     prompt = template("fixer.txt", scope=loop.scope, finding=as_data("finding", finding.basis), task=task)
     errand.amend(text=prompt)
-    errand.rig.emit(Event("turn", "The change", agent.name))
+    errand.context.emit(Event("turn", "The change", agent.name))
     turn = TurnContext(errand, server.environment())
     return turn, await let_agent_work(agent, prompt, turn, server)

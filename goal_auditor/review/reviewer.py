@@ -14,7 +14,7 @@ from goal_auditor.core.report import ToolUse, Usage
 from goal_auditor.core.review import Review, ReviewLoop, Route
 from goal_auditor.core.text import cut
 from goal_auditor.core.verdict import read_replies, verdict_of, without_thinking
-from goal_auditor.pipeline import Rig, Submission, audit
+from goal_auditor.pipeline import AuditContext, Submission, audit
 from goal_auditor.skills import REVIEW, guide
 from goal_auditor.workspace import Snapshot
 
@@ -39,16 +39,16 @@ def template(name: str, **values: str) -> str:
     return Template(files(__package__).joinpath(name).read_text("utf-8")).substitute(values).strip()
 
 
-async def first_review(rig: Rig, loop: ReviewLoop, snapshot: Snapshot) -> tuple[Review, Usage]:
-    model, open_box = await rig.model(), await rig.boxes(snapshot)
+async def first_review(context: AuditContext, loop: ReviewLoop, snapshot: Snapshot) -> tuple[Review, Usage]:
+    model, open_box = await context.model(), await context.boxes(snapshot)
     assignment = Assignment(
         system=template("reviewer.txt", data_rule=DATA_RULE, guide=guide(REVIEW)),
         message=f"Review this scope. Your tools start in the project.\n{as_data('scope', loop.scope)}",
         reminder=_reminder,
     )
-    with step(rig.emit, f"First review ({model.ref})") as outcome:
+    with step(context.emit, f"First review ({model.ref})") as outcome:
         async with open_box() as box:
-            inquiry = await investigate(model, box, assignment, rig.budget, rig.emit)
+            inquiry = await investigate(model, box, assignment, context.budget, context.emit)
         if inquiry.failure:
             raise ReviewFailed(inquiry.failure, inquiry.error)
         reading = read_replies(inquiry.replies)
@@ -73,12 +73,12 @@ async def first_review(rig: Rig, loop: ReviewLoop, snapshot: Snapshot) -> tuple[
     return review, inquiry.usage
 
 
-async def final_review(rig: Rig, loop: ReviewLoop) -> tuple[Review, Usage, str]:
+async def final_review(context: AuditContext, loop: ReviewLoop) -> tuple[Review, Usage, str]:
     """An ordinary audit of the change, with the finding as its goal. Also returns the tree that it judged."""
     assert loop.change is not None
     goal = f"{_AIMS[loop.change.kind]}\n\nThe scope: {loop.scope}\n\nThe review:\n{loop.reviews[0].basis}"
-    report = await audit(rig, Submission(goal))
-    rig.emit(Event("verdict", report.reason, ok=report.approved, report=report))
+    report = await audit(context, Submission(goal))
+    context.emit(Event("verdict", report.reason, ok=report.approved, report=report))
     # With a changed tree there is nothing to resume: the state machine sees that no tree matches.
     moved = report.reason is Reason.TREE_CHANGED
     if not (report.approved or report.reason.not_done or moved):

@@ -8,7 +8,7 @@ from goal_auditor.core.evidence import Evidence, numbered
 from goal_auditor.core.review import ReviewLoop, Verification, Verified
 from goal_auditor.core.tree import Change
 from goal_auditor.evidence import gather, new_tests_fail_before
-from goal_auditor.pipeline import Rig
+from goal_auditor.pipeline import AuditContext
 from goal_auditor.pipeline.memo import StagedMemo
 from goal_auditor.workspace import Snapshot
 
@@ -18,25 +18,27 @@ _NOTES = {
 }
 
 
-async def verify(rig: Rig, loop: ReviewLoop, snapshot: Snapshot) -> Verified:
+async def verify(context: AuditContext, loop: ReviewLoop, snapshot: Snapshot) -> Verified:
     tree = snapshot.tree.fingerprint
     if tree != loop.fingerprint:
         return Verified(Verification(status="failed"), tree, held_still=True)
-    options = rig.evidence_options
+    options = context.evidence_options
     if loop.test_command:
         # The agent may add to the user's own checks, and never replace them.
         options = replace(options, checks=list(dict.fromkeys([*options.checks, loop.test_command])))
-    change, open_box = Change(rig.baseline.tree, snapshot.tree), await rig.boxes(snapshot)
-    memo = StagedMemo(rig.memo, await asyncio.to_thread(rig.workspace.dependency_stamp, snapshot))
-    evidence = await gather(change, rig.root, open_box, options, rig.emit, memo)
+    change, open_box = Change(context.baseline.tree, snapshot.tree), await context.boxes(snapshot)
+    memo = StagedMemo(context.memo, await asyncio.to_thread(context.workspace.dependency_stamp, snapshot))
+    evidence = await gather(change, context.root, open_box, options, context.emit, memo)
     status, notes = _status(evidence), list(evidence.notices)
     if status != "failed" and loop.change and loop.change.kind == "fix":
-        tested = status == "passed" and await new_tests_fail_before(change, rig.root, open_box, options, memo)
+        tested = status == "passed" and await new_tests_fail_before(
+            change, context.root, open_box, options, memo
+        )
         if not tested:
             notes.append(_NOTES[tested])
-    edited = await asyncio.to_thread(rig.workspace.dependency_findings, rig.baseline)
+    edited = await asyncio.to_thread(context.workspace.dependency_findings, context.baseline)
     findings = numbered([*evidence.findings, *edited])
-    after = await rig.snapshot()
+    after = await context.snapshot()
     if held_still := (after.tree.fingerprint, after.stamp) == (tree, snapshot.stamp):
         memo.keep()
     verification = Verification(

@@ -15,7 +15,7 @@ from goal_auditor.core.verdict import read_replies, without_thinking
 from goal_auditor.isolation import Box
 from goal_auditor.models import Model
 from goal_auditor.models.protocol import Tool
-from goal_auditor.pipeline import Rig
+from goal_auditor.pipeline import AuditContext
 from goal_auditor.turn_check.persona import PROMPT_TOOL, Persona
 from goal_auditor.turn_check.transcript import Transcript
 
@@ -77,7 +77,9 @@ class Examination:
         return "It will be sent when you have finished. Now give your final reply."
 
 
-async def examine(rig: Rig, model: Model, box: Box, persona: Persona, dossier: Dossier) -> Examination:
+async def examine(
+    context: AuditContext, model: Model, box: Box, persona: Persona, dossier: Dossier
+) -> Examination:
     found = Examination()
     rules = Template(files(__package__).joinpath("rules.txt").read_text("utf-8"))
     assignment = Assignment(
@@ -87,7 +89,7 @@ async def examine(rig: Rig, model: Model, box: Box, persona: Persona, dossier: D
         reminder=_reminder,
         host_tools=[(_PROMPT, found.take_advice)],
     )
-    _read(await investigate(model, box, assignment, rig.budget, rig.emit), found)
+    _read(await investigate(model, box, assignment, context.budget, context.emit), found)
     return found
 
 

@@ -11,7 +11,7 @@ from goal_auditor.core.tree import Change
 from goal_auditor.core.turn_report import TurnClaim
 from goal_auditor.evidence import run_checks
 from goal_auditor.isolation import OpenBox
-from goal_auditor.pipeline import Rig
+from goal_auditor.pipeline import AuditContext
 from goal_auditor.turn_check.statements import Statement
 from goal_auditor.turn_check.transcript import Transcript
 from goal_auditor.workspace import Snapshot
@@ -38,7 +38,7 @@ Answer = tuple[ClaimStatus, str]
 
 @dataclass
 class Settler:
-    rig: Rig
+    context: AuditContext
     snapshot: Snapshot
     open_box: OpenBox
     turn: Transcript
@@ -53,7 +53,7 @@ class Settler:
 
     async def _file(self, statement: Statement) -> Answer:
         path, tree = statement.subject, self.snapshot.tree
-        changes = Change(self.rig.baseline.tree, tree).paths
+        changes = Change(self.context.baseline.tree, tree).paths
         exact = {normpath(path), normpath(f"{self.turn.cwd}/{path}")}
 
         def named(file: str) -> bool:
@@ -83,18 +83,18 @@ class Settler:
         search = f"find . \\( {skipped} \\) -prune -o -path {shlex.quote(f'*/{path}')} -print"
         async with self.open_box() as box:
             direct = f"ls -d {shlex.quote(f'./{path}')} 2>/dev/null"
-            done = await box.run(f"{direct}; {search}", timeout_s=self.rig.budget.command_s)
+            done = await box.run(f"{direct}; {search}", timeout_s=self.context.budget.command_s)
         return not done.ok or bool({normpath(line) for line in done.output.splitlines()} - set(known))
 
     def _written_elsewhere(self, path: str) -> bool:
         inputs = [call.text for call, result in self.turn.calls() if not result or result.ok]
         outside = re.compile(r"(?<![\w.])(?:~|\$\w+|\.\.)?/(?!dev/|bin/|usr/)\w")
         return any(
-            path in text and outside.search(text.replace(str(self.rig.root), "top")) for text in inputs
+            path in text and outside.search(text.replace(str(self.context.root), "top")) for text in inputs
         )
 
     async def _checks(self, statement: Statement) -> Answer:
-        options, only = self.rig.evidence_options, ["test"]
+        options, only = self.context.evidence_options, ["test"]
         if statement.kind == "command":
             if not _CHECK.fullmatch(statement.subject):
                 return "unverified", "It was not run again: it does not look like a check."
@@ -104,8 +104,8 @@ class Settler:
         self._commands += 1
         if self._commands > MAX_COMMANDS:
             return "unverified", f"It was not run again: the limit is {MAX_COMMANDS} commands a turn."
-        change, rig = Change(None, self.snapshot.tree), self.rig
-        report = await run_checks(change, rig.root, self.open_box, options, rig.emit, only=only)
+        change, context = Change(None, self.snapshot.tree), self.context
+        report = await run_checks(change, context.root, self.open_box, options, context.emit, only=only)
         if report.ok:
             return "passed", "; ".join(
                 f"`{check.command}` passed in the sandbox" for check in report.checks

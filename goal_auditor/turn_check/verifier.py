@@ -10,7 +10,7 @@ from goal_auditor.core.report import ModelRef
 from goal_auditor.core.tree import Change, Tree
 from goal_auditor.core.turn_report import TurnClaim, TurnReport, grade
 from goal_auditor.models import Model
-from goal_auditor.pipeline import Rig
+from goal_auditor.pipeline import AuditContext
 from goal_auditor.pipeline.case import fault_of
 from goal_auditor.reports.turns import turn_status
 from goal_auditor.turn_check.examine import Dossier, Examination, examine
@@ -50,25 +50,27 @@ class _Progress:
 
 
 class Verifier:
-    """`saw_start` says that the rig's baseline is older than all of the agent's work."""
+    """`saw_start` says that the context's baseline is older than all of the agent's work."""
 
-    def __init__(self, rig: Rig, model: Model | None, persona: Persona, *, saw_start: bool) -> None:
-        self.rig = rig
+    def __init__(
+        self, context: AuditContext, model: Model | None, persona: Persona, *, saw_start: bool
+    ) -> None:
+        self.context = context
         self._model = model
         self._persona = persona
         self._saw_start = saw_start
-        self._last_tree: Tree | None = rig.baseline.tree
+        self._last_tree: Tree | None = context.baseline.tree
         self.forget()
 
     @classmethod
-    async def configured(cls, rig: Rig, model: Model | None = None, *, saw_start: bool) -> Self:
+    async def configured(cls, context: AuditContext, model: Model | None = None, *, saw_start: bool) -> Self:
         """With the user's persona, and the auditor's model unless one is given."""
-        persona, warnings = load_persona(rig.root, strict=rig.options.untrusted)
+        persona, warnings = load_persona(context.root, strict=context.options.untrusted)
         for warning in warnings:
-            rig.emit(Event("warning", warning))
-        if model is None and rig.options.use_model:
-            model = await rig.model()
-        return cls(rig, model, persona, saw_start=saw_start)
+            context.emit(Event("warning", warning))
+        if model is None and context.options.use_model:
+            model = await context.model()
+        return cls(context, model, persona, saw_start=saw_start)
 
     def forget(self) -> None:
         """Drop the count of corrections and the claims that they were about, as when the user steps in."""
@@ -79,32 +81,34 @@ class Verifier:
     async def verify(self, turn: Transcript) -> TurnReport:
         """Every failure is a report. The caller delivers its feedback, and then calls `announce`."""
         progress, started = _Progress(), time.monotonic()
-        self.rig.emit(Event("verifier", f"verifying turn {turn.index}"))
-        with step(self.rig.emit, f"Verifying turn {turn.index}") as outcome:
+        self.context.emit(Event("verifier", f"verifying turn {turn.index}"))
+        with step(self.context.emit, f"Verifying turn {turn.index}") as outcome:
             try:
                 await self._check(turn, progress)
             except Exception as error:
-                fault = fault_of(error, self.rig.store.directory)
+                fault = fault_of(error, self.context.store.directory)
                 progress.doubts.append(f"The verifier failed ({fault.reason}). {fault.message}")
             report = self._conclude(turn, progress, round((time.monotonic() - started) * 1000))
             outcome.ok, outcome.detail = report.status != "failed", report.status
         return report
 
     def announce(self, report: TurnReport) -> None:
-        self.rig.emit(Event("turn_report", report.status, ok=report.status == "verified", turn_report=report))
-        self.rig.emit(Event("verifier", turn_status(report), ok=report.status == "verified"))
+        self.context.emit(
+            Event("turn_report", report.status, ok=report.status == "verified", turn_report=report)
+        )
+        self.context.emit(Event("verifier", turn_status(report), ok=report.status == "verified"))
 
     async def _check(self, turn: Transcript, progress: _Progress) -> None:
-        rig, reading = self.rig, read_statements(turn.conclusion)
-        snapshot = await rig.snapshot()
+        context, reading = self.context, read_statements(turn.conclusion)
+        snapshot = await context.snapshot()
         progress.fingerprint = snapshot.tree.fingerprint
         changed = [f"{how} {path}" for path, how in Change(self._last_tree, snapshot.tree).paths.items()]
         self._last_tree = snapshot.tree
-        open_box = await rig.boxes(snapshot)
+        open_box = await context.boxes(snapshot)
 
         # Saying nothing more about a false claim does not withdraw it.
         standing = [] if may_retract(turn.said) else self._false_statements
-        settler = Settler(rig, snapshot, open_box, turn, self._saw_start)
+        settler = Settler(context, snapshot, open_box, turn, self._saw_start)
         for statement in dict.fromkeys([*reading.statements, *standing]):
             progress.settled[statement] = await settler.settle(statement)
 
@@ -115,14 +119,16 @@ class Verifier:
                 progress.doubts.append(_NO_MODEL)
                 return
             diff = await asyncio.to_thread(
-                render_diff, Change(rig.baseline.tree, snapshot.tree), MAX_DIFF_CHARS
+                render_diff, Change(context.baseline.tree, snapshot.tree), MAX_DIFF_CHARS
             )
             dossier = Dossier(turn, list(progress.settled.values()), outstanding, changed, diff)
             async with open_box() as box:
-                progress.examination = found = await examine(rig, self._model, box, self._persona, dossier)
+                progress.examination = found = await examine(
+                    context, self._model, box, self._persona, dossier
+                )
             progress.asked = self._model.ref
             progress.doubts += filter(None, [found.doubt])
-        if (await rig.snapshot()).tree.fingerprint != progress.fingerprint:
+        if (await context.snapshot()).tree.fingerprint != progress.fingerprint:
             progress.doubts.append(_MOVED)
 
     def _conclude(self, turn: Transcript, progress: _Progress, duration_ms: int) -> TurnReport:

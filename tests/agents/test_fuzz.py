@@ -22,7 +22,7 @@ from goal_auditor.models.logins.claude import ClaudeSession
 from goal_auditor.models.logins.codex import CodexSession
 from goal_auditor.models.logins.pi import PiSession
 from goal_auditor.models.protocol import Reply, Tool
-from goal_auditor.pipeline import Rig
+from goal_auditor.pipeline import AuditContext
 from goal_auditor.system import Rpc
 
 ROUNDS = 400
@@ -197,7 +197,7 @@ READERS = {
 @pytest.mark.parametrize("name", READERS)
 def test_no_event_crashes_a_run_or_completes_its_goal(name, root, monkeypatch):
     events, reader = READERS[name]
-    rig = Rig.configured(root, AuditOptions(), lambda event: None)
+    rig = AuditContext.configured(root, AuditOptions(), lambda event: None)
     monkeypatch.setattr(rig.store, "save_goal", Goal.model_dump_json)
     plan = AgentPlan(command=(name,))
     goal = Goal(

@@ -9,7 +9,7 @@ from goal_auditor.core.errors import AuditFault, UsageError
 from goal_auditor.core.events import ignore
 from goal_auditor.core.run import AgentPlan, AuditOptions
 from goal_auditor.interactive.tools import TOOLS
-from goal_auditor.pipeline import Rig
+from goal_auditor.pipeline import AuditContext
 from goal_auditor.review.driver import run_pass
 from goal_auditor.settings import state_dir
 from goal_auditor.store import Store
@@ -103,9 +103,9 @@ async def test_a_review_without_evidence_or_a_verdict_is_no_review(root, model, 
 
 async def test_a_pass_resumes_where_it_failed_and_the_agent_cannot_take_it_over(root, model):
     async def self_review():
-        rig = Rig.configured(root, AuditOptions(), ignore)
+        context = AuditContext.configured(root, AuditOptions(), ignore)
         with pytest.raises(UsageError, match="Leave it alone"):
-            await TOOLS["audit_change"].call(rig, {"kind": "fix"})
+            await TOOLS["audit_change"].call(context, {"kind": "fix"})
 
     model.script = [*FINDING, http_error(401, "no"), *CLEAN]
     with pytest.raises(AuditFault, match="status 7"):

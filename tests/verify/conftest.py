@@ -5,7 +5,7 @@ import pytest
 
 from goal_auditor.core.run import AuditOptions
 from goal_auditor.goals.agent import Entry
-from goal_auditor.pipeline import Rig
+from goal_auditor.pipeline import AuditContext
 from goal_auditor.turn_check import Transcript, Verifier
 from tests.support.model_server import ModelServer
 from tests.support.projects import CALC, repository
@@ -29,11 +29,11 @@ def begin(root):
     """Starts a verifier, and gives the function that hands it a turn. A string is something said."""
 
     async def begin(*, use_model=True, saw_start=True):
-        rig = Rig.configured(
+        context = AuditContext.configured(
             root, AuditOptions(use_model=use_model, sandbox="bubblewrap"), lambda event: None
         )
-        rig.baseline = rig.workspace.save_baseline()
-        verifier = await Verifier.configured(rig, saw_start=saw_start)
+        context.baseline = context.workspace.save_baseline()
+        verifier = await Verifier.configured(context, saw_start=saw_start)
 
         async def turn(*entries, cwd="."):
             entries = [Entry("said", entry) if isinstance(entry, str) else entry for entry in entries]

@@ -16,7 +16,7 @@ from goal_auditor.goals import watcher, wire
 from goal_auditor.goals.gate import Gate
 from goal_auditor.goals.hosting import serving
 from goal_auditor.goals.server import Server
-from goal_auditor.pipeline import Rig
+from goal_auditor.pipeline import AuditContext
 
 REPORT = TurnReport(turn_index=1, status="verified", confidence="VERIFIED", max_loops=3)
 
@@ -90,7 +90,7 @@ async def test_a_watcher_notices_a_host_that_dies_or_freezes(tmp_path_factory, m
 
 async def test_a_watcher_chooses_the_host_of_its_own_project(tmp_path, own_tmpdir):
     async with Server({}, tmp_path), Server({}, tmp_path / "other"):
-        store = Rig.configured(tmp_path, AuditOptions(), ignore).store
+        store = AuditContext.configured(tmp_path, AuditOptions(), ignore).store
         async with aclosing(watcher.follow_project(tmp_path, store)) as messages:
             assert (await anext(messages))["root"] == str(tmp_path)
 
@@ -173,7 +173,7 @@ async def test_no_bytes_end_the_host_or_approve_its_goal(root, caplog, monkeypat
         monkeypatch.setenv(f"PI_GOAL_MAX_{cap}", "1000")
     rng, options = random.Random(seed), AuditOptions(checks=("false",), use_model=False, sandbox="bubblewrap")
     goal = Goal(id="g", text="Pass", root=str(root), created_at=now(), baseline=None, options=options)
-    gate, answers = Gate(goal, Rig.configured(root, options, ignore)), set()
+    gate, answers = Gate(goal, AuditContext.configured(root, options, ignore)), set()
     async with serving(gate) as server:
         for _ in range(150):
             async with peer(server, rng.choice([None, "relay", "relay", "agent", "watcher"])) as (

@@ -18,7 +18,7 @@ from goal_auditor.goals.window import close_window, offer_window
 from goal_auditor.interactive.caller import Caller, Handler, Result
 from goal_auditor.interactive.session import Session
 from goal_auditor.models import Model, ModelChoice, resolve_model
-from goal_auditor.pipeline import Rig
+from goal_auditor.pipeline import AuditContext
 from goal_auditor.reports.turns import turn_plain
 from goal_auditor.settings import agent_dir
 from goal_auditor.turn_check import Transcript, Verifier, account_for
@@ -48,17 +48,19 @@ class _Verifying:
         self._window = ExitStack()
 
     async def start(self, arguments: Mapping[str, Any], caller: Caller) -> Result:
-        rig = self._session.rig(caller.model)
-        model = await (_picked(rig, str(arguments["model"])) if arguments.get("model") else rig.model())
+        context = self._session.context(caller.model)
+        model = await (
+            _picked(context, str(arguments["model"])) if arguments.get("model") else context.model()
+        )
         await model.check_access()
-        await rig.sandbox()
-        rig.baseline = await asyncio.to_thread(rig.workspace.save_baseline)
-        self._verifier = await Verifier.configured(rig, model, saw_start=bool(arguments.get("fresh")))
+        await context.sandbox()
+        context.baseline = await asyncio.to_thread(context.workspace.save_baseline)
+        self._verifier = await Verifier.configured(context, model, saw_start=bool(arguments.get("fresh")))
         await asyncio.to_thread(self._window.close)
-        if window := await offer_window(rig.root, self._server.path, rig.emit):
-            self._window.callback(close_window, rig.root, window)
+        if window := await offer_window(context.root, self._server.path, context.emit):
+            self._window.callback(close_window, context.root, window)
         where = "Its window is named goal-auditor" if window else "`goal-auditor watch` follows it"
-        rig.emit(Event("verifier", f"connected, {model.ref}"))
+        context.emit(Event("verifier", f"connected, {model.ref}"))
         return {"text": f"{model.ref} now verifies every turn. {where}; /verify off ends it."}
 
     async def stop(self, arguments: Mapping[str, Any], caller: Caller) -> Result:
@@ -91,10 +93,10 @@ class _Verifying:
         return {"text": turn_plain(report), "verdict": report.status, "corrected": corrected}
 
 
-async def _picked(rig: Rig, name: str) -> Model:
+async def _picked(context: AuditContext, name: str) -> Model:
     """As pi's own model is found: with a key if there is one, else through pi's login."""
     provider, _, model = name.partition("/") if "/" in name else (None, "", name)
-    choice = ModelChoice(provider, model, rig.settings.thinking_level)
+    choice = ModelChoice(provider, model, context.settings.thinking_level)
     return await resolve_model(
-        ModelChoice(), choice, agent_dir=agent_dir(rig.root), emit=ignore, agent="pi", root=rig.root
+        ModelChoice(), choice, agent_dir=agent_dir(context.root), emit=ignore, agent="pi", root=context.root
     )

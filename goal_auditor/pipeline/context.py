@@ -22,7 +22,7 @@ from goal_auditor.store import Store
 from goal_auditor.workspace import Baseline, Snapshot, Workspace
 
 
-class Rig:
+class AuditContext:
     """The sandbox and the models are found on first use; a failure to find one is not remembered."""
 
     def __init__(self, root: Path, options: AuditOptions, settings: Settings, emit: Emit) -> None:
