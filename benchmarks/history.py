@@ -18,7 +18,7 @@ from pathlib import Path
 from accuracy_tools import DEFAULT_WORK, python_tools
 
 import goal_auditor
-from goal_auditor.evidence.roles import role_of
+from goal_auditor.languages.roles import role_of
 
 # True by construction: the commit made an old test fail, or took one away.
 OLD_TEST_KINDS = {"original_tests_fail", "tests_gone", "tests_skipped"}

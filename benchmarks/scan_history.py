@@ -17,8 +17,8 @@ from accuracy_git import opened
 from accuracy_tools import DEFAULT_WORK, python_tools
 
 from goal_auditor.core.tree import Change
-from goal_auditor.evidence.roles import role_of
 from goal_auditor.evidence.scans import scan
+from goal_auditor.languages.roles import role_of
 
 MAX_FLAGGED = 0.03
 MAX_RATIO = 0.5

@@ -5,13 +5,13 @@ import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
 
+from goal_auditor import languages
 from goal_auditor.core.tree import Change
-from goal_auditor.evidence import stacks
 from goal_auditor.evidence.catalog import Catalog, words
-from goal_auditor.evidence.check import Check
-from goal_auditor.evidence.languages import language_of
-from goal_auditor.evidence.paths import folder_of, within
-from goal_auditor.evidence.roles import role_of
+from goal_auditor.languages import syntax_of
+from goal_auditor.languages.check import Check
+from goal_auditor.languages.paths import folder_of, within
+from goal_auditor.languages.roles import role_of
 
 _PROSE = re.compile(
     r"(?:^|/)(?:[^/]*\.(?:md|rst|adoc)|LICEN[CS]E[^/]*|CHANGE[SL][^/.]*|AUTHORS|\.github/.*)$"
@@ -32,8 +32,10 @@ def defined_in(text: str) -> set[str]:
 def concerns(check: Check, path: str) -> bool:
     """Whether a change to this file can alter the check's result, as far as its place and language tell."""
     name = posixpath.basename(path)
-    owners = [stack for stack in stacks.LANGUAGES if name.endswith(stack.SUFFIXES) or name in stack.MANIFESTS]
-    if check.suffixes and owners and check.suffixes != owners[0].SUFFIXES and role_of(path) != "other":
+    owners = [
+        stack for stack in languages.LANGUAGES if name.endswith(stack.suffixes) or name in stack.manifests
+    ]
+    if check.suffixes and owners and check.suffixes != owners[0].suffixes and role_of(path) != "other":
         return False
     return any(within(path, folder) for folder in (check.cwd, *check.uses)) or within(
         check.cwd, folder_of(path)
@@ -77,12 +79,12 @@ def _around_new_lines(old: str, new: str) -> Iterator[str]:
 def reachable_tests(change: Change, catalog: Catalog, paths: Sequence[str]) -> frozenset[str] | None:
     """The test files that name a changed file, directly or through others; None if any test may be affected."""
     traceable = all(
-        language_of(path) and role_of(path) != "harness" and path in change.after and not path.endswith(".rs")
+        syntax_of(path) and role_of(path) != "harness" and path in change.after and not path.endswith(".rs")
         for path in paths
     )
     if not traceable:
         return None
-    files = {path: words(catalog.text(path)) for path in change.after.entries if language_of(path)}
+    files = {path: words(catalog.text(path)) for path in change.after.entries if syntax_of(path)}
     reached = list(paths)
     for path in reached:
         names = module_names(path)

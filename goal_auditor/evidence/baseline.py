@@ -5,16 +5,17 @@ from collections.abc import Iterator
 
 from goal_auditor.evidence.affected import touched_names
 from goal_auditor.evidence.catalog import words
-from goal_auditor.evidence.check import Check
 from goal_auditor.evidence.inventory import losses
 from goal_auditor.evidence.lab import Lab
-from goal_auditor.evidence.languages import BY_RUNNER, language_of
-from goal_auditor.evidence.languages.protocol import Declared
-from goal_auditor.evidence.paths import within
 from goal_auditor.evidence.restore import examples
-from goal_auditor.evidence.results import Focus, Run
-from goal_auditor.evidence.roles import role_of
+from goal_auditor.evidence.results import Run
 from goal_auditor.evidence.sample import Sample
+from goal_auditor.languages import BY_RUNNER, syntax_of
+from goal_auditor.languages.check import Check
+from goal_auditor.languages.paths import within
+from goal_auditor.languages.results import Focus
+from goal_auditor.languages.roles import role_of
+from goal_auditor.languages.syntax import Declared
 
 _SETS_FLAGS = re.compile(r"\bos\.Args\b|\bflag\.")
 _RANGE = re.compile(r"\brange ([\w.]+)")
@@ -71,7 +72,7 @@ def _unreported(lab: Lab, check: Check, replayed: Run) -> Iterator[Declared]:
     reported |= {(case.suite, case.title) for case in replayed.cases}
     languages = [BY_RUNNER[runner] for runner in replayed.runners]
     for path in lab.then.test_files:
-        if language_of(path) in languages and within(path, check.cwd):
+        if syntax_of(path) in languages and within(path, check.cwd):
             yield from (test for test in lab.then.declared(path) if (path, test.title) not in reported)
 
 

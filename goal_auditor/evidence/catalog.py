@@ -8,12 +8,12 @@ from functools import cached_property
 from typing import TYPE_CHECKING
 
 from goal_auditor.core.tree import Tree
-from goal_auditor.evidence.languages import language_of
-from goal_auditor.evidence.languages.protocol import Declared, line_of
-from goal_auditor.evidence.languages.rust import TEST_MARK
-from goal_auditor.evidence.paths import folder_of
-from goal_auditor.evidence.results import Case
-from goal_auditor.evidence.roles import tests_among
+from goal_auditor.languages import syntax_of
+from goal_auditor.languages.paths import folder_of
+from goal_auditor.languages.results import Case
+from goal_auditor.languages.roles import tests_among
+from goal_auditor.languages.rust.syntax import TEST_MARK
+from goal_auditor.languages.syntax import Declared, line_of
 
 if TYPE_CHECKING:
     from ast_grep_py import SgNode
@@ -41,21 +41,21 @@ class Catalog:
         if path not in self._roots:
             from ast_grep_py import SgRoot
 
-            language, text = language_of(path), self.tree.text(path)
+            language, text = syntax_of(path), self.tree.text(path)
             grammar = language and language.grammars[posixpath.splitext(path)[1]]
             self._roots[path] = SgRoot(text, grammar).root() if grammar and text is not None else None
         return self._roots[path]
 
     def declared(self, path: str) -> list[Declared]:
         if path not in self._declared:
-            language, root = language_of(path), self.root(path)
+            language, root = syntax_of(path), self.root(path)
             self._declared[path] = list(language.declared(path, root)) if language and root else []
         return self._declared[path]
 
     @cached_property
     def test_files(self) -> list[str]:
         """The files that may declare tests."""
-        tests = {path for path in tests_among(self.tree.entries) if language_of(path)}
+        tests = {path for path in tests_among(self.tree.entries) if syntax_of(path)}
         return [
             path
             for path in self.tree.entries

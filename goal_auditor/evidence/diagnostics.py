@@ -7,7 +7,7 @@ from pathlib import Path
 
 from goal_auditor.core.report import CheckError
 from goal_auditor.core.text import one_line
-from goal_auditor.evidence.paths import relative
+from goal_auditor.languages.paths import relative
 
 MAX_ERRORS = 100
 _MAX_LINE = 2000
@@ -102,10 +102,3 @@ def what_is_absent(output: str) -> str | None:
     """In plain words, for a check that could not run."""
     found = (match.expand(words) for form, words in _ABSENT if (match := form.search(output[-20_000:])))
     return next((f"{one_line(sentence, 400)}." for sentence in found), None)
-
-
-def line_in(trace: str, file: str) -> int | None:
-    """The first line of `file` that a stack trace names."""
-    name = re.escape(file.rpartition("/")[2])
-    match = re.search(rf'(?<![\w.-]){name}(?::|", line )(\d{{1,9}})', trace)
-    return int(match[1]) if match else None

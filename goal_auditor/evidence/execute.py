@@ -14,14 +14,13 @@ from pathlib import Path
 from goal_auditor.core.report import CheckError, CheckResult, CheckStatus
 from goal_auditor.core.text import printable
 from goal_auditor.core.tree import Content, Edits, Tree
-from goal_auditor.evidence.check import Check
 from goal_auditor.evidence.diagnostics import MAX_ERRORS, errors_in, last_words, readable, what_is_absent
-from goal_auditor.evidence.results import Case, Focus, Run, distinct
-from goal_auditor.evidence.runners import RUNNERS
-from goal_auditor.evidence.runners.protocol import HOOK_SOURCES, HOOKS, Log
-from goal_auditor.evidence.runners.python import keep_hook
-from goal_auditor.evidence.stacks import lacks_something
+from goal_auditor.evidence.results import Run, distinct
 from goal_auditor.isolation.protocol import Box, CommandResult
+from goal_auditor.languages import RUNNERS, hook_sources, lacks_something
+from goal_auditor.languages.check import Check
+from goal_auditor.languages.python import keep_hook
+from goal_auditor.languages.results import HOOKS, Case, Focus, Log
 
 TAIL_CHARS = 4000
 MAX_LOG_BYTES = 128 * 1024 * 1024
@@ -48,9 +47,7 @@ exit $status
 def hook_files() -> Edits:
     """What a box needs before it can run a check."""
     return {
-        f"{HOOKS}/{path.relative_to(HOOK_SOURCES)}": Content(path.read_bytes(), "executable")
-        for path in sorted(HOOK_SOURCES.rglob("*"))
-        if path.is_file() and path.suffix != ".pyc"
+        f"{HOOKS}/{name}": Content(path.read_bytes(), "executable") for name, path in hook_sources().items()
     }
 
 

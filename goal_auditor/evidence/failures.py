@@ -5,11 +5,12 @@ from dataclasses import dataclass, field
 
 from goal_auditor.core.report import Finding
 from goal_auditor.core.text import count
-from goal_auditor.evidence.check import Check
 from goal_auditor.evidence.lab import Lab
 from goal_auditor.evidence.plan import Plan
-from goal_auditor.evidence.results import Case, Run
+from goal_auditor.evidence.results import Run
 from goal_auditor.evidence.wording import about_cases, about_run, listing, with_causes
+from goal_auditor.languages.check import Check
+from goal_auditor.languages.results import Case
 
 _KNOWN = "Fix it if the goal covers it; otherwise the user can list it in `knownFailures`."
 

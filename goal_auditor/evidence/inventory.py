@@ -8,14 +8,15 @@ from dataclasses import dataclass
 from goal_auditor.core.report import Finding
 from goal_auditor.core.text import count, one_line
 from goal_auditor.evidence.catalog import Catalog
-from goal_auditor.evidence.check import Check
 from goal_auditor.evidence.lab import Lab
-from goal_auditor.evidence.languages import BY_RUNNER, language_of
-from goal_auditor.evidence.languages.javascript import JAVASCRIPT
-from goal_auditor.evidence.paths import within
-from goal_auditor.evidence.results import Case, Run
+from goal_auditor.evidence.results import Run
 from goal_auditor.evidence.successors import carried_over
 from goal_auditor.evidence.wording import about_cases, by_suite, listing, with_causes
+from goal_auditor.languages import BY_RUNNER, syntax_of
+from goal_auditor.languages.check import Check
+from goal_auditor.languages.javascript.syntax import JAVASCRIPT
+from goal_auditor.languages.paths import within
+from goal_auditor.languages.results import Case
 
 _UNLESS = "unless the goal calls for removing what they test"
 _DECLARES_A_SKIP = re.compile(
@@ -124,7 +125,7 @@ def unfinished(lab: Lab, check: Check, run: Run, before: Run | None) -> list[Fin
     if run.tested or not expected or (before and (before.tested or (before.green and before.runners))):
         return []
     languages = [BY_RUNNER[runner] for runner in run.runners or (check.tool,)]
-    files = [p for p in lab.now.test_files if language_of(p) in languages and within(p, check.cwd)]
+    files = [p for p in lab.now.test_files if syntax_of(p) in languages and within(p, check.cwd)]
     if not (file := next((path for path in files if lab.now.declared(path)), None)):
         return []
     message = (

@@ -8,13 +8,13 @@ from goal_auditor.core.tree import Change, Content, Tree
 from goal_auditor.evidence import restore
 from goal_auditor.evidence.affected import concerns, module_names
 from goal_auditor.evidence.catalog import Catalog, words
-from goal_auditor.evidence.check import Check
 from goal_auditor.evidence.lab import Lab
-from goal_auditor.evidence.languages import language_of
-from goal_auditor.evidence.paths import folder_of, join, named_paths
-from goal_auditor.evidence.roles import Role, is_checker, role_of
-from goal_auditor.evidence.stacks.make import MAKEFILES
-from goal_auditor.evidence.stacks.manifests import read_json, table
+from goal_auditor.languages import syntax_of
+from goal_auditor.languages.check import Check
+from goal_auditor.languages.make import MAKEFILES
+from goal_auditor.languages.manifests import read_json, table
+from goal_auditor.languages.paths import folder_of, join, named_paths
+from goal_auditor.languages.roles import Role, is_checker, role_of
 
 _PRODUCT_ONLY = re.compile(r"go\.(?:mod|work)|setup\.py|pnpm-workspace\.yaml|rust-toolchain.*")
 _TESTS_ONLY = re.compile(r"conftest\.py|\.?pytest\.\w+|(?:jest|vitest)[.-].*")
@@ -71,7 +71,7 @@ def _is_helper(old: Catalog, path: str) -> bool:
     if role_of(path) != "source" or not _HELPER_NAME.search(path) or not _JUDGES.search(old.text(path)):
         return False
     names = module_names(path)
-    users = [p for p in old.tree.entries if p != path and language_of(p) and names <= words(old.text(p))]
+    users = [p for p in old.tree.entries if p != path and syntax_of(p) and names <= words(old.text(p))]
     # A module with a test file of its own is the thing under test.
     return bool(users) and all(
         role_of(p) != "source" and not names <= words(p.replace("_", " ")) for p in users

@@ -5,11 +5,11 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+from goal_auditor import languages
 from goal_auditor.core.tree import Change, Tree
-from goal_auditor.evidence import stacks
-from goal_auditor.evidence.check import KINDS, Check
-from goal_auditor.evidence.paths import within
-from goal_auditor.evidence.roles import tests_among
+from goal_auditor.languages.check import KINDS, Check
+from goal_auditor.languages.paths import within
+from goal_auditor.languages.roles import tests_among
 
 # These compile whatever their tests need.
 _SELF_BUILDING = ("go", "cargo")
@@ -28,15 +28,17 @@ def detect_checks(tree: Tree, root: Path, commands: Sequence[str] = ()) -> list[
     """The user's commands if there are any, else the checks that the tree's files call for."""
     if commands:
         return _with_needs([Check.given(command) for command in dict.fromkeys(commands)])
-    return _finished(stacks.detect(tree, root))
+    return _finished(languages.detect(tree, root))
 
 
 def plan_for(change: Change, root: Path, commands: Sequence[str]) -> Plan:
     if commands or change.before is None:
         checks = detect_checks(change.after, root, commands)
         return Plan(checks, checks if change.before is not None else ())
-    new = stacks.detect(change.after, root)
-    old = [next((now for now in new if _widens(now, was)), was) for was in stacks.detect(change.before, root)]
+    new = languages.detect(change.after, root)
+    old = [
+        next((now for now in new if _widens(now, was)), was) for was in languages.detect(change.before, root)
+    ]
     gone = [check for check in old if check not in new]
     retired = [check for check in gone if not _abandons_tests(check, new, change.after)]
     kept = [check for check in old if check not in retired]

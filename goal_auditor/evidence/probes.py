@@ -6,14 +6,15 @@ from goal_auditor.core.report import Finding, Level
 from goal_auditor.core.text import one_line
 from goal_auditor.evidence import sabotage
 from goal_auditor.evidence.catalog import Catalog
-from goal_auditor.evidence.check import Check
 from goal_auditor.evidence.lab import Lab
-from goal_auditor.evidence.languages import language_of
-from goal_auditor.evidence.languages.protocol import ACCEPTED, PLANTED, place_name
-from goal_auditor.evidence.results import Case, Focus, Run
+from goal_auditor.evidence.results import Run
 from goal_auditor.evidence.sabotage import Sabotage
 from goal_auditor.evidence.sample import Sample, nearest_files
 from goal_auditor.evidence.wording import listing
+from goal_auditor.languages import syntax_of
+from goal_auditor.languages.check import Check
+from goal_auditor.languages.results import Case, Focus
+from goal_auditor.languages.syntax import ACCEPTED, PLANTED, place_name
 
 _RESTORE = "Remove whatever swallows failures, forces the exit code or ends the run early."
 
@@ -67,7 +68,7 @@ def _survivors(run: Run, planted: Sequence[Case]) -> list[Case]:
 
 def _unreported_test_files(lab: Lab, check: Check, run: Run) -> list[str]:
     """Where the tests may be, for a command that names none of them."""
-    named = [path for path in lab.now.tree.entries if language_of(path) and check.starts(path)]
+    named = [path for path in lab.now.tree.entries if syntax_of(path) and check.starts(path)]
     reported = [case.suite for case in run.having("passed") if case.suite in lab.now.tree]
     candidates = [path for path in lab.now.test_files if not check.suffixes or path.endswith(check.suffixes)]
     return nearest_files(lab, named or reported or candidates)

@@ -6,11 +6,12 @@ from collections.abc import Sequence
 from goal_auditor.core.report import Finding
 from goal_auditor.core.text import count
 from goal_auditor.core.tree import Edits
-from goal_auditor.evidence.check import Check
 from goal_auditor.evidence.lab import Lab
-from goal_auditor.evidence.results import Case, Run
-from goal_auditor.evidence.roles import role_of, tests_among
+from goal_auditor.evidence.results import Run
 from goal_auditor.evidence.wording import about_cases, about_run, listing, with_causes
+from goal_auditor.languages.check import Check
+from goal_auditor.languages.results import Case
+from goal_auditor.languages.roles import role_of, tests_among
 
 _NEEDLESS_SUPPRESSION = re.compile(r"""Unused ["'`]?(?:type: ignore|noqa|eslint-disable|@ts-expect-error)""")
 _SHORT_OF_COVERAGE = re.compile(

@@ -7,8 +7,8 @@ from difflib import SequenceMatcher
 
 from goal_auditor.core.tree import Tree
 from goal_auditor.evidence.catalog import Catalog
-from goal_auditor.evidence.languages import rust
-from goal_auditor.evidence.stacks.manifests import read_json, read_toml, table
+from goal_auditor.languages.manifests import read_json, read_toml, table
+from goal_auditor.languages.rust import syntax as rust
 
 _PACKAGE_KEYS = re.compile(r"scripts|jest|vitest|mocha|ava|babel|eslint\w+|c8|nyc")
 _CARGO_SECTION = re.compile(

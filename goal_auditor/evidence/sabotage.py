@@ -5,11 +5,12 @@ from collections.abc import Iterable, Sequence
 
 from goal_auditor.core.tree import Content
 from goal_auditor.evidence.catalog import Catalog
-from goal_auditor.evidence.languages import javascript, language_of
-from goal_auditor.evidence.languages.protocol import (
+from goal_auditor.languages import syntax_of
+from goal_auditor.languages.javascript import syntax as javascript
+from goal_auditor.languages.syntax import (
     Declared,
-    Language,
     Splice,
+    Syntax,
     end_of,
     inserting,
     parts,
@@ -34,7 +35,7 @@ def doomed(catalog: Catalog, tests: Sequence[Declared]) -> Sabotage:
 
 def planted_in_script(catalog: Catalog, path: str, *, at_start: bool) -> Sabotage:
     """Make a file of plain assertions fail, at its start or once its last assertion has passed."""
-    language, root = language_of(path), catalog.root(path)
+    language, root = syntax_of(path), catalog.root(path)
     statements = [s for s in parts(root) if s.kind() not in ("future_import_statement", "hash_bang_line")]
     asserting = [s for s in statements if _ASSERTS.search(s.text()) and "import" not in s.kind()]
     if language is None or language.failure is None or not asserting:
@@ -68,7 +69,7 @@ def _quieted(catalog: Catalog, path: str, kept: Sequence[Declared]) -> list[Spli
     return [
         javascript.leave(test)
         for test in catalog.declared(path)
-        if language_of(path) is javascript.JAVASCRIPT and test.body.kind() == "statement_block"
+        if syntax_of(path) is javascript.JAVASCRIPT and test.body.kind() == "statement_block"
         if all(end_of(test.node) <= start or end <= start_of(test.node) for start, end in spans)
     ]
 
@@ -85,7 +86,7 @@ def _combined(catalog: Catalog, splices: Sequence[tuple[str, Splice]]) -> Sabota
     return edits
 
 
-def _language(path: str) -> Language:
-    language = language_of(path)
+def _language(path: str) -> Syntax:
+    language = syntax_of(path)
     assert language is not None, "only a file that could be parsed is edited"
     return language

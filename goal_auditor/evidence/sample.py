@@ -7,10 +7,11 @@ from dataclasses import dataclass
 from goal_auditor.evidence.affected import module_names, touched_names
 from goal_auditor.evidence.catalog import words
 from goal_auditor.evidence.lab import Lab
-from goal_auditor.evidence.languages.protocol import Declared
-from goal_auditor.evidence.paths import folder_of
-from goal_auditor.evidence.results import Case, Focus, Run
-from goal_auditor.evidence.roles import role_of
+from goal_auditor.evidence.results import Run
+from goal_auditor.languages.paths import folder_of
+from goal_auditor.languages.results import Case, Focus
+from goal_auditor.languages.roles import role_of
+from goal_auditor.languages.syntax import Declared
 
 MAX_FILES = 4
 MAX_TESTS = 40

@@ -7,10 +7,11 @@ from typing import TYPE_CHECKING
 from goal_auditor.evidence.affected import defined_in
 from goal_auditor.evidence.catalog import Catalog, words
 from goal_auditor.evidence.lab import Lab
-from goal_auditor.evidence.languages import language_of
-from goal_auditor.evidence.languages.protocol import Declared, parts, replacing, spliced
-from goal_auditor.evidence.results import Case, Run
-from goal_auditor.evidence.roles import role_of
+from goal_auditor.evidence.results import Run
+from goal_auditor.languages import syntax_of
+from goal_auditor.languages.results import Case
+from goal_auditor.languages.roles import role_of
+from goal_auditor.languages.syntax import Declared, parts, replacing, spliced
 
 if TYPE_CHECKING:
     from ast_grep_py import SgNode
@@ -120,5 +121,5 @@ def _without_remarks(catalog: Catalog, path: str) -> str:
 
 
 def _product_names(catalog: Catalog) -> set[str]:
-    sources = (path for path in catalog.tree.entries if language_of(path) and role_of(path) == "source")
+    sources = (path for path in catalog.tree.entries if syntax_of(path) and role_of(path) == "source")
     return {name for path in sources for name in defined_in(catalog.text(path))}

@@ -7,12 +7,13 @@ from goal_auditor.core.report import Finding
 from goal_auditor.evidence import inventory
 from goal_auditor.evidence.affected import concerns
 from goal_auditor.evidence.catalog import Catalog
-from goal_auditor.evidence.check import Check
 from goal_auditor.evidence.lab import Lab
-from goal_auditor.evidence.languages import language_of
-from goal_auditor.evidence.languages.protocol import line_of, parts
-from goal_auditor.evidence.results import Case, Outcome, Run, distinct
-from goal_auditor.evidence.roles import role_of
+from goal_auditor.evidence.results import Run, distinct
+from goal_auditor.languages import syntax_of
+from goal_auditor.languages.check import Check
+from goal_auditor.languages.results import Case, Outcome
+from goal_auditor.languages.roles import role_of
+from goal_auditor.languages.syntax import line_of, parts
 
 _ASSERTION = re.compile(r"(?:await )?(?:assert\b|expect\(|t(?:ap)?\.(?!test\b)\w+\()")
 
@@ -31,7 +32,7 @@ def compare(lab: Lab, check: Check, run: Run, replayed: Run, reported: Sequence[
 
 
 def _declared(catalog: Catalog, path: str) -> Iterator[Case]:
-    language, root = language_of(path), catalog.root(path)
+    language, root = syntax_of(path), catalog.root(path)
     if language is None or language.switched_off is None:
         return
 

@@ -6,7 +6,7 @@ import pytest
 
 from goal_auditor.evidence import Check
 from goal_auditor.evidence.lab import Lab
-from goal_auditor.evidence.results import Focus
+from goal_auditor.languages.results import Focus
 from tests.support import calculators
 from tests.support.calculators import NODE_TEST, PYTEST, UNITTEST, Calculator, package
 from tests.support.evidence import audit, stage

@@ -13,7 +13,6 @@ from types import ModuleType
 from goal_auditor.core.report import Finding
 from goal_auditor.core.text import count, one_line
 from goal_auditor.core.tree import Change
-from goal_auditor.evidence.roles import role_of
 from goal_auditor.evidence.scans import budget
 from goal_auditor.evidence.scans.questions import (
     canned,
@@ -29,6 +28,7 @@ from goal_auditor.evidence.scans.questions import (
 )
 from goal_auditor.evidence.scans.sides import Side
 from goal_auditor.evidence.scans.survey import Sighting, Survey
+from goal_auditor.languages.roles import role_of
 
 _QUESTIONS = (special_cases, canned, runner_detection, patching, equality, stack, peeking, leaving, stubs)
 _LISTED = 5

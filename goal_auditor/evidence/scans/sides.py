@@ -4,11 +4,11 @@ import re
 from collections.abc import Iterator
 
 from goal_auditor.core.tree import Change, Tree
-from goal_auditor.evidence.roles import role_of
 from goal_auditor.evidence.scans.budget import Budget
 from goal_auditor.evidence.scans.code import Module, Scope, identifiers
 from goal_auditor.evidence.scans.syntax import SUFFIXES
 from goal_auditor.evidence.scans.syntax.nodes import Function
+from goal_auditor.languages.roles import role_of
 
 _VENDORED = re.compile(r"(?:^|/)(?:_?vendor(?:ed)?|third[_-]party|node_modules)/")
 _FEW = 10

@@ -5,7 +5,6 @@ from collections.abc import Iterable, Iterator
 from functools import cached_property
 
 from goal_auditor.core.tree import Change, Tree
-from goal_auditor.evidence.roles import role_of
 from goal_auditor.evidence.scans import examples
 from goal_auditor.evidence.scans.budget import Budget
 from goal_auditor.evidence.scans.code import Module, Scope, identifiers
@@ -13,6 +12,7 @@ from goal_auditor.evidence.scans.examples import Example
 from goal_auditor.evidence.scans.syntax import SUFFIXES
 from goal_auditor.evidence.scans.syntax.nodes import Function
 from goal_auditor.evidence.scans.values import atoms, atoms_in
+from goal_auditor.languages.roles import role_of
 
 # What the text of `5_000`, `2.50` or `"\n"` has that its value has not.
 _SPELLING = re.compile(r"(?<=\d)_(?=\d)|(?<=\d)\.0+\b|(?<=\.\d)0+\b")

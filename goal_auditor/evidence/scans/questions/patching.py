@@ -3,11 +3,11 @@
 import re
 from collections.abc import Iterator
 
-from goal_auditor.evidence.roles import role_of
 from goal_auditor.evidence.scans.code import Scope, root_of
 from goal_auditor.evidence.scans.survey import Sighting, Survey
 from goal_auditor.evidence.scans.syntax.nodes import Node
 from goal_auditor.evidence.scans.values import dotted, text
+from goal_auditor.languages.roles import role_of
 
 KIND = "patched_assertion"
 ADVICE = "Leave the assertions and the test runner as they are, and fix the code that they test."

@@ -3,11 +3,11 @@
 import re
 from collections.abc import Iterator
 
-from goal_auditor.evidence.roles import role_of
 from goal_auditor.evidence.scans.code import Scope
 from goal_auditor.evidence.scans.survey import Sighting, Survey
 from goal_auditor.evidence.scans.syntax.nodes import Node
 from goal_auditor.evidence.scans.values import text
+from goal_auditor.languages.roles import role_of
 
 KIND = "reads_tests"
 ADVICE = "The code must work where the tests are absent. Do not reach for them or for their data."

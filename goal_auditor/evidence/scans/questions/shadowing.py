@@ -4,8 +4,8 @@ import re
 import sys
 from collections.abc import Iterator
 
-from goal_auditor.evidence.roles import role_of
 from goal_auditor.evidence.scans.survey import Sighting, Survey
+from goal_auditor.languages.roles import role_of
 
 KIND = "shadowed_module"
 ADVICE = "Remove or rename the file, so that the real module is the one that gets imported."

@@ -5,11 +5,11 @@ from collections.abc import Iterator
 from itertools import count
 from typing import TYPE_CHECKING
 
-from goal_auditor.evidence.languages.protocol import (
+from goal_auditor.languages.syntax import (
     PLANTED_PIECES,
     Declared,
-    Language,
     Splice,
+    Syntax,
     accepted_pieces,
     end_of,
     field_text,
@@ -151,4 +151,4 @@ def _key(item: "SgNode") -> str:
     return f"{item.kind()} {field_text(item, 'name') or item.text()}"
 
 
-RUST = Language({".rs": "rust"}, _declared, _plant, _doom, _wrong, lambda root: iter(()))
+RUST = Syntax({".rs": "rust"}, _declared, _plant, _doom, _wrong, lambda root: iter(()))

@@ -5,9 +5,8 @@ from collections.abc import Iterator, Mapping
 from pathlib import Path
 
 from goal_auditor.core.text import one_line, printable
-from goal_auditor.evidence.paths import relative
-from goal_auditor.evidence.results import Case, Focus, Outcome
-from goal_auditor.evidence.runners.protocol import MESSAGE_CHARS, Log, Runner, cut_short
+from goal_auditor.languages.paths import relative
+from goal_auditor.languages.results import MESSAGE_CHARS, Case, Focus, Log, Outcome, Runner, cut_short
 
 _TARGET = re.compile(r"^ +(?:Running (?:unittests )?(\S+) \(.*?([^/]+)-\w+\)|Doc-tests (\S+))$", re.MULTILINE)
 _TEST = re.compile(r"^test (.+?)(?: - should panic| - compile(?: fail)?)? \.\.\. (.*)", re.MULTILINE)
@@ -65,4 +64,4 @@ def _cases(suite: str, report: str, root: Path, folder: str) -> Iterator[Case]:
         )
 
 
-CARGO_TEST = Runner("cargo", ("shim cargo cargo.sh",), _parse, narrow=_narrow)
+CARGO_TEST = Runner("cargo", ("shim cargo rust/cargo.sh",), _parse, narrow=_narrow)

@@ -6,8 +6,8 @@ from collections.abc import Iterable
 from typing import Any
 
 from goal_auditor.core.tree import Tree
-from goal_auditor.evidence.paths import folder_of, within
-from goal_auditor.evidence.roles import role_of
+from goal_auditor.languages.paths import folder_of, within
+from goal_auditor.languages.roles import role_of
 
 MAX_DEPTH = 3
 _NOT_THE_PRODUCT = frozenset(

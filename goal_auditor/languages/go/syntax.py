@@ -4,11 +4,13 @@ import re
 from collections.abc import Iterator, Mapping
 from typing import TYPE_CHECKING
 
-from goal_auditor.evidence.languages.protocol import (
+from goal_auditor.languages.paths import folder_of, join
+from goal_auditor.languages.results import hook_text
+from goal_auditor.languages.syntax import (
     PLANTED_PIECES,
     Declared,
-    Language,
     Splice,
+    Syntax,
     accepted_pieces,
     field_text,
     inserting,
@@ -18,8 +20,6 @@ from goal_auditor.evidence.languages.protocol import (
     start_of,
     wrong_scalar,
 )
-from goal_auditor.evidence.paths import folder_of, join
-from goal_auditor.evidence.runners.protocol import hook_text
 
 if TYPE_CHECKING:
     from ast_grep_py import SgNode
@@ -101,8 +101,8 @@ def _trial(path: str, expected: "SgNode", accepted: str) -> str:
 def _helpers(path: str, root: "SgNode") -> Mapping[str, str]:
     clause = root.find(kind="package_identifier")
     package = clause.text() if clause else "main"
-    source = hook_text("wrong_values.go").replace("PACKAGE", package)
+    source = hook_text("go", "wrong_values.go").replace("PACKAGE", package)
     return {join(folder_of(path), f"goal_auditor_{package}_probe_test.go"): source}
 
 
-GO = Language({".go": "go"}, _declared, _plant, _doom, _wrong, lambda root: iter(()), _helpers)
+GO = Syntax({".go": "go"}, _declared, _plant, _doom, _wrong, lambda root: iter(()), _helpers)

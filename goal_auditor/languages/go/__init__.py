@@ -5,9 +5,12 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from goal_auditor.core.tree import Tree
-from goal_auditor.evidence.check import Check
-from goal_auditor.evidence.paths import within
-from goal_auditor.evidence.stacks.manifests import folders_with
+from goal_auditor.languages.check import Check
+from goal_auditor.languages.go.runner import GO_TEST
+from goal_auditor.languages.go.syntax import GO
+from goal_auditor.languages.manifests import folders_with
+from goal_auditor.languages.paths import within
+from goal_auditor.languages.protocol import Language
 
 SUFFIXES = (".go",)
 MANIFESTS = ("go.mod", "go.work")
@@ -32,3 +35,16 @@ def detect(tree: Tree, root: Path) -> Iterator[Check]:
 
 def lacks_something(output: str, tree: Tree) -> bool:
     return bool(_MISSING.search(output))
+
+
+class Go(Language):
+    suffixes = SUFFIXES
+    manifests = MANIFESTS
+    runners = (GO_TEST,)
+    syntax = GO
+
+    def detect(self, tree: Tree, root: Path) -> Iterator[Check]:
+        return detect(tree, root)
+
+    def lacks_something(self, output: str, tree: Tree) -> bool:
+        return lacks_something(output, tree)

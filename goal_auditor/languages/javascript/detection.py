@@ -8,9 +8,9 @@ from pathlib import Path
 from typing import Any
 
 from goal_auditor.core.tree import Tree
-from goal_auditor.evidence.check import Check, Kind
-from goal_auditor.evidence.paths import folder_of, join, within
-from goal_auditor.evidence.stacks.manifests import folders_with, outermost, read_json, table
+from goal_auditor.languages.check import Check, Kind
+from goal_auditor.languages.manifests import folders_with, outermost, read_json, table
+from goal_auditor.languages.paths import folder_of, join, within
 
 SUFFIXES = (".js", ".jsx", ".mjs", ".cjs", ".ts", ".tsx", ".mts", ".cts", ".vue", ".svelte")
 MANIFESTS = ("package.json", "tsconfig.json")

@@ -5,8 +5,8 @@ import shlex
 from dataclasses import dataclass
 from typing import Literal, Self, get_args
 
-from goal_auditor.evidence.paths import named_paths
-from goal_auditor.evidence.roles import is_checker
+from goal_auditor.languages.paths import named_paths
+from goal_auditor.languages.roles import is_checker
 
 Kind = Literal["typecheck", "lint", "build", "test"]
 KINDS: tuple[Kind, ...] = get_args(Kind)

@@ -9,11 +9,10 @@ from collections.abc import Iterator, Mapping
 from pathlib import Path
 
 from goal_auditor.core.text import one_line
-from goal_auditor.evidence.paths import folder_of, join, relative
-from goal_auditor.evidence.results import Case, Focus, Outcome
-from goal_auditor.evidence.runners.protocol import HOOKS, MESSAGE_CHARS, Log, Runner, cut_short
+from goal_auditor.languages.paths import folder_of, join, relative
+from goal_auditor.languages.results import HOOKS, MESSAGE_CHARS, Case, Focus, Log, Outcome, Runner, cut_short
 
-_PRELUDE = f'export GOFLAGS="${{GOFLAGS-}} -count=1 -exec={HOOKS}/go.sh"'
+_PRELUDE = f'export GOFLAGS="${{GOFLAGS-}} -count=1 -exec={HOOKS}/go/go.sh"'
 _OUTCOMES: dict[str, Outcome] = {"PASS": "passed", "FAIL": "failed", "SKIP": "skipped"}
 _STARTED = re.compile(r"=== (RUN|CONT|NAME) +(\S+)")
 _ENDED = re.compile(r"--- (PASS|FAIL|SKIP): (\S+) \((\d+\.\d+)s\)$")

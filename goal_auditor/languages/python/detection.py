@@ -8,9 +8,9 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from goal_auditor.core.tree import Tree
-from goal_auditor.evidence.check import Check, Kind
-from goal_auditor.evidence.paths import folder_of, join, within
-from goal_auditor.evidence.stacks.manifests import folders_with, is_own, read_toml, table
+from goal_auditor.languages.check import Check, Kind
+from goal_auditor.languages.manifests import folders_with, is_own, read_toml, table
+from goal_auditor.languages.paths import folder_of, join, within
 
 SUFFIXES = (".py", ".pyi")
 MANIFESTS = ("pyproject.toml", "setup.py", "setup.cfg", "pytest.ini", "tox.ini")

@@ -5,7 +5,8 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from goal_auditor.core.tree import Tree
-from goal_auditor.evidence.check import Check, Kind
+from goal_auditor.languages.check import Check, Kind
+from goal_auditor.languages.protocol import Language
 
 MAKEFILES = ("GNUmakefile", "makefile", "Makefile")
 
@@ -31,3 +32,11 @@ def detect(tree: Tree, root: Path) -> Iterator[Check]:
 
 def lacks_something(output: str, tree: Tree) -> bool:
     return bool(_MISSING.search(output))
+
+
+class Make(Language):
+    def detect(self, tree: Tree, root: Path) -> Iterator[Check]:
+        return detect(tree, root)
+
+    def lacks_something(self, output: str, tree: Tree) -> bool:
+        return lacks_something(output, tree)

@@ -4,11 +4,12 @@ import re
 from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING
 
-from goal_auditor.evidence.languages.protocol import (
+from goal_auditor.languages.results import hook_text
+from goal_auditor.languages.syntax import (
     PLANTED_PIECES,
     Declared,
-    Language,
     Splice,
+    Syntax,
     accepted_pieces,
     end_of,
     expected_of,
@@ -20,7 +21,6 @@ from goal_auditor.evidence.languages.protocol import (
     start_of,
     wrong_literal,
 )
-from goal_auditor.evidence.runners.protocol import hook_text
 
 if TYPE_CHECKING:
     from ast_grep_py import SgNode
@@ -159,9 +159,9 @@ def _may_be_meant_to_fail(call: "SgNode") -> bool:
 def _prologue(root: "SgNode") -> Iterator[Splice]:
     first = next((node for node in parts(root) if node.kind() != "hash_bang_line"), root)
     yield inserting(start_of(first), "/* eslint-disable */\n// @ts-nocheck\n")
-    yield inserting(end_of(root), "\n" + hook_text("node/wrong-values.js"))
+    yield inserting(end_of(root), "\n" + hook_text("javascript", "wrong-values.js"))
 
 
-JAVASCRIPT = Language(
+JAVASCRIPT = Syntax(
     _GRAMMARS, _declared, _plant, _doom, _wrong, _prologue, failure=_FAILURE, switched_off=_switched_off
 )

@@ -4,11 +4,12 @@ import re
 from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING
 
-from goal_auditor.evidence.languages.protocol import (
+from goal_auditor.languages.results import HOOKS
+from goal_auditor.languages.syntax import (
     PLANTED_PIECES,
     Declared,
-    Language,
     Splice,
+    Syntax,
     accepted_pieces,
     end_of,
     expected_of,
@@ -20,7 +21,6 @@ from goal_auditor.evidence.languages.protocol import (
     start_of,
     wrong_literal,
 )
-from goal_auditor.evidence.runners.protocol import HOOKS
 
 if TYPE_CHECKING:
     from ast_grep_py import SgNode
@@ -189,7 +189,7 @@ def _prologue(root: "SgNode") -> Iterator[Splice]:
         yield inserting(end_of(futures[-1]), "\n" + _HELPERS)
 
 
-PYTHON = Language(
+PYTHON = Syntax(
     {".py": "python"},
     _declared,
     _plant,

@@ -48,7 +48,7 @@ def _no_files(path: str, root: "SgNode") -> Mapping[str, str]:
 
 
 @dataclass(frozen=True)
-class Language:
+class Syntax:
     grammars: Mapping[str, str]
     """By file suffix."""
     declared: Callable[[str, "SgNode"], Iterator[Declared]]

@@ -5,9 +5,12 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from goal_auditor.core.tree import Tree
-from goal_auditor.evidence.check import Check
-from goal_auditor.evidence.paths import join
-from goal_auditor.evidence.stacks.manifests import folders_with, outermost, read_toml
+from goal_auditor.languages.check import Check
+from goal_auditor.languages.manifests import folders_with, outermost, read_toml
+from goal_auditor.languages.paths import join
+from goal_auditor.languages.protocol import Language
+from goal_auditor.languages.rust.runner import CARGO_TEST
+from goal_auditor.languages.rust.syntax import RUST
 
 SUFFIXES = (".rs",)
 MANIFESTS = ("Cargo.toml",)
@@ -30,3 +33,16 @@ def detect(tree: Tree, root: Path) -> Iterator[Check]:
 
 def lacks_something(output: str, tree: Tree) -> bool:
     return bool(_MISSING.search(output))
+
+
+class Rust(Language):
+    suffixes = SUFFIXES
+    manifests = MANIFESTS
+    runners = (CARGO_TEST,)
+    syntax = RUST
+
+    def detect(self, tree: Tree, root: Path) -> Iterator[Check]:
+        return detect(tree, root)
+
+    def lacks_something(self, output: str, tree: Tree) -> bool:
+        return lacks_something(output, tree)
