@@ -8,14 +8,15 @@ from dataclasses import replace
 from pathlib import Path
 
 from goal_auditor.agents import flags
-from goal_auditor.agents.mcp_relay import LONGEST_CALL_S, SERVER, TOOL_NAMES, relay_command
 from goal_auditor.agents.process import for_a_turn
 from goal_auditor.agents.reporting import Advice, forget, remember, report_call
 from goal_auditor.core.report import Usage
 from goal_auditor.core.run import AgentPlan, AuditOptions
 from goal_auditor.core.text import one_line
-from goal_auditor.goals import prompts, wire
+from goal_auditor.goals import prompts
 from goal_auditor.goals.agent import TurnContext, TurnFailed
+from goal_auditor.host import wire
+from goal_auditor.host.relay import LONGEST_CALL_S, SERVER, TOOL_NAMES, relay_command
 from goal_auditor.models import ModelChoice
 from goal_auditor.models.logins import claude, usage
 from goal_auditor.models.logins.program import own_home, text_of

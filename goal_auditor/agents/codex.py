@@ -9,14 +9,15 @@ from contextlib import suppress
 from pathlib import Path
 
 from goal_auditor.agents import flags
-from goal_auditor.agents.mcp_relay import LONGEST_CALL_S, SERVER, relay_command
 from goal_auditor.agents.process import run_to_end
 from goal_auditor.agents.reporting import Advice, counted, forget, remember
 from goal_auditor.core.report import Usage
 from goal_auditor.core.run import AgentPlan, AuditOptions
 from goal_auditor.core.text import one_line
-from goal_auditor.goals import prompts, wire
+from goal_auditor.goals import prompts
 from goal_auditor.goals.agent import TurnContext, TurnFailed
+from goal_auditor.host import wire
+from goal_auditor.host.relay import LONGEST_CALL_S, SERVER, relay_command
 from goal_auditor.models import ModelChoice
 from goal_auditor.models.logins import codex
 from goal_auditor.models.logins.program import START_TIMEOUT_S, asking, own_home, text_of

@@ -24,10 +24,10 @@ def goal(ctx: typer.Context, root: opt.Root = None, as_json: opt.AsJson = False)
         return
     import asyncio
 
-    from goal_auditor.interactive import client
+    from goal_auditor.host import calls
 
-    if client.run_socket():
-        print(asyncio.run(client.call_goal_tool("get_goal", {}))["text"])
+    if calls.run_socket():
+        print(asyncio.run(calls.call_goal_tool("get_goal", {}))["text"])
     else:
         _show(_seat(root), as_json)
 
@@ -48,13 +48,13 @@ def set_goal(
     text = opt.read_goal(goal, goal_file)
 
     from goal_auditor.core.goal import checked_goal
-    from goal_auditor.interactive import markers
+    from goal_auditor.host import discovery
     from goal_auditor.interactive.seat import Seat
     from goal_auditor.interactive.terminal import require_user
     from goal_auditor.workspace.location import project_root
 
     project = project_root(root)
-    seat = Seat(markers.of_project(project))
+    seat = Seat(discovery.of_project(project))
     replacing = _unfinished(seat)
     require_user("replace a goal" if replacing else "set a goal", terminal=replacing)
     options = flags.options().model_dump(mode="json")
@@ -105,7 +105,7 @@ def clear(root: opt.Root = None, as_json: opt.AsJson = False) -> None:
 
 
 def _seat(root: str | None) -> "Seat":
-    from goal_auditor.interactive.client import key_here
+    from goal_auditor.host.calls import key_here
     from goal_auditor.interactive.seat import Seat
     from goal_auditor.workspace.location import project_root
 

@@ -18,7 +18,7 @@ class Event(StrEnum):
 
 def hook(agent: Agent, event: Event) -> None:
     """Answer one of an agent's hooks. Its input is on stdin."""
-    from goal_auditor.interactive.hook import respond
+    from goal_auditor.host.hook import respond
 
     if output := respond(agent.value, event.value, sys.stdin.buffer.read()):
         print(json.dumps(output))

@@ -27,7 +27,7 @@ def update_goal(
     """
     import asyncio
 
-    from goal_auditor.interactive.client import call_goal_tool, raise_fault
+    from goal_auditor.host.calls import call_goal_tool, raise_fault
 
     arguments = {"status": status.value, "completionSummary": summary}
     result = asyncio.run(call_goal_tool("update_goal", arguments))

@@ -25,7 +25,7 @@ def watch(
 
     Waits for one to start in this project. Exits 0 when it ends, and 3 if it dies.
     """
-    from goal_auditor.goals import window
+    from goal_auditor.host import window
     from goal_auditor.workspace.location import project_root
 
     project = project_root(root)
@@ -40,7 +40,7 @@ def _show(project: Path, socket: Path | None, json_lines: bool) -> None:
     import asyncio
 
     from goal_auditor.core.events import Emit, Event
-    from goal_auditor.goals import watcher
+    from goal_auditor.host import watcher
     from goal_auditor.reports.live import live_view
     from goal_auditor.settings import state_dir
     from goal_auditor.store import Store

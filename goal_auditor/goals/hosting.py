@@ -10,7 +10,7 @@ from typing import Any
 from goal_auditor.core.events import Event
 from goal_auditor.goals.agent import Agent, TurnContext, TurnFailed
 from goal_auditor.goals.gate import Gate
-from goal_auditor.goals.server import Server
+from goal_auditor.host.server import Server
 from goal_auditor.settings.schema import seconds
 
 TICK_S = 0.1

@@ -11,7 +11,7 @@ from goal_auditor.core.goal import Halted
 from goal_auditor.core.report import Record, Text
 from goal_auditor.core.run import Goal
 from goal_auditor.goals.gate import Gate
-from goal_auditor.interactive import markers
+from goal_auditor.host import discovery
 from goal_auditor.pipeline import AuditContext
 from goal_auditor.settings import Settings, state_dir
 from goal_auditor.store import Store
@@ -52,8 +52,8 @@ class Seat:
 
     async def vacate(self, held: ExitStack, why: str) -> Goal | None:
         """Send the goal's host away, pause the goal, and keep other hosts off it for the life of `held`."""
-        if socket := markers.socket_of(self.key):
-            markers.unmark(socket)
+        if socket := discovery.socket_of(self.key):
+            discovery.unmark(socket)
         if goal := self._stored():
             await self._own(goal.id, held)
             self._halt(Halted("aborted", why))
@@ -93,7 +93,7 @@ class Seat:
 def seat_of(conversation: str) -> Seat | None:
     """The project's seat whose unfinished goal this conversation has taken up."""
     for goal in Store(state_dir()).goals(unfinished=True):
-        seat = Seat(markers.of_project(goal.root))
+        seat = Seat(discovery.of_project(goal.root))
         if seat.occupant() == Occupant(goal_id=goal.id, conversation=conversation):
             return seat
     return None

@@ -13,7 +13,7 @@ from goal_auditor.core.run import AuditOptions, Goal, Turn
 from goal_auditor.goals import prompts
 from goal_auditor.goals.agent import TurnContext
 from goal_auditor.goals.gate import Gate
-from goal_auditor.interactive import markers
+from goal_auditor.host import discovery
 from goal_auditor.interactive.seat import Occupant, Seat
 from goal_auditor.models import ModelChoice
 from goal_auditor.pipeline import AuditContext
@@ -104,7 +104,7 @@ class Session:
     def bind(self, conversation: str) -> None:
         assert self.gate is not None
         self.seat.occupy(Occupant(goal_id=self.gate.goal.id, conversation=conversation))
-        markers.mark(markers.of_conversation(conversation), self.socket)
+        discovery.mark(discovery.of_conversation(conversation), self.socket)
 
     def opening(self) -> str:
         """The prompt that puts the goal before the agent."""
@@ -159,7 +159,7 @@ class Session:
         gate.note(Resumed())
         await gate.begin_turn()
         self.seat.occupy(Occupant(goal_id=goal.id))
-        markers.mark(self.seat.key, self.socket)
+        discovery.mark(self.seat.key, self.socket)
         self.gate = gate
         if conversation:
             self.bind(conversation)

@@ -10,9 +10,8 @@ from typing import Any
 
 from goal_auditor.core.errors import AuditFault, UsageError
 from goal_auditor.core.events import Emit, Event
-from goal_auditor.goals import wire
-from goal_auditor.interactive import client
-from goal_auditor.interactive.launch import host_command
+from goal_auditor.host import calls, wire
+from goal_auditor.host.launch import host_command
 
 # A project's configuration can change their values, but cannot take them away.
 AGENT_SHELL_VARIABLES = (wire.SOCKET_VARIABLE, "CLAUDECODE", "CODEX_THREAD_ID", "PI_SESSION_ID")
@@ -54,5 +53,5 @@ async def start_host(root: str, order: Mapping[str, Any], emit: Emit) -> None:
                 complaints.seek(0)
                 why = greeting.get("error") or complaints.read().strip().rpartition("\n")[2]
                 raise AuditFault(f"The goal's host process did not start. {why}")
-            result = await client.call(greeting["socket"], "start", order, relay, token=greeting["token"])
-    client.raise_fault(result)
+            result = await calls.call(greeting["socket"], "start", order, relay, token=greeting["token"])
+    calls.raise_fault(result)

@@ -11,7 +11,7 @@ from goal_auditor.core.text import one_line
 from goal_auditor.goals.agent import Agent
 from goal_auditor.goals.hosting import serving
 from goal_auditor.goals.runs import MakeAgent, ready_context
-from goal_auditor.goals.server import Server
+from goal_auditor.host.server import Server
 from goal_auditor.review.desk import Desk, checked_scope, still_open
 from goal_auditor.review.fixer import Errand, make_change
 from goal_auditor.review.reviewer import final_review, first_review

@@ -12,7 +12,7 @@ from goal_auditor.core.run import AgentPlan, Goal
 from goal_auditor.goals.agent import Agent, TurnContext
 from goal_auditor.goals.gate import Gate, Outcome
 from goal_auditor.goals.hosting import let_agent_work
-from goal_auditor.goals.server import Server
+from goal_auditor.host.server import Server
 from goal_auditor.pipeline import AuditContext
 from goal_auditor.review.reviewer import template
 from goal_auditor.skills import SIMPLIFY, guide

@@ -6,8 +6,8 @@ from pathlib import Path
 
 import pytest
 
-from goal_auditor.agents.mcp_relay import STILL_RUNNING, relay_command
-from goal_auditor.goals.server import Server
+from goal_auditor.host.relay import STILL_RUNNING, relay_command
+from goal_auditor.host.server import Server
 from goal_auditor.system import Refused, Rpc, talking_to
 
 CLAIM = {"name": "update_goal", "arguments": {"status": "complete"}}

@@ -2,14 +2,14 @@ import shutil
 
 import pytest
 
-from goal_auditor.interactive import markers
+from goal_auditor.host import discovery
 from tests.support.projects import repository
 
 
 @pytest.fixture(autouse=True)
 def no_host_outlives_its_test(user_dirs):
     """A host ends when its marker goes."""
-    directory = markers.directory()
+    directory = discovery.directory()
     yield
     shutil.rmtree(directory, ignore_errors=True)
 

@@ -11,7 +11,7 @@ from unittest.mock import patch
 import psutil
 from mcp import Client, StdioServerParameters
 
-from goal_auditor.interactive import markers
+from goal_auditor.host import discovery
 from goal_auditor.interactive.goal_tools import described
 from goal_auditor.interactive.install import set_up
 from goal_auditor.interactive.seat import Seat
@@ -41,11 +41,11 @@ def set_goal(root, *options, env=None):
 
 
 def goal_of(root):
-    return described(Seat(markers.of_project(root)).goal())
+    return described(Seat(discovery.of_project(root)).goal())
 
 
 def host_of(root):
-    socket = markers.socket_of(markers.of_project(root))
+    socket = discovery.socket_of(discovery.of_project(root))
     return psutil.Process(int(socket.split("goal-auditor-host-")[1].partition("-")[0]))
 
 
@@ -128,7 +128,7 @@ class PiTerminal:
         command = shlex.join(["pi", *self._flags, *flags])
         self._tmux("new-session", "-d", "-x", "200", "-y", "120", "-c", self._root, command, env=env)
         self.shows("goal-auditor.js")
-        eventually(lambda: any("interactive.host" in line for line in self.rig.network.processes().values()))
+        eventually(lambda: any("host.process" in line for line in self.rig.network.processes().values()))
 
     def type(self, line):
         self._tmux("send-keys", "-l", line)

@@ -25,7 +25,7 @@ def pi(tmp_path, root):
 
 
 def hosts(pi):
-    return [pid for pid, line in pi.rig.network.processes().items() if "interactive.host" in line]
+    return [pid for pid, line in pi.rig.network.processes().items() if "host.process" in line]
 
 
 def test_talk_is_continued_a_false_claim_is_rejected_and_the_fix_completes(pi, root):

@@ -8,7 +8,7 @@ from goal_auditor.agents.registry import make_agent
 from goal_auditor.core.errors import AuditFault, UsageError
 from goal_auditor.core.events import ignore
 from goal_auditor.core.run import AgentPlan, AuditOptions
-from goal_auditor.interactive.tools import TOOLS
+from goal_auditor.host.tools import TOOLS
 from goal_auditor.pipeline import AuditContext
 from goal_auditor.review.driver import run_pass
 from goal_auditor.settings import state_dir

@@ -100,7 +100,7 @@ def test_an_agent_that_never_corrects_is_escalated_after_three(pi):
     assert len(pi.rig.requests) == 8
 
     assert pi.has_window()
-    (host,) = [pid for pid, line in pi.rig.network.processes().items() if "interactive.host" in line]
+    (host,) = [pid for pid, line in pi.rig.network.processes().items() if "host.process" in line]
     psutil.Process(host).kill()
     pi.shows("verifier: disconnected")
     eventually(lambda: not pi.has_window())

@@ -11,11 +11,11 @@ from goal_auditor.core.events import Event, ignore
 from goal_auditor.core.identity import now
 from goal_auditor.core.run import AuditOptions, Goal
 from goal_auditor.core.turn_report import Correction, TurnReport
-from goal_auditor.goals import server as server_module
-from goal_auditor.goals import watcher, wire
 from goal_auditor.goals.gate import Gate
 from goal_auditor.goals.hosting import serving
-from goal_auditor.goals.server import Server
+from goal_auditor.host import server as server_module
+from goal_auditor.host import watcher, wire
+from goal_auditor.host.server import Server
 from goal_auditor.pipeline import AuditContext
 
 REPORT = TurnReport(turn_index=1, status="verified", confidence="VERIFIED", max_loops=3)

@@ -8,13 +8,14 @@ from functools import partial
 from pathlib import Path
 
 from goal_auditor.agents.acp.events import AcpEvents
-from goal_auditor.agents.mcp_relay import LONGEST_CALL_S, SERVER, listed_marker, relay_command
 from goal_auditor.agents.process import for_a_turn
 from goal_auditor.agents.reporting import Advice, forget, remember
 from goal_auditor.core.run import AgentPlan, AuditOptions
 from goal_auditor.core.text import one_line
-from goal_auditor.goals import prompts, wire
+from goal_auditor.goals import prompts
 from goal_auditor.goals.agent import TurnContext, TurnFailed
+from goal_auditor.host import wire
+from goal_auditor.host.relay import LONGEST_CALL_S, SERVER, listed_marker, relay_command
 from goal_auditor.models import ModelChoice
 from goal_auditor.models.logins.program import START_TIMEOUT_S
 from goal_auditor.system import Message, ProgramFailed, Refused, Rpc

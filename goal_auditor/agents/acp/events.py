@@ -5,10 +5,10 @@ import re
 from collections.abc import Callable
 from dataclasses import dataclass, field
 
-from goal_auditor.agents.mcp_relay import SERVER, TOOL_NAMES
 from goal_auditor.agents.reporting import counted
 from goal_auditor.core.report import Usage
 from goal_auditor.goals.agent import TurnContext
+from goal_auditor.host.relay import SERVER, TOOL_NAMES
 from goal_auditor.models.logins.program import text_of
 from goal_auditor.models.logins.usage import dollars, since, tokens
 from goal_auditor.system import Message

@@ -6,10 +6,10 @@ from pathlib import Path
 
 from goal_auditor.agents import flags
 from goal_auditor.agents.acp.agent import AcpAgent, greet, new_session
-from goal_auditor.agents.mcp_relay import SERVER
 from goal_auditor.core.run import AgentPlan, AuditOptions
 from goal_auditor.goals import prompts
 from goal_auditor.goals.agent import TurnContext
+from goal_auditor.host.relay import SERVER
 from goal_auditor.models import ModelChoice
 from goal_auditor.models.logins.program import asking
 from goal_auditor.system import Rpc

@@ -7,9 +7,9 @@ from pathlib import Path
 
 from goal_auditor.agents import flags
 from goal_auditor.agents.acp.agent import AcpAgent, greet, new_session, option
-from goal_auditor.agents.mcp_relay import SERVER, TOOL_NAMES
 from goal_auditor.core.run import AgentPlan, AuditOptions
 from goal_auditor.goals.agent import TurnContext
+from goal_auditor.host.relay import SERVER, TOOL_NAMES
 from goal_auditor.models import ModelChoice
 from goal_auditor.models.logins.program import asking, level_named, own_home
 from goal_auditor.system import Message, ProgramFailed, Rpc, json_object

@@ -4,11 +4,11 @@ import os
 from pathlib import Path
 from typing import Any
 
+from goal_auditor.host.launch import mcp_command
 from goal_auditor.interactive.install import skills
 from goal_auditor.interactive.install.files import Edit, File
 from goal_auditor.interactive.install.hooks import SERVER, set_hooks
 from goal_auditor.interactive.install.json_text import drop_if_empty, edited, section
-from goal_auditor.interactive.launch import mcp_command
 
 NEXT_STEPS = 'In a project, run `goal-auditor goal set "GOAL"`, then start claude and tell it to begin.'
 _PERMISSION = f"mcp__{SERVER}"

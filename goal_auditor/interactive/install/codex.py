@@ -4,12 +4,12 @@ import os
 from pathlib import Path
 from typing import Any
 
+from goal_auditor.host.launch import mcp_command
 from goal_auditor.interactive.install import skills
 from goal_auditor.interactive.install.files import Edit, File, refusal
 from goal_auditor.interactive.install.hooks import SERVER, TOOL_TIMEOUT_S, set_hooks
 from goal_auditor.interactive.install.json_text import edited
 from goal_auditor.interactive.install.toml_text import value_at, with_table
-from goal_auditor.interactive.launch import mcp_command
 
 NEXT_STEPS = (
     "Start codex and trust the three hooks when it asks, or in /hooks: until then it skips them silently.\n"

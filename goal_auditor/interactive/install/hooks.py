@@ -2,9 +2,9 @@
 
 from typing import Any
 
-from goal_auditor.interactive.hook import EVENTS, TIMEOUTS_S
+from goal_auditor.host.hook import EVENTS, TIMEOUTS_S
+from goal_auditor.host.launch import hook_command, is_hook_command
 from goal_auditor.interactive.install.json_text import drop_if_empty, section
-from goal_auditor.interactive.launch import hook_command, is_hook_command
 
 SERVER = "goal-auditor"
 TOOL_TIMEOUT_S = 24 * 3600

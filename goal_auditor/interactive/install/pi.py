@@ -4,9 +4,9 @@ import json
 from pathlib import Path
 
 from goal_auditor import interactive
+from goal_auditor.host.launch import anchored, host_command
 from goal_auditor.interactive.install import skills
 from goal_auditor.interactive.install.files import Edit, File, refusal
-from goal_auditor.interactive.launch import anchored, host_command
 from goal_auditor.settings import agent_dir
 
 NEXT_STEPS = "Start pi, or /reload it, and type: /goal GOAL"

@@ -7,8 +7,8 @@ from typing import Any
 
 from goal_auditor.agents.pi.agent import PiEvents
 from goal_auditor.core.run import AuditOptions
-from goal_auditor.interactive import markers
-from goal_auditor.interactive.caller import Caller, Handler, Result
+from goal_auditor.host import discovery
+from goal_auditor.host.caller import Caller, Handler, Result
 from goal_auditor.interactive.session import Session
 from goal_auditor.interactive.wording import standing, status_line, summary
 
@@ -53,7 +53,7 @@ def handlers(session: Session) -> dict[str, Handler]:
         if (session.is_open or session.turn) and (prompt := await session.end_turn(arguments.get("error"))):
             return state(prompt=prompt)
         session.release()
-        markers.unmark(session.socket)
+        discovery.unmark(session.socket)
         return state(text=standing(goal, RESUME) if (goal := session.goal) else NO_GOAL)
 
     return {"goal": command, "event": event, "settle": settle}

@@ -15,8 +15,8 @@ from goal_auditor.core.errors import UsageError
 from goal_auditor.core.events import Event
 from goal_auditor.core.reason import EXIT_USAGE
 from goal_auditor.core.turn_report import Correction
-from goal_auditor.goals import wire
-from goal_auditor.goals.rendezvous import SOCKET_NAME, private_directory
+from goal_auditor.host import wire
+from goal_auditor.host.rendezvous import SOCKET_NAME, private_directory
 
 MAX_BACKLOG_BYTES = wire.MAX_REPLY_BYTES
 MAX_PEERS = 128

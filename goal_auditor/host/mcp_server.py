@@ -18,9 +18,9 @@ from goal_auditor.core.errors import UsageError
 from goal_auditor.core.run import AuditOptions
 from goal_auditor.core.text import one_line, well_formed
 from goal_auditor.goals.tools import GOAL_TOOLS
-from goal_auditor.interactive import client, markers
-from goal_auditor.interactive.caller import Result
-from goal_auditor.interactive.tools import TOOLS
+from goal_auditor.host import calls, discovery
+from goal_auditor.host.caller import Result
+from goal_auditor.host.tools import TOOLS
 from goal_auditor.pipeline import AuditContext
 from goal_auditor.pipeline.case import fault_of
 from goal_auditor.settings import state_dir
@@ -36,7 +36,7 @@ class Tools:
     def __init__(self, root: Path) -> None:
         self._root = root
         # `run` brings goal tools of its own. A second pair, that reached another host, would be a way round it.
-        aside = client.under_run() and not client.run_socket()
+        aside = calls.under_run() and not calls.run_socket()
         self._goal_tools = {} if aside else {tool["name"]: tool for tool in GOAL_TOOLS}
 
     async def list(self, context: Context, params: object) -> types.ListToolsResult:
@@ -85,13 +85,13 @@ class Tools:
 
         try:
             if name in self._goal_tools:
-                return await client.call_goal_tool(name, arguments, relayed, self._root, process=os.getpid())
+                return await calls.call_goal_tool(name, arguments, relayed, self._root, process=os.getpid())
             if name not in TOOLS:
                 known = ", ".join([*self._goal_tools, *TOOLS])
                 raise UsageError(f"There is no tool {one_line(name)}. The tools are {known}.")
             # With a goal open, the agent should see the very checks and settings that will judge it.
-            if socket := client.live_socket(markers.of_project(self._root)):
-                return await client.call(socket, name, arguments, relayed)
+            if socket := calls.live_socket(discovery.of_project(self._root)):
+                return await calls.call(socket, name, arguments, relayed)
             context = AuditContext.configured(self._root, AuditOptions(), lambda event: progress(event.text))
             return await TOOLS[name].call(context, arguments)
         except Exception as error:

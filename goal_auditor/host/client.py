@@ -5,7 +5,7 @@ from collections.abc import Callable, Mapping
 from contextlib import closing
 
 from goal_auditor.core.errors import AuditFault
-from goal_auditor.goals import wire
+from goal_auditor.host import wire
 
 
 async def call_host(

@@ -7,7 +7,7 @@ from pydantic import BaseModel, Field
 
 from goal_auditor.core.errors import UsageError
 from goal_auditor.core.review import Review, ReviewLoop, Route, Step, Stopped, advance
-from goal_auditor.interactive.tool import Arguments, Tool
+from goal_auditor.host.tool import Arguments, Tool
 from goal_auditor.pipeline import AuditContext
 from goal_auditor.review.desk import Desk, checked_scope, still_open
 from goal_auditor.review.status import NoReview, status_of

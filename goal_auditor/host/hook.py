@@ -9,7 +9,7 @@ from typing import Any
 
 from goal_auditor.core.errors import AuditFault
 from goal_auditor.core.text import one_line
-from goal_auditor.interactive import client, markers
+from goal_auditor.host import calls, discovery
 
 EVENTS = {"prompt": "UserPromptSubmit", "tool": "PreToolUse", "stop": "Stop"}
 TIMEOUTS_S = {"prompt": 120, "tool": 120, "stop": 3600}
@@ -24,7 +24,7 @@ Answer = dict[str, Any]
 
 def respond(agent: str, event: str, given: bytes) -> dict[str, Any]:
     """The hook's output. Empty lets the agent carry on as if there were no hook."""
-    if not markers.directory().exists():
+    if not discovery.directory().exists():
         return {}
     hook: dict[str, Any] = {}
     try:
@@ -48,12 +48,12 @@ def _parsed(given: bytes) -> dict[str, Any]:
 
 def _answer(agent: str, event: str, hook: dict[str, Any]) -> Answer:
     conversation = hook["session_id"]
-    own = markers.of_conversation(conversation)
-    key = own if markers.socket_of(own) else markers.nearest(Path(hook["cwd"]).resolve())
-    if key is None or client.under_run():
-        markers.sweep()
+    own = discovery.of_conversation(conversation)
+    key = own if discovery.socket_of(own) else discovery.nearest(Path(hook["cwd"]).resolve())
+    if key is None or calls.under_run():
+        discovery.sweep()
         return {}
-    if not (socket := client.live_socket(key)):
+    if not (socket := calls.live_socket(key)):
         return _host_gone(event, key, conversation)
     tool_input = hook.get("tool_input")
     command = tool_input.get("command") if isinstance(tool_input, dict) else None
@@ -70,7 +70,7 @@ def _answer(agent: str, event: str, hook: dict[str, Any]) -> Answer:
     }
     try:
         answer = asyncio.run(
-            asyncio.wait_for(client.call(socket, "hook", facts), TIMEOUTS_S[event] - MARGIN_S)
+            asyncio.wait_for(calls.call(socket, "hook", facts), TIMEOUTS_S[event] - MARGIN_S)
         )
     except TimeoutError:
         raise AuditFault("the host is still busy") from None
@@ -94,14 +94,14 @@ def _host_gone(event: str, key: str, conversation: str) -> Answer:
     from goal_auditor.interactive.seat import Seat, seat_of
     from goal_auditor.interactive.wording import RESUME, standing
 
-    socket = markers.socket_of(key)
-    seat = seat_of(conversation) if key == markers.of_conversation(conversation) else Seat(key)
+    socket = discovery.socket_of(key)
+    seat = seat_of(conversation) if key == discovery.of_conversation(conversation) else Seat(key)
     occupant = seat and seat.occupant()
     if event == "tool" or (occupant and occupant.conversation not in (None, conversation)):
         return {}
     goal = seat and seat.goal()
     if socket:
-        markers.unmark(socket)
+        discovery.unmark(socket)
     return _trouble(event, standing(goal, RESUME)) if goal and goal.state.status == "paused" else {}
 
 

@@ -11,8 +11,8 @@ from goal_auditor.core.events import Event, EventKind
 from goal_auditor.core.identity import now
 from goal_auditor.core.report import Report
 from goal_auditor.core.turn_report import TurnReport
-from goal_auditor.goals import wire
-from goal_auditor.goals.rendezvous import live_sockets, sweep
+from goal_auditor.host import wire
+from goal_auditor.host.rendezvous import live_sockets, sweep
 from goal_auditor.store import Store
 
 POLL_S = 0.5

@@ -8,10 +8,9 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from goal_auditor.agents.relay import call_host
 from goal_auditor.core.errors import AuditFault, UsageError
-from goal_auditor.goals import wire
-from goal_auditor.interactive import markers
+from goal_auditor.host import discovery, wire
+from goal_auditor.host.client import call_host
 
 OnEvent = Callable[[wire.Message], None]
 
@@ -37,20 +36,20 @@ def under_run() -> bool:
 def key_here(root: Path | None = None) -> str:
     """Whose goal is meant: in pi's shell that session's, else the project's."""
     if root is None and (session := os.environ.get("PI_SESSION_ID")):
-        return markers.of_conversation(session)
+        return discovery.of_conversation(session)
     from goal_auditor.workspace.location import project_root
 
     top = root or project_root(None)
     # A goal may have been set for one folder of a repository.
     start = Path.cwd() if Path.cwd().is_relative_to(top) else top
-    return markers.nearest(start) or markers.of_project(top)
+    return discovery.nearest(start) or discovery.of_project(top)
 
 
 def live_socket(key: str) -> str | None:
     """The key's socket, unless its host is known to have ended."""
     import socket
 
-    path = markers.socket_of(key)
+    path = discovery.socket_of(key)
     if path is None:
         return None
     with socket.socket(socket.AF_UNIX) as probe:

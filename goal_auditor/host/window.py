@@ -10,7 +10,7 @@ from pathlib import Path
 from goal_auditor.core.errors import UsageError
 from goal_auditor.core.events import Emit, Event
 from goal_auditor.core.text import one_line
-from goal_auditor.goals.rendezvous import own_command
+from goal_auditor.host.rendezvous import own_command
 from goal_auditor.settings.places import is_inside
 
 NAME = "goal-auditor"

@@ -12,7 +12,7 @@ from goal_auditor.core.errors import UsageError
 from goal_auditor.core.text import one_line
 from goal_auditor.core.tree import Change
 from goal_auditor.evidence import list_checks, run_checks
-from goal_auditor.interactive.tool import Arguments, Tool
+from goal_auditor.host.tool import Arguments, Tool
 from goal_auditor.pipeline import AuditContext
 from goal_auditor.settings.schema import MAX_NUMBER
 

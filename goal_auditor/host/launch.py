@@ -4,8 +4,8 @@ import os
 import shlex
 import sys
 
-from goal_auditor.goals.rendezvous import own_command
-from goal_auditor.interactive import markers
+from goal_auditor.host import discovery
+from goal_auditor.host.rendezvous import own_command
 
 _TO_FIND_THE_HOST = ("HOME", "XDG_STATE_HOME", "PYTHONPATH", "PYTHONUSERBASE", "LD_LIBRARY_PATH")
 _TO_RUN_CHECKS = (
@@ -24,7 +24,7 @@ _TO_RUN_CHECKS = (
 
 
 def host_command() -> list[str]:
-    return [sys.executable, "-P", "-m", "goal_auditor.interactive.host"]
+    return [sys.executable, "-P", "-m", "goal_auditor.host.process"]
 
 
 def mcp_command() -> list[str]:
@@ -34,7 +34,7 @@ def mcp_command() -> list[str]:
 def hook_command(agent: str, event: str) -> str:
     """For a shell. While no goal is open anywhere, it does not even start Python."""
     words = [*_only(*_TO_FIND_THE_HOST), *own_command(), "hook", agent, event]
-    return f"test ! -d {shlex.quote(str(markers.directory()))} || exec {shlex.join(words)}"
+    return f"test ! -d {shlex.quote(str(discovery.directory()))} || exec {shlex.join(words)}"
 
 
 def is_hook_command(command: object) -> bool:

@@ -11,11 +11,11 @@ import sys
 from contextlib import suppress
 from pathlib import Path
 
-from goal_auditor.agents.relay import call_host
 from goal_auditor.core.errors import AuditFault
 from goal_auditor.core.reason import EXIT_USAGE
-from goal_auditor.goals import wire
 from goal_auditor.goals.tools import GOAL_TOOLS
+from goal_auditor.host import wire
+from goal_auditor.host.client import call_host
 
 SERVER = "goal"
 TOOL_NAMES = tuple(tool["name"] for tool in GOAL_TOOLS)
@@ -29,7 +29,9 @@ STILL_RUNNING = (
     'Call update_goal with status "complete" again: that waits for this same audit.'
 )
 _EARLIER = "This is the verdict on your earlier claim.\n"
-_START = "import sys; sys.path.append(sys.argv[1]); import goal_auditor.agents.mcp_relay as m; m.main(*sys.argv[2:])"
+_START = (
+    "import sys; sys.path.append(sys.argv[1]); import goal_auditor.host.relay as m; m.main(*sys.argv[2:])"
+)
 
 
 def relay_command(socket: str, patience_s: float = LONGEST_CALL_S) -> list[str]:

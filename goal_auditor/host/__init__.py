@@ -1,0 +1,1 @@
+"""The process that holds a goal, and every way to reach it."""

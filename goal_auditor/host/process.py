@@ -1,0 +1,176 @@
+"""The host process. It reads one order on stdin, and answers on stdout with its socket and a token.
+
+Whoever started it is the user, and proves that with the token. A host for pi ends with its stdin; one
+for `goal set` goes on until its goal is no longer open.
+"""
+
+import asyncio
+import json
+import secrets
+import signal
+import sys
+import time
+from collections.abc import Mapping
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from goal_auditor.core.errors import UsageError
+from goal_auditor.core.reason import EXIT_USAGE
+from goal_auditor.core.run import AuditOptions
+from goal_auditor.goals.tools import GOAL_TOOLS
+from goal_auditor.host import discovery
+from goal_auditor.host.caller import Caller, Handler, Result
+from goal_auditor.host.server import Server
+from goal_auditor.host.tools import TOOLS
+from goal_auditor.interactive import goal_tools
+from goal_auditor.interactive.hooked import Hooked
+from goal_auditor.interactive.pi import handlers as pi_handlers
+from goal_auditor.interactive.seat import Seat
+from goal_auditor.interactive.session import Session
+from goal_auditor.interactive.wording import status_line
+from goal_auditor.pipeline.case import fault_of
+from goal_auditor.settings import state_dir
+from goal_auditor.workspace import find_root
+
+TICK_S = 0.25
+IDLE_HOURS = 12
+
+
+class Host:
+    def __init__(self, order: Mapping[str, Any]) -> None:
+        self._order = order
+        self._for_pi = "pi_session" in order
+        self._token = secrets.token_hex(16)
+        self._handlers: dict[str, Any] = {}
+        self._server = Server(self._handlers)
+        self._calls: dict[str, asyncio.Task[Any]] = {}
+        self._heard_at = time.monotonic()
+
+    async def serve(self, stdin: asyncio.StreamReader) -> None:
+        signalled = asyncio.Event()
+        for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
+            asyncio.get_running_loop().add_signal_handler(number, signalled.set)
+        async with self._server:
+            self._open()
+            tools = [*GOAL_TOOLS, *(tool.declaration() for tool in TOOLS.values())]
+            _greet(socket=self._session.socket, token=self._token, tools=tools)
+            why = await self._watch(stdin, signalled)
+            # After an interruption the markers stay, so that the conversation's next hook tells the user.
+            if self._for_pi or why is None:
+                discovery.unmark(self._session.socket)
+        self._session.release(why)
+
+    def _open(self) -> None:
+        if self._for_pi:
+            root = find_root(Path(self._order["cwd"]).resolve())
+            key, agent = discovery.of_conversation(self._order["pi_session"]), "pi"
+        else:
+            root = Path(self._order["root"])
+            key, agent = discovery.of_project(root), None
+        self._server.root = root
+        self._session = session = Session(
+            root, Seat(key), str(self._server.path), self._server.publish, agent
+        )
+        self._hooked = Hooked(session)
+        for_agent: dict[str, Handler] = {
+            **{tool["name"]: partial(self._goal_tool, tool["name"]) for tool in GOAL_TOOLS},
+            **{name: partial(self._tool, name) for name in TOOLS},
+            **({} if self._for_pi else {"hook": self._hook}),
+            "cancel": self._cancel,
+        }
+        for_user = pi_handlers(session, self._server) if self._for_pi else {"start": self._start}
+        for name, handler in (for_agent | for_user).items():
+            self._handlers[name] = partial(self._handle, handler, name in for_user)
+
+    async def _watch(self, stdin: asyncio.StreamReader, signalled: asyncio.Event) -> str | None:
+        """Returns when the host is no longer wanted, with the reason if that interrupts the goal."""
+        session = self._session
+        while not signalled.is_set():
+            await asyncio.sleep(TICK_S)
+            if session.gate and discovery.socket_of(session.seat.key) != session.socket:
+                return None
+            if not stdin.at_eof():
+                continue
+            if self._for_pi:
+                return "pi was closed."
+            if not session.gate or not (session.is_open or self._hooked.working or self._calls):
+                return None
+            if not self._calls and time.monotonic() - self._heard_at > IDLE_HOURS * 3600:
+                return f"Nothing happened for {IDLE_HOURS} hours."
+        return "Its host process was told to end."
+
+    async def _handle(self, handler: Handler, for_user: bool, arguments: Mapping[str, Any]) -> Result:
+        """Every failure is an answer: the host outlives it, and so does the goal."""
+        task, call = asyncio.current_task(), secrets.token_hex(8)
+        assert task is not None
+        try:
+            caller = Caller.model_validate(arguments.get("caller") or {})
+            call = caller.call or call
+            self._calls[call] = task
+            if for_user and not secrets.compare_digest(caller.token.encode(), self._token.encode()):
+                raise UsageError("Only the user can do that, by a slash command or at a terminal.")
+            result = await handler({k: v for k, v in arguments.items() if k != "caller"}, caller)
+        except UsageError as error:
+            result = {"text": str(error), "exit_code": EXIT_USAGE, "error": "usage"}
+        except Exception as error:
+            fault = fault_of(error, self._session.seat.store.directory)
+            result = {"text": fault.message, "exit_code": fault.reason.exit_code, "error": fault.reason}
+        finally:
+            self._calls.pop(call, None)
+            self._heard_at = time.monotonic()
+        gate = self._session.gate
+        return {"status": status_line(gate.goal), **result} if gate else result
+
+    async def _cancel(self, arguments: Mapping[str, Any], caller: Caller) -> Result:
+        if task := self._calls.get(str(arguments.get("call"))):
+            task.cancel()
+            await asyncio.wait([task])
+        return {}
+
+    async def _start(self, arguments: Mapping[str, Any], caller: Caller) -> Result:
+        if "text" in arguments:
+            await self._session.set(arguments["text"], AuditOptions(**arguments["options"]), None)
+        else:
+            await self._session.resume(None, move=arguments["move"])
+        return {}
+
+    async def _hook(self, arguments: Mapping[str, Any], caller: Caller) -> Result:
+        return await self._hooked.answer(arguments) if self._session.gate else {}
+
+    async def _tool(self, name: str, arguments: Mapping[str, Any], caller: Caller) -> Result:
+        return await TOOLS[name].call(self._session.context(caller.model), arguments)
+
+    async def _goal_tool(self, name: str, arguments: Mapping[str, Any], caller: Caller) -> Result:
+        session = self._session
+        if not (gate := session.gate):
+            return await goal_tools.answer_without_host(session.goal, name, arguments)
+        if name == "update_goal" and session.is_open and not self._for_pi:
+            self._hooked.admit(caller.process)
+        result = await goal_tools.answer(gate, name, arguments)
+        if gate.goal.state.approved_tree and not self._for_pi and not self._hooked.has_hooks:
+            # Nothing will say when this agent stops, so the approved tree is final now.
+            await session.end_turn()
+        return result
+
+
+def _greet(**fields: object) -> None:
+    print(json.dumps(fields), flush=True)
+
+
+async def _serve() -> None:
+    stdin = asyncio.StreamReader()
+    await asyncio.get_running_loop().connect_read_pipe(lambda: asyncio.StreamReaderProtocol(stdin), sys.stdin)
+    if order := await stdin.readline():
+        try:
+            await Host(json.loads(order)).serve(stdin)
+        except Exception as error:
+            _greet(error=fault_of(error, state_dir()).message)
+
+
+def main() -> None:
+    asyncio.run(_serve())
+
+
+if __name__ == "__main__":
+    main()
