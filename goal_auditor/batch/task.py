@@ -20,7 +20,7 @@ from goal_auditor.core.identity import new_id, now
 from goal_auditor.core.report import Record, Report
 from goal_auditor.core.run import AuditOptions
 from goal_auditor.pipeline import AuditContext, Submission, audit_against
-from goal_auditor.pipeline.case import fault_of
+from goal_auditor.pipeline.progress import fault_of
 from goal_auditor.settings import Settings, load_settings, state_dir
 from goal_auditor.store import Store
 from goal_auditor.workspace import is_git_url, without_credentials

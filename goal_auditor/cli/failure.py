@@ -27,7 +27,7 @@ def failure_of(error: BaseException) -> Failure:
         return Failure(str(error), error.reason)
     if isinstance(error, typer.Abort) or not isinstance(error, Exception):
         return Failure("Cancelled.", Reason.ABORTED)
-    from goal_auditor.pipeline.case import fault_of
+    from goal_auditor.pipeline.progress import fault_of
     from goal_auditor.settings import state_dir
 
     fault = fault_of(error, state_dir())

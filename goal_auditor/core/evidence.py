@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 
-from goal_auditor.core.report import CheckResult, Finding, Record
+from goal_auditor.core.report import CheckResult, Finding, Level, Record
 
 _ORDER = {"blocking": 0, "suspect": 1, "note": 2}
 
@@ -19,13 +19,20 @@ class Evidence(Record):
     excused: tuple[str, ...] = ()
     """Checks with passing tests whose every failure is in the user's `knownFailures`."""
 
+    def at_level(self, level: Level) -> tuple[Finding, ...]:
+        return tuple(finding for finding in self.findings if finding.level == level)
+
+    @property
+    def blocking(self) -> tuple[Finding, ...]:
+        return self.at_level("blocking")
+
     @property
     def blocked(self) -> bool:
-        return any(finding.level == "blocking" for finding in self.findings)
+        return bool(self.blocking)
 
     @property
     def suspects(self) -> tuple[Finding, ...]:
-        return tuple(finding for finding in self.findings if finding.level == "suspect")
+        return self.at_level("suspect")
 
     @property
     def check_ran(self) -> bool:

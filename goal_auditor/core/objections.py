@@ -1,9 +1,7 @@
 """What stands between a report and an approval, in words that an agent can act on."""
 
-from collections.abc import Sequence
-
 from goal_auditor.core.reason import Reason
-from goal_auditor.core.report import Finding, Opinion, Report
+from goal_auditor.core.report import Claim, Finding, Opinion, Report
 from goal_auditor.core.text import cut
 
 MAX_OBJECTION_CHARS = 4000
@@ -31,26 +29,38 @@ def with_next_step(reason: Reason, why: str) -> str:
 def objections(report: Report) -> tuple[str, ...]:
     if report.approved:
         return ()
-    found = [_finding(finding) for finding in report.findings if finding.stands]
+    found = []
+    for finding in report.findings:
+        if finding.stands:
+            found.append(_about_finding(finding))
     for opinion in report.opinions:
-        found += _opinion(opinion, vetoed=report.reason is Reason.VETOED)
+        found += _from_opinion(opinion, vetoed=report.reason is Reason.VETOED)
     return tuple(cut(text, MAX_OBJECTION_CHARS) for text in found)
 
 
-def _finding(finding: Finding) -> str:
-    place = f" {finding.place}" if finding.place else ""
-    answer = f"\nThe auditor: {finding.answer}" if finding.answer else ""
-    return f"{finding.id} ({finding.level}){place}: {finding.message}{answer}"
+def _about_finding(finding: Finding) -> str:
+    head = f"{finding.id} ({finding.level}) {finding.place}".rstrip()
+    text = f"{head}: {finding.message}"
+    if finding.answer:
+        text += f"\nThe auditor: {finding.answer}"
+    return text
 
 
-def _opinion(opinion: Opinion, *, vetoed: bool) -> Sequence[str]:
-    unmet = [
-        f"{'Not met' if claim.status == 'failed' else 'Not verified'}: {claim.text}"
-        + (f" ({claim.evidence})" if claim.evidence and claim.evidence not in claim.text else "")
-        for claim in opinion.claims
-        if claim.status != "passed"
-    ]
-    if unmet or opinion.failure or not (vetoed or opinion.verdict == "disapproved"):
+def _from_opinion(opinion: Opinion, *, vetoed: bool) -> list[str]:
+    """The requirements that are not met; if a refusal names none, its own words."""
+    unmet = [_about_claim(claim) for claim in opinion.claims if claim.status != "passed"]
+    if unmet or opinion.failure:
         return unmet
     prose = opinion.reply.strip().rpartition("\n")[0].strip()
-    return [f"The {opinion.role}: {prose}"] if prose else []
+    if prose and (vetoed or opinion.verdict == "disapproved"):
+        return [f"The {opinion.role}: {prose}"]
+    return []
+
+
+def _about_claim(claim: Claim) -> str:
+    text = f"Not verified: {claim.text}"
+    if claim.status == "failed":
+        text = f"Not met: {claim.text}"
+    if claim.evidence and claim.evidence not in claim.text:
+        text += f" ({claim.evidence})"
+    return text

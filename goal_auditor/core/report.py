@@ -1,5 +1,6 @@
 """The report of one audit and its parts. These records are the public JSON format."""
 
+from collections import Counter
 from collections.abc import Iterable
 from datetime import datetime
 from typing import Annotated, Literal, Self
@@ -27,12 +28,15 @@ STATUS_WORDS: dict[CheckStatus, str] = {
     "unavailable": "could not run",
 }
 
-# A finding of one of these kinds means `checks_failed`; any other kind means `tampering`.
-FAILING_CHECK_KINDS = frozenset({"check_failed", "regression", "still_failing"})
-
 
 class Record(BaseModel):
     model_config = ConfigDict(frozen=True, defer_build=True, use_attribute_docstrings=True)
+
+
+def place_of(file: str | None, line: int | None) -> str:
+    if file and line:
+        return f"{file}:{line}"
+    return file or ""
 
 
 class Finding(Record):
@@ -55,7 +59,7 @@ class Finding(Record):
 
     @property
     def place(self) -> str:
-        return f"{self.file}:{self.line}" if self.file and self.line else self.file or ""
+        return place_of(self.file, self.line)
 
 
 class CheckError(Record):
@@ -116,15 +120,15 @@ class Usage(Record):
     @classmethod
     def total(cls, parts: Iterable["Usage"]) -> Self:
         """Add usages up. One unpriced part that used tokens makes the whole cost unknown."""
-        used = [p for p in parts if p.input_tokens or p.output_tokens or p.cost_usd]
-        costs = [p.cost_usd for p in used if p.cost_usd is not None]
-        return cls(
-            input_tokens=sum(p.input_tokens for p in used),
-            output_tokens=sum(p.output_tokens for p in used),
-            cache_read_tokens=sum(p.cache_read_tokens for p in used),
-            cache_write_tokens=sum(p.cache_write_tokens for p in used),
-            cost_usd=sum(costs) if used and len(costs) == len(used) else None,
-        )
+        tokens: Counter[str] = Counter()
+        costs = []
+        for part in parts:
+            if part.input_tokens or part.output_tokens or part.cost_usd:
+                tokens.update(part.model_dump(exclude={"cost_usd"}))
+                costs.append(part.cost_usd)
+        if not costs or None in costs:
+            return cls(**tokens)
+        return cls(**tokens, cost_usd=sum(filter(None, costs), 0.0))
 
 
 class ModelRef(Record):
@@ -162,6 +166,16 @@ class Opinion(Record):
     @property
     def used_tools(self) -> bool:
         return any(use.ok for use in self.commands)
+
+    @property
+    def heard(self) -> bool:
+        return self.failure is None and self.verdict is not None
+
+    def has_claim(self, *statuses: ClaimStatus) -> bool:
+        return any(claim.status in statuses for claim in self.claims)
+
+    def answers_to(self, finding_id: str) -> list[Answer]:
+        return [answer for answer in self.answers if answer.finding == finding_id]
 
 
 class ChangedFile(Record):

@@ -8,6 +8,7 @@ from itertools import repeat
 from typing import Literal, NamedTuple, Self
 
 Mode = Literal["file", "executable", "symlink"]
+ChangeStatus = Literal["added", "modified", "deleted"]
 
 MAX_TEXT_BYTES = 2 * 1024 * 1024
 _BATCH = 1024
@@ -48,8 +49,11 @@ class Tree:
     @classmethod
     def of(cls, files: Mapping[str, str | bytes]) -> Self:
         """A tree held in memory."""
-        data = {path: body.encode() if isinstance(body, str) else body for path, body in files.items()}
-        return cls({path: Entry(blob_digest(body), "file") for path, body in data.items()}, data.__getitem__)
+        data, entries = {}, {}
+        for path, body in files.items():
+            data[path] = body.encode() if isinstance(body, str) else body
+            entries[path] = Entry(blob_digest(data[path]), "file")
+        return cls(entries, data.__getitem__)
 
     def __contains__(self, path: str) -> bool:
         return path in self.entries
@@ -58,10 +62,13 @@ class Tree:
         """The files of these names, in any directory."""
         found, text = [], self._all_paths
         for name in names:
-            found += [name] if name in self.entries else []
-            end = 0
-            while (end := text.find(f"/{name}\0", end + 1)) >= 0:
-                found.append(text[text.rfind("\0", 0, end) + 1 : end + 1] + name)
+            if name in self.entries:
+                found.append(name)
+            slash = text.find(f"/{name}\0")
+            while slash >= 0:
+                start = text.rfind("\0", 0, slash) + 1
+                found.append(text[start : slash + 1] + name)
+                slash = text.find(f"/{name}\0", slash + 1)
         return found
 
     @cached_property
@@ -101,17 +108,30 @@ class Change:
     after: Tree
 
     @cached_property
-    def paths(self) -> Mapping[str, Literal["added", "modified", "deleted"]]:
+    def paths(self) -> Mapping[str, ChangeStatus]:
+        statuses: dict[str, ChangeStatus] = {}
         if self.before is None:
-            return {}
+            return statuses
         old, new = self.before.entries, self.after.entries
-        differing = sorted({path for path, _ in old.items() ^ new.items()})
-        return {p: "added" if p not in old else "deleted" if p not in new else "modified" for p in differing}
+        for path, _ in sorted(old.items() ^ new.items()):
+            if path not in old:
+                statuses[path] = "added"
+            elif path not in new:
+                statuses[path] = "deleted"
+            else:
+                statuses[path] = "modified"
+        return statuses
 
     def revert(self, paths: Iterable[str] | None = None) -> dict[str, Content | None]:
         """The edits that put these changed paths, or all of them, back as the baseline had them."""
-        before = self.before
-        if before is None:
-            return {}
-        chosen = self.paths if paths is None else [path for path in paths if path in self.paths]
-        return {path: before.content(path) if path in before else None for path in chosen}
+        edits: dict[str, Content | None] = {}
+        if self.before is None:
+            return edits
+        if paths is None:
+            paths = self.paths
+        for path in paths:
+            if self.paths.get(path) == "added":
+                edits[path] = None
+            elif path in self.paths:
+                edits[path] = self.before.content(path)
+        return edits

@@ -14,7 +14,7 @@ from goal_auditor.goals.gate import Gate
 from goal_auditor.goals.hosting import let_agent_work, serving
 from goal_auditor.host.server import Server
 from goal_auditor.host.window import offer_window
-from goal_auditor.pipeline.case import fault_of
+from goal_auditor.pipeline.progress import fault_of
 from goal_auditor.turn_check import Transcript, Verifier, account_for, correction_for
 
 BACK_OFF_S = 1.0

@@ -22,7 +22,7 @@ from goal_auditor.host import calls, discovery
 from goal_auditor.host.caller import Result
 from goal_auditor.host.tools import TOOLS
 from goal_auditor.pipeline import AuditContext
-from goal_auditor.pipeline.case import fault_of
+from goal_auditor.pipeline.progress import fault_of
 from goal_auditor.settings import state_dir
 
 HEARTBEAT_S = 5.0

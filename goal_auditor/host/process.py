@@ -29,7 +29,7 @@ from goal_auditor.interactive.pi import handlers as pi_handlers
 from goal_auditor.interactive.seat import Seat
 from goal_auditor.interactive.session import Session
 from goal_auditor.interactive.wording import status_line
-from goal_auditor.pipeline.case import fault_of
+from goal_auditor.pipeline.progress import fault_of
 from goal_auditor.settings import state_dir
 from goal_auditor.workspace import find_root
 

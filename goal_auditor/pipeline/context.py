@@ -13,9 +13,8 @@ from goal_auditor.core.errors import UsageError
 from goal_auditor.core.events import Emit, Event
 from goal_auditor.core.run import AuditOptions
 from goal_auditor.evidence import EvidenceOptions
-from goal_auditor.isolation import OpenBox, Project, Sandbox, choose_sandbox
+from goal_auditor.isolation import OpenBox, Project, Sandbox, SandboxOptions, choose_sandbox
 from goal_auditor.models import Model, ModelChoice, resolve_model
-from goal_auditor.pipeline.sandbox_options import sandbox_options
 from goal_auditor.settings import Settings, agent_dir, load_settings, state_dir
 from goal_auditor.settings.schema import seconds
 from goal_auditor.store import Store
@@ -68,8 +67,7 @@ class AuditContext:
 
     async def sandbox(self) -> Sandbox:
         if self._sandbox is None:
-            options = sandbox_options(self.settings, untrusted=self.options.untrusted)
-            self._sandbox = await choose_sandbox(options, self.root, self.emit)
+            self._sandbox = await choose_sandbox(self.sandbox_options, self.root, self.emit)
         return self._sandbox
 
     async def boxes(self, snapshot: Snapshot) -> OpenBox:
@@ -120,6 +118,22 @@ class AuditContext:
             total_s=seconds(settings.timeout_ms),
             idle_s=seconds(settings.idle_timeout_ms),
             command_s=seconds(settings.command_timeout_ms),
+        )
+
+    @property
+    def sandbox_options(self) -> SandboxOptions:
+        settings = self.settings
+        return SandboxOptions(
+            backend=settings.sandbox,
+            image=settings.image,
+            setup=settings.setup,
+            setup_network=settings.setup_network,
+            untrusted=self.options.untrusted,
+            memory_mb=settings.memory_mb,
+            pids=settings.pids,
+            cpus=settings.cpus,
+            disk_mb=settings.disk_mb,
+            mounts=[Path(mount) for mount in settings.mounts],
         )
 
     @property

@@ -8,7 +8,6 @@ from goal_auditor.core.events import ignore
 from goal_auditor.core.run import AuditOptions
 from goal_auditor.isolation import Diagnosis, diagnose
 from goal_auditor.pipeline.context import AuditContext
-from goal_auditor.pipeline.sandbox_options import sandbox_options
 from goal_auditor.settings import load_settings
 
 
@@ -17,13 +16,18 @@ async def examine(root: Path, options: AuditOptions) -> tuple[bool, list[Diagnos
     loaded = load_settings(root, {"sandbox": options.sandbox})
     context = AuditContext(root, options, loaded.settings, ignore)
     settings = [Diagnosis("settings", False, warning, "Correct or remove it.") for warning in loaded.warnings]
-    sandboxes = await asyncio.to_thread(
-        diagnose, sandbox_options(context.settings, untrusted=options.untrusted)
-    )
-    needed = [_store(context), *([await _model(context)] if options.use_model else [])]
-    ready = all(found.ok for found in (sandboxes[0], *needed)) and not (options.untrusted and settings)
-    fine = Diagnosis("settings", True, str(loaded.file or "no file; the defaults and the environment apply"))
-    return ready, [*(settings or [fine]), *sandboxes, *needed]
+    if not settings:
+        source = loaded.file or "no file; the defaults and the environment apply"
+        settings.append(Diagnosis("settings", True, str(source)))
+    sandboxes = await asyncio.to_thread(diagnose, context.sandbox_options)
+    others = [_store(context)]
+    if options.use_model:
+        others.append(await _model(context))
+
+    needed = [sandboxes[0], *others]
+    if options.untrusted:
+        needed += settings
+    return all(found.ok for found in needed), [*settings, *sandboxes, *others]
 
 
 def _store(context: AuditContext) -> Diagnosis:

@@ -13,8 +13,8 @@ from goal_auditor.core.goal import checked_goal
 from goal_auditor.core.report import Report
 from goal_auditor.core.run import AuditOptions
 from goal_auditor.pipeline.audit import audit
-from goal_auditor.pipeline.case import Case, Submission, fault_of
 from goal_auditor.pipeline.context import AuditContext
+from goal_auditor.pipeline.progress import AuditProgress, Submission, fault_of
 from goal_auditor.workspace import clone, is_git_url, without_credentials
 from goal_auditor.workspace.location import project_root
 
@@ -47,7 +47,7 @@ async def audit_against(
     except UsageError:
         raise
     except Exception as error:
-        return Case(context, submission, faults=[fault_of(error, context.store.directory)]).record()
+        return AuditProgress(context, submission, faults=[fault_of(error, context.store.directory)]).record()
     none = "" if context.baseline.tree else "none, as "
     context.emit(Event("info", f"Baseline: {none}{context.baseline.description}"))
     return await audit(context, submission, on_abort, snapshot)

@@ -1,15 +1,12 @@
 """Verify a pass with the evidence that an audit would gather, bound to one tree."""
 
-import asyncio
 from dataclasses import replace
 from typing import Literal
 
-from goal_auditor.core.evidence import Evidence, numbered
+from goal_auditor.core.evidence import Evidence
 from goal_auditor.core.review import ReviewLoop, Verification, Verified
-from goal_auditor.core.tree import Change
-from goal_auditor.evidence import gather, new_tests_fail_before
-from goal_auditor.pipeline import AuditContext
-from goal_auditor.pipeline.memo import StagedMemo
+from goal_auditor.evidence import new_tests_fail_before
+from goal_auditor.pipeline import AuditContext, examining
 from goal_auditor.workspace import Snapshot
 
 _NOTES = {
@@ -26,25 +23,20 @@ async def verify(context: AuditContext, loop: ReviewLoop, snapshot: Snapshot) ->
     if loop.test_command:
         # The agent may add to the user's own checks, and never replace them.
         options = replace(options, checks=list(dict.fromkeys([*options.checks, loop.test_command])))
-    change, open_box = Change(context.baseline.tree, snapshot.tree), await context.boxes(snapshot)
-    memo = StagedMemo(context.memo, await asyncio.to_thread(context.workspace.dependency_stamp, snapshot))
-    evidence = await gather(change, context.root, open_box, options, context.emit, memo)
-    status, notes = _status(evidence), list(evidence.notices)
-    if status != "failed" and loop.change and loop.change.kind == "fix":
-        tested = status == "passed" and await new_tests_fail_before(
-            change, context.root, open_box, options, memo
-        )
-        if not tested:
-            notes.append(_NOTES[tested])
-    edited = await asyncio.to_thread(context.workspace.dependency_findings, context.baseline)
-    findings = numbered([*evidence.findings, *edited])
-    after = await context.snapshot()
-    if held_still := (after.tree.fingerprint, after.stamp) == (tree, snapshot.stamp):
-        memo.keep()
+    async with examining(context, snapshot) as examination:
+        evidence = await examination.evidence(options)
+        status, notes = _status(evidence), list(evidence.notices)
+        if status != "failed" and loop.change and loop.change.kind == "fix":
+            tested = status == "passed" and await new_tests_fail_before(
+                examination.change, context.root, examination.open_box, options, examination.results
+            )
+            if not tested:
+                notes.append(_NOTES[tested])
+        held_still = await examination.written_files() is None
     verification = Verification(
         status=status if held_still else "failed",
         checks=evidence.checks,
-        findings=findings,
+        findings=evidence.findings,
         notes=tuple(notes),
     )
     return Verified(verification, tree, held_still)

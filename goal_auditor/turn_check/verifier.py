@@ -11,7 +11,7 @@ from goal_auditor.core.tree import Change, Tree
 from goal_auditor.core.turn_report import TurnClaim, TurnReport, grade
 from goal_auditor.models import Model
 from goal_auditor.pipeline import AuditContext
-from goal_auditor.pipeline.case import fault_of
+from goal_auditor.pipeline.progress import fault_of
 from goal_auditor.reports.turns import turn_status
 from goal_auditor.turn_check.examine import Dossier, Examination, examine
 from goal_auditor.turn_check.feedback import correction_for

@@ -34,7 +34,7 @@ class Submission:
 
 
 @dataclass
-class Case:
+class AuditProgress:
     context: AuditContext
     submission: Submission
     id: str = field(default_factory=new_id)
