@@ -10,7 +10,7 @@ from goal_auditor.cli import options as opt
 from goal_auditor.core.errors import UsageError
 
 if TYPE_CHECKING:
-    from goal_auditor.interactive.seat import Seat
+    from goal_auditor.goals.current import CurrentGoal
 
 
 def goal(ctx: typer.Context, root: opt.Root = None, as_json: opt.AsJson = False) -> None:
@@ -47,19 +47,19 @@ def set_goal(
     """
     text = opt.read_goal(goal, goal_file)
 
+    from goal_auditor.cli.terminal import require_user
     from goal_auditor.core.goal import checked_goal
+    from goal_auditor.goals.current import CurrentGoal
     from goal_auditor.host import discovery
-    from goal_auditor.interactive.seat import Seat
-    from goal_auditor.interactive.terminal import require_user
     from goal_auditor.workspace.location import project_root
 
     project = project_root(root)
-    seat = Seat(discovery.of_project(project))
-    replacing = _unfinished(seat)
+    current = CurrentGoal(discovery.of_project(project))
+    replacing = _unfinished(current)
     require_user("replace a goal" if replacing else "set a goal", terminal=replacing)
     options = flags.options().model_dump(mode="json")
     _start(str(project), {"text": checked_goal(text), "options": options})
-    _show(seat, as_json)
+    _show(current, as_json)
     print("Now tell your agent, in this project, to begin.", file=sys.stderr)
 
 
@@ -67,13 +67,13 @@ def pause(root: opt.Root = None, as_json: opt.AsJson = False) -> None:
     """Let the agent stop. An audit in progress is cancelled."""
     import asyncio
 
-    from goal_auditor.interactive.terminal import require_user
+    from goal_auditor.cli.terminal import require_user
 
     require_user("pause a goal", terminal=False)
-    if not _unfinished(seat := _seat(root)):
+    if not _unfinished(current := _seat(root)):
         raise UsageError("There is no goal to pause here. Set one with `goal-auditor goal set`.")
-    asyncio.run(seat.pause())
-    _show(seat, as_json)
+    asyncio.run(current.pause())
+    _show(current, as_json)
 
 
 def resume(
@@ -84,51 +84,51 @@ def resume(
     as_json: opt.AsJson = False,
 ) -> None:
     """Open a paused goal again. The settings are read afresh, the counts restart, the baseline is kept."""
-    from goal_auditor.interactive.terminal import require_user
+    from goal_auditor.cli.terminal import require_user
 
     require_user("resume a goal", terminal=False)
-    if not _unfinished(seat := _seat(root)) or not (found := seat.goal()):
+    if not _unfinished(current := _seat(root)) or not (found := current.goal()):
         raise UsageError("There is no goal to resume here. Set one with `goal-auditor goal set`.")
     _start(found.root, {"move": move})
-    _show(seat, as_json)
+    _show(current, as_json)
 
 
 def clear(root: opt.Root = None, as_json: opt.AsJson = False) -> None:
     """Drop the goal. Its audits stay in the history."""
     import asyncio
 
-    from goal_auditor.interactive.terminal import require_user
+    from goal_auditor.cli.terminal import require_user
 
-    require_user("clear a goal", terminal=_unfinished(seat := _seat(root)))
-    asyncio.run(seat.clear())
-    _show(seat, as_json)
+    require_user("clear a goal", terminal=_unfinished(current := _seat(root)))
+    asyncio.run(current.clear())
+    _show(current, as_json)
 
 
-def _seat(root: str | None) -> "Seat":
+def _seat(root: str | None) -> "CurrentGoal":
+    from goal_auditor.goals.current import CurrentGoal
     from goal_auditor.host.calls import key_here
-    from goal_auditor.interactive.seat import Seat
     from goal_auditor.workspace.location import project_root
 
-    return Seat(key_here(None if root is None else project_root(root)))
+    return CurrentGoal(key_here(None if root is None else project_root(root)))
 
 
-def _unfinished(seat: "Seat") -> bool:
-    found = seat.goal()
+def _unfinished(current: "CurrentGoal") -> bool:
+    found = current.goal()
     return found is not None and found.state.status != "complete"
 
 
 def _start(root: str, order: dict[str, object]) -> None:
     from goal_auditor.cli.running import run_with_progress
-    from goal_auditor.interactive.terminal import start_host
+    from goal_auditor.cli.terminal import start_host
 
     run_with_progress(lambda emit: start_host(root, order, emit))
 
 
-def _show(seat: "Seat", as_json: bool) -> None:
-    from goal_auditor.interactive.goal_tools import described
-    from goal_auditor.interactive.wording import RESUME, summary
+def _show(current: "CurrentGoal", as_json: bool) -> None:
+    from goal_auditor.goals.goal_tools import described
+    from goal_auditor.goals.wording import RESUME, summary
 
-    found = seat.goal()
+    found = current.goal()
     if as_json:
         print(json.dumps(described(found), indent=2))
     else:

@@ -97,7 +97,7 @@ async def call_goal_tool(
     if socket := live_socket(key):
         return await call(socket, tool, arguments, on_event, **caller)
 
-    from goal_auditor.interactive.goal_tools import answer_without_host
-    from goal_auditor.interactive.seat import Seat
+    from goal_auditor.goals.current import CurrentGoal
+    from goal_auditor.goals.goal_tools import answer_without_host
 
-    return await answer_without_host(Seat(key).goal(), tool, arguments)
+    return await answer_without_host(CurrentGoal(key).goal(), tool, arguments)

@@ -91,15 +91,17 @@ def _began(transcript: object) -> str | None:
 
 def _host_gone(event: str, key: str, conversation: str) -> Answer:
     """Tell the goal's own conversation, once."""
-    from goal_auditor.interactive.seat import Seat, seat_of
-    from goal_auditor.interactive.wording import RESUME, standing
+    from goal_auditor.goals.current import CurrentGoal, current_goal_of
+    from goal_auditor.goals.wording import RESUME, standing
 
     socket = discovery.socket_of(key)
-    seat = seat_of(conversation) if key == discovery.of_conversation(conversation) else Seat(key)
-    occupant = seat and seat.occupant()
+    current = (
+        current_goal_of(conversation) if key == discovery.of_conversation(conversation) else CurrentGoal(key)
+    )
+    occupant = current and current.occupant()
     if event == "tool" or (occupant and occupant.conversation not in (None, conversation)):
         return {}
-    goal = seat and seat.goal()
+    goal = current and current.goal()
     if socket:
         discovery.unmark(socket)
     return _trouble(event, standing(goal, RESUME)) if goal and goal.state.status == "paused" else {}

@@ -15,20 +15,20 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
+from goal_auditor.agents.pi import goal_command, verify_command
 from goal_auditor.core.errors import UsageError
 from goal_auditor.core.reason import EXIT_USAGE
 from goal_auditor.core.run import AuditOptions
+from goal_auditor.goals import goal_tools
+from goal_auditor.goals.current import CurrentGoal
+from goal_auditor.goals.hooks import HookHandler
+from goal_auditor.goals.session import Session
 from goal_auditor.goals.tools import GOAL_TOOLS
+from goal_auditor.goals.wording import status_line
 from goal_auditor.host import discovery
 from goal_auditor.host.caller import Caller, Handler, Result
 from goal_auditor.host.server import Server
 from goal_auditor.host.tools import TOOLS
-from goal_auditor.interactive import goal_tools
-from goal_auditor.interactive.hooked import Hooked
-from goal_auditor.interactive.pi import handlers as pi_handlers
-from goal_auditor.interactive.seat import Seat
-from goal_auditor.interactive.session import Session
-from goal_auditor.interactive.wording import status_line
 from goal_auditor.pipeline.progress import fault_of
 from goal_auditor.settings import state_dir
 from goal_auditor.workspace import find_root
@@ -70,16 +70,18 @@ class Host:
             key, agent = discovery.of_project(root), None
         self._server.root = root
         self._session = session = Session(
-            root, Seat(key), str(self._server.path), self._server.publish, agent
+            root, CurrentGoal(key), str(self._server.path), self._server.publish, agent
         )
-        self._hooked = Hooked(session)
+        self._hooked = HookHandler(session)
         for_agent: dict[str, Handler] = {
             **{tool["name"]: partial(self._goal_tool, tool["name"]) for tool in GOAL_TOOLS},
             **{name: partial(self._tool, name) for name in TOOLS},
             **({} if self._for_pi else {"hook": self._hook}),
             "cancel": self._cancel,
         }
-        for_user = pi_handlers(session, self._server) if self._for_pi else {"start": self._start}
+        for_user: dict[str, Handler] = {"start": self._start}
+        if self._for_pi:
+            for_user = goal_command.handlers(session) | verify_command.handlers(session, self._server)
         for name, handler in (for_agent | for_user).items():
             self._handlers[name] = partial(self._handle, handler, name in for_user)
 
@@ -88,7 +90,7 @@ class Host:
         session = self._session
         while not signalled.is_set():
             await asyncio.sleep(TICK_S)
-            if session.gate and discovery.socket_of(session.seat.key) != session.socket:
+            if session.gate and discovery.socket_of(session.current.key) != session.socket:
                 return None
             if not stdin.at_eof():
                 continue
@@ -114,7 +116,7 @@ class Host:
         except UsageError as error:
             result = {"text": str(error), "exit_code": EXIT_USAGE, "error": "usage"}
         except Exception as error:
-            fault = fault_of(error, self._session.seat.store.directory)
+            fault = fault_of(error, self._session.current.store.directory)
             result = {"text": fault.message, "exit_code": fault.reason.exit_code, "error": fault.reason}
         finally:
             self._calls.pop(call, None)

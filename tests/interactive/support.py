@@ -11,10 +11,10 @@ from unittest.mock import patch
 import psutil
 from mcp import Client, StdioServerParameters
 
+from goal_auditor.goals.current import CurrentGoal
+from goal_auditor.goals.goal_tools import described
 from goal_auditor.host import discovery
-from goal_auditor.interactive.goal_tools import described
 from goal_auditor.interactive.install import set_up
-from goal_auditor.interactive.seat import Seat
 from tests.support.agents import AgentRig
 from tests.support.cli import COMMAND, Done, cli, eventually
 
@@ -41,7 +41,7 @@ def set_goal(root, *options, env=None):
 
 
 def goal_of(root):
-    return described(Seat(discovery.of_project(root)).goal())
+    return described(CurrentGoal(discovery.of_project(root)).goal())
 
 
 def host_of(root):

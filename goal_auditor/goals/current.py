@@ -21,23 +21,23 @@ HANDOVER_S = 60.0
 HOST_GONE = Halted("aborted", "Its host process has ended, as after a restart.")
 
 
-class Occupant(Record):
+class Assignment(Record):
     goal_id: str
     conversation: Text | None = None
     """None until a conversation takes the goal up."""
 
 
-class Seat:
+class CurrentGoal:
     """Holds at most one goal. `key` comes from `markers`."""
 
     def __init__(self, key: str) -> None:
         self.key = key
         self.store = Store(state_dir())
 
-    def occupant(self) -> Occupant | None:
-        return self.store.get(KIND, self.key, Occupant)
+    def occupant(self) -> Assignment | None:
+        return self.store.get(KIND, self.key, Assignment)
 
-    def occupy(self, occupant: Occupant | None) -> None:
+    def occupy(self, occupant: Assignment | None) -> None:
         self.store.put(KIND, self.key, occupant)
 
     def goal(self) -> Goal | None:
@@ -90,12 +90,12 @@ class Seat:
             idle_gate(goal).note(halted)
 
 
-def seat_of(conversation: str) -> Seat | None:
-    """The project's seat whose unfinished goal this conversation has taken up."""
+def current_goal_of(conversation: str) -> CurrentGoal | None:
+    """The project's current whose unfinished goal this conversation has taken up."""
     for goal in Store(state_dir()).goals(unfinished=True):
-        seat = Seat(discovery.of_project(goal.root))
-        if seat.occupant() == Occupant(goal_id=goal.id, conversation=conversation):
-            return seat
+        current = CurrentGoal(discovery.of_project(goal.root))
+        if current.occupant() == Assignment(goal_id=goal.id, conversation=conversation):
+            return current
     return None
 
 

@@ -7,10 +7,10 @@ from typing import Any
 
 from goal_auditor.agents.pi.agent import PiEvents
 from goal_auditor.core.run import AuditOptions
+from goal_auditor.goals.session import Session
+from goal_auditor.goals.wording import standing, status_line, summary
 from goal_auditor.host import discovery
 from goal_auditor.host.caller import Caller, Handler, Result
-from goal_auditor.interactive.session import Session
-from goal_auditor.interactive.wording import standing, status_line, summary
 
 RESUME = "/goal resume"
 NO_GOAL = "There is no goal. Set one with /goal TEXT."

@@ -12,9 +12,9 @@ from goal_auditor.core.identity import new_id, now
 from goal_auditor.core.run import AuditOptions, Goal, Turn
 from goal_auditor.goals import prompts
 from goal_auditor.goals.agent import TurnContext
+from goal_auditor.goals.current import Assignment, CurrentGoal
 from goal_auditor.goals.gate import Gate
 from goal_auditor.host import discovery
-from goal_auditor.interactive.seat import Occupant, Seat
 from goal_auditor.models import ModelChoice
 from goal_auditor.pipeline import AuditContext
 
@@ -25,9 +25,9 @@ HOW_TO_CLAIM = f"The goal tools are goal-auditor's. {prompts.CLAIM_BY_TOOL}"
 class Session:
     """`gate` is None until this process has set or resumed the goal."""
 
-    def __init__(self, root: Path, seat: Seat, socket: str, emit: Emit, agent: str | None) -> None:
+    def __init__(self, root: Path, current: CurrentGoal, socket: str, emit: Emit, agent: str | None) -> None:
         self.root = root
-        self.seat = seat
+        self.current = current
         self.socket = socket
         self.emit = emit
         self.agent = agent
@@ -38,7 +38,7 @@ class Session:
 
     @property
     def goal(self) -> Goal | None:
-        return self.gate.goal if self.gate else self.seat.goal()
+        return self.gate.goal if self.gate else self.current.goal()
 
     @property
     def is_open(self) -> bool:
@@ -76,23 +76,23 @@ class Session:
 
     async def resume(self, agent_model: ModelChoice | None, *, move: bool = False) -> None:
         """Reads the settings afresh and restarts the counts. `move` frees it for another conversation."""
-        goal, occupant = self.goal, self.seat.occupant()
+        goal, occupant = self.goal, self.current.occupant()
         if goal is None or occupant is None or goal.state.status == "complete":
             raise UsageError("There is no goal to resume. Set a new one.")
         context = await self._ready_context(goal.options, agent_model)
         context.baseline = await asyncio.to_thread(context.workspace.load_baseline, goal.baseline)
         self.release()
-        if not (goal := await self.seat.vacate(self._held, "The user restarted it.")):
+        if not (goal := await self.current.vacate(self._held, "The user restarted it.")):
             raise UsageError("The goal has just been cleared. Set a new one.")
         await self._hold(goal, context, None if move else occupant.conversation)
 
     async def pause(self) -> None:
         self.release()
-        await self.seat.pause()
+        await self.current.pause()
 
     async def clear(self) -> None:
         self.release()
-        await self.seat.clear()
+        await self.current.clear()
 
     def release(self, why: str | None = None) -> None:
         """Let go of the goal; with `why`, pause it first."""
@@ -103,7 +103,7 @@ class Session:
 
     def bind(self, conversation: str) -> None:
         assert self.gate is not None
-        self.seat.occupy(Occupant(goal_id=self.gate.goal.id, conversation=conversation))
+        self.current.occupy(Assignment(goal_id=self.gate.goal.id, conversation=conversation))
         discovery.mark(discovery.of_conversation(conversation), self.socket)
 
     def opening(self) -> str:
@@ -158,8 +158,8 @@ class Session:
         gate = Gate(goal, context, sees_tools=self.agent is not None)
         gate.note(Resumed())
         await gate.begin_turn()
-        self.seat.occupy(Occupant(goal_id=goal.id))
-        discovery.mark(self.seat.key, self.socket)
+        self.current.occupy(Assignment(goal_id=goal.id))
+        discovery.mark(self.current.key, self.socket)
         self.gate = gate
         if conversation:
             self.bind(conversation)

@@ -6,8 +6,8 @@ from typing import Any
 
 from goal_auditor.core.errors import UsageError
 from goal_auditor.core.run import Goal
+from goal_auditor.goals.current import idle_gate
 from goal_auditor.goals.gate import Gate
-from goal_auditor.interactive.seat import idle_gate
 
 NO_GOAL = (
     "There is no goal here. The user sets one with `goal-auditor goal set TEXT`, or with /goal in pi; "

@@ -8,9 +8,9 @@ import psutil
 
 from goal_auditor.core.errors import UsageError
 from goal_auditor.core.goal import Halted
+from goal_auditor.goals.session import Session
 from goal_auditor.goals.tools import is_real_work
-from goal_auditor.interactive.session import Session
-from goal_auditor.interactive.wording import RESUME, standing
+from goal_auditor.goals.wording import RESUME, standing
 
 PROCESS = "process "
 """Starts the name of a conversation that is known only by the process of its MCP server."""
@@ -23,7 +23,7 @@ STILL_RUNNING = "If you cannot go on until your background work ends, stop again
 Answer = dict[str, Any]
 
 
-class Hooked:
+class HookHandler:
     """Answers hold any of `context` and `block` (for the agent), `notice` (for the user) and `halt`."""
 
     def __init__(self, session: Session) -> None:
@@ -101,7 +101,7 @@ class Hooked:
         return {"block": f"{prompt}\n{STILL_RUNNING}" if hook["background"] else prompt}
 
     def _owner(self) -> str | None:
-        occupant = self._session.seat.occupant()
+        occupant = self._session.current.occupant()
         owner = occupant.conversation if occupant else None
         if owner and owner.startswith(PROCESS) and not psutil.pid_exists(int(owner.removeprefix(PROCESS))):
             return None
