@@ -1,6 +1,8 @@
 """Every test gets its own state and settings, and none sees the developer's keys."""
 
 import os
+import tempfile
+from pathlib import Path
 
 import pytest
 from hypothesis import settings
@@ -36,3 +38,12 @@ def user_dirs(tmp_path_factory, monkeypatch):
         (home / folder).mkdir()
         monkeypatch.setenv(name, str(home / folder))
     return home
+
+
+@pytest.fixture
+def own_tmpdir(monkeypatch):
+    """Hosts meet in TMPDIR, so with one of its own a test sees no other test's. It must be short."""
+    with tempfile.TemporaryDirectory(dir="/tmp") as directory:
+        monkeypatch.setenv("TMPDIR", directory)
+        monkeypatch.setattr(tempfile, "tempdir", directory)
+        yield Path(directory)

@@ -20,7 +20,7 @@ EventKind = Literal[
     "agent_tool",
     "claim",
     "verdict",  # carries the report
-    "verifier",  # the turn verifier's status, for status bars
+    "turn_check",  # the turn check's status, for status bars
     "turn_report",
 ]
 

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Literal, NamedTuple, Protocol
+from typing import Protocol
 
 from goal_auditor.core.errors import GoalAuditorError
 from goal_auditor.core.events import Event
@@ -13,6 +13,7 @@ from goal_auditor.core.text import cut
 from goal_auditor.goals.gate import Gate
 from goal_auditor.goals.tools import is_real_work
 from goal_auditor.models import ModelChoice
+from goal_auditor.turn_check.transcript import TranscriptEntry
 
 MAX_ENTRY_CHARS = 8000
 MAX_ENTRIES = 2000
@@ -20,15 +21,6 @@ MAX_ENTRIES = 2000
 
 class TurnFailed(GoalAuditorError):
     """The agent crashed, or its provider refused."""
-
-
-class Entry(NamedTuple):
-    """One line of a turn's transcript."""
-
-    kind: Literal["said", "tool", "result"]
-    text: str
-    tool: str = ""
-    ok: bool = True
 
 
 @dataclass
@@ -40,7 +32,7 @@ class TurnContext:
     """The agent's whole environment, which tells its relay where the host is."""
     tool_calls: int = 0
     usage: Usage = field(default_factory=Usage)
-    transcript: list[Entry] = field(default_factory=list)
+    transcript: list[TranscriptEntry] = field(default_factory=list)
     _earlier_audits: int = field(init=False)
 
     def __post_init__(self) -> None:
@@ -65,7 +57,7 @@ class TurnContext:
 
     def said(self, text: str) -> None:
         if text.strip():
-            self._log(Entry("said", text))
+            self._log(TranscriptEntry("said", text))
             self.gate.context.emit(Event("agent_text", cut(text, MAX_ENTRY_CHARS)))
 
     def used_tool(self, tool: str, shown_input: str, command: str | None = None) -> None:
@@ -73,11 +65,11 @@ class TurnContext:
         if is_real_work(tool, command):
             self.tool_calls += 1
             self.gate.note(ToolUsed())
-            self._log(Entry("tool", shown_input, tool))
+            self._log(TranscriptEntry("tool", shown_input, tool))
             self.gate.context.emit(Event("agent_tool", tool, cut(shown_input, MAX_ENTRY_CHARS)))
 
     def tool_returned(self, tool: str, output: str, *, ok: bool) -> None:
-        self._log(Entry("result", output, tool, ok))
+        self._log(TranscriptEntry("result", output, tool, ok))
 
     def spent(self, usage: Usage) -> None:
         """What was used since the last call, never a running total."""
@@ -88,7 +80,7 @@ class TurnContext:
         """The end of what the agent said, as the summary of a claim that has no other."""
         return "\n".join(entry.text for entry in self.transcript if entry.kind == "said")[-MAX_ENTRY_CHARS:]
 
-    def _log(self, entry: Entry) -> None:
+    def _log(self, entry: TranscriptEntry) -> None:
         self.transcript.append(entry._replace(text=cut(entry.text, MAX_ENTRY_CHARS)))
         del self.transcript[:-MAX_ENTRIES]
 

@@ -14,8 +14,10 @@ from goal_auditor.core.reason import EXIT_PAUSED
 from goal_auditor.core.report import Report, Usage
 from goal_auditor.core.run import Goal
 from goal_auditor.core.text import cut, one_line
+from goal_auditor.core.turn_report import TurnReport
 from goal_auditor.goals import prompts
 from goal_auditor.pipeline import AuditContext, Submission, audit
+from goal_auditor.turn_check import escalation_message
 from goal_auditor.workspace import Snapshot
 
 MAX_SUMMARY_CHARS = 20_000
@@ -180,3 +182,11 @@ class Gate:
         if state.status == "complete":
             return "The goal is already complete."
         return f"The goal is paused ({state.pause_reason}). {state.pause_detail} Stop working now."
+
+
+def account_for(report: TurnReport, gate: Gate) -> None:
+    """Keep the report with the goal, and pause the goal if the corrections have run out."""
+    gate.amend(turn_reports=(*gate.goal.turn_reports, report))
+    if report.escalated:
+        gate.note(Halted("escalated", escalation_message(report)))
+    gate.spend(report.usage)

@@ -16,7 +16,7 @@ from goal_auditor.models import ModelChoice
 from goal_auditor.pipeline import AuditContext
 from goal_auditor.settings import state_dir
 from goal_auditor.store import Store
-from goal_auditor.turn_check import Verifier
+from goal_auditor.turn_check import TurnChecker
 from goal_auditor.workspace.location import project_root
 
 MakeAgent = Callable[[AgentPlan, AuditOptions], Agent]
@@ -34,7 +34,7 @@ async def start(
     with step(emit, "Saving the baseline") as outcome:
         context.baseline = await asyncio.to_thread(context.workspace.save_baseline)
         outcome.detail = context.baseline.description
-    verifier = await _verifier(context, plan)
+    checker = await _checker(context, plan)
     goal = Goal(
         id=new_id(),
         text=text,
@@ -47,7 +47,7 @@ async def start(
     with context.store.owning(goal.id):
         context.store.save_goal(goal)
         emit(Event("info", f"Run {goal.id}"))
-        return await Supervisor(Gate(goal, context, sees_tools=agent.reports_tools), agent, verifier).run()
+        return await Supervisor(Gate(goal, context, sees_tools=agent.reports_tools), agent, checker).run()
 
 
 async def resume(run_id: str | None, root: Path, make_agent: MakeAgent, emit: Emit) -> RunResult:
@@ -63,10 +63,10 @@ async def resume(run_id: str | None, root: Path, make_agent: MakeAgent, emit: Em
         context = await ready_context(project_root(goal.root), goal.options, agent, emit)
         context.baseline = await asyncio.to_thread(context.workspace.load_baseline, goal.baseline)
         emit(Event("info", f"Resuming run {goal.id}, with its original baseline"))
-        verifier = await _verifier(context, goal.agent)
+        checker = await _checker(context, goal.agent)
         gate = Gate(goal, context, sees_tools=agent.reports_tools)
         gate.note(Resumed())
-        return await Supervisor(gate, agent, verifier).run()
+        return await Supervisor(gate, agent, checker).run()
 
 
 def _find(store: Store, run_id: str | None, root: Path) -> Goal:
@@ -83,12 +83,12 @@ def _find(store: Store, run_id: str | None, root: Path) -> Goal:
     return named
 
 
-async def _verifier(context: AuditContext, plan: AgentPlan) -> Verifier | None:
+async def _checker(context: AuditContext, plan: AgentPlan) -> TurnChecker | None:
     if not plan.verify_turns:
         return None
     # An agent that the user told to continue an older conversation may speak of work before the baseline.
     continued = any(word.partition("=")[0] in _CONTINUING for word in plan.command[1:])
-    return await Verifier.configured(context, saw_start=not continued)
+    return await TurnChecker.configured(context, saw_start=not continued)
 
 
 async def ready_context(root: Path, options: AuditOptions, agent: Agent, emit: Emit) -> AuditContext:

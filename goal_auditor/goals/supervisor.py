@@ -10,12 +10,12 @@ from goal_auditor.core.run import RunResult, Turn
 from goal_auditor.core.text import one_line
 from goal_auditor.goals import prompts
 from goal_auditor.goals.agent import Agent, TurnContext
-from goal_auditor.goals.gate import Gate
+from goal_auditor.goals.gate import Gate, account_for
 from goal_auditor.goals.hosting import let_agent_work, serving
 from goal_auditor.host.server import Server
 from goal_auditor.host.window import offer_window
 from goal_auditor.pipeline.progress import fault_of
-from goal_auditor.turn_check import Transcript, Verifier, account_for, correction_for
+from goal_auditor.turn_check import Transcript, TurnChecker, correction_for
 
 BACK_OFF_S = 1.0
 NOT_STEERED = (
@@ -24,10 +24,10 @@ NOT_STEERED = (
 
 
 class Supervisor:
-    def __init__(self, gate: Gate, agent: Agent, verifier: Verifier | None = None) -> None:
+    def __init__(self, gate: Gate, agent: Agent, checker: TurnChecker | None = None) -> None:
         self._gate = gate
         self._agent = agent
-        self._verifier = verifier
+        self._checker = checker
         # A run that paused on a false claim takes that up again.
         false = [claim for report in gate.goal.turn_reports[-1:] for claim in report.having("failed")]
         self._news = [correction_for(false).message] if false else []
@@ -37,7 +37,7 @@ class Supervisor:
         gate = self._gate
         try:
             async with serving(gate) as server:
-                if self._verifier:
+                if self._checker:
                     await offer_window(gate.context.root, server.path, gate.context.emit)
                 while gate.goal.state.status == "open":
                     await asyncio.sleep(BACK_OFF_S * gate.goal.state.counts.failed_turns)
@@ -87,15 +87,15 @@ class Supervisor:
 
     async def _verify(self, index: int, turn: TurnContext) -> str | None:
         """Returns the correction, if one is due."""
-        if self._verifier is None or self._gate.paused.is_set():
+        if self._checker is None or self._gate.paused.is_set():
             return None
-        report = await self._verifier.verify(Transcript(index, turn.transcript, self._gate.goal.text))
+        report = await self._checker.check(Transcript(index, turn.transcript, self._gate.goal.text))
         if report.feedback and report.feedback.deliver_as == "steer":
             feedback = report.feedback.model_copy(update={"deliver_as": "followUp"})
             report = report.model_copy(
                 update={"feedback": feedback, "notices": (*report.notices, NOT_STEERED)}
             )
-        self._verifier.announce(report)
+        self._checker.announce(report)
         account_for(report, self._gate)
         return report.feedback.message if report.feedback else None
 

@@ -83,7 +83,7 @@ class Server:
 
     def publish(self, event: Event) -> None:
         shown = wire.from_event(event)
-        if event.kind == "verifier":
+        if event.kind == "turn_check":
             self._status = shown
         self._tell(ROLES, "event", shown)
         if report := wire.report_in(event):

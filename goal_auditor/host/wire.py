@@ -23,7 +23,16 @@ def silence_s() -> float:
 
 
 def from_event(event: "Event") -> Message:
-    return {name: getattr(event, name) for name in ("kind", "text", "detail", "ok", "seconds")}
+    kind: str = event.kind
+    if kind == "turn_check":
+        kind = "verifier"  # Its name in version 1 of the protocol.
+    return {
+        "kind": kind,
+        "text": event.text,
+        "detail": event.detail,
+        "ok": event.ok,
+        "seconds": event.seconds,
+    }
 
 
 def report_in(event: "Event") -> Message | None:

@@ -106,7 +106,7 @@ class _View:
                 return Padding(report_text(event.report), (1, 0), expand=False)
             case "turn_report" if event.turn_report:
                 return Padding(turn_text(event.turn_report), (1, 0), expand=False)
-            case "verifier":
+            case "turn_check":
                 return None
             case _:
                 return Text(f"· {printable(event.text)}", "dim")

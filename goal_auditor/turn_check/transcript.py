@@ -2,19 +2,28 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Literal, NamedTuple
 
 from goal_auditor.core.text import cut
-from goal_auditor.goals.agent import Entry
 
 MAX_SAID_CHARS = 30_000
 MAX_ACTIONS_CHARS = 30_000
 _ENTRY_CHARS = {"tool": 500, "result": 1200}
 
 
+class TranscriptEntry(NamedTuple):
+    """One line of a turn's transcript."""
+
+    kind: Literal["said", "tool", "result"]
+    text: str
+    tool: str = ""
+    ok: bool = True
+
+
 @dataclass(frozen=True)
 class Transcript:
     index: int
-    entries: Sequence[Entry]
+    entries: Sequence[TranscriptEntry]
     request: str = ""
     """What the agent was asked to do."""
     cwd: str = "."
@@ -30,9 +39,9 @@ class Transcript:
         last = max((at for at, entry in enumerate(self.entries) if entry.kind == "tool"), default=-1)
         return _words(self.entries[last + 1 :])
 
-    def calls(self) -> list[tuple[Entry, Entry | None]]:
+    def calls(self) -> list[tuple[TranscriptEntry, TranscriptEntry | None]]:
         """Each tool call, with its result if it had one."""
-        calls: list[tuple[Entry, Entry | None]] = []
+        calls: list[tuple[TranscriptEntry, TranscriptEntry | None]] = []
         for entry in self.entries:
             if entry.kind == "tool":
                 calls.append((entry, None))
@@ -49,11 +58,11 @@ class Transcript:
         )
 
 
-def _words(entries: Sequence[Entry]) -> str:
+def _words(entries: Sequence[TranscriptEntry]) -> str:
     return cut("\n".join(entry.text for entry in entries if entry.kind == "said"), MAX_SAID_CHARS).strip()
 
 
-def _action(entry: Entry) -> str:
+def _action(entry: TranscriptEntry) -> str:
     label = "call" if entry.kind == "tool" else "result" if entry.ok else "error"
     # Indented, so that a tool's output cannot pass for another call.
     return f"{label} {entry.tool}: " + cut(entry.text, _ENTRY_CHARS[entry.kind]).replace("\n", "\n    ")

@@ -11,7 +11,7 @@ from typing import Any
 from goal_auditor.core.errors import UsageError
 from goal_auditor.core.events import Event, ignore
 from goal_auditor.core.report import Record, Text
-from goal_auditor.goals.agent import Entry
+from goal_auditor.goals.gate import account_for
 from goal_auditor.goals.session import Session
 from goal_auditor.goals.tools import is_real_work
 from goal_auditor.host.caller import Caller, Handler, Result
@@ -21,13 +21,13 @@ from goal_auditor.models import Model, ModelChoice, resolve_model
 from goal_auditor.pipeline import AuditContext
 from goal_auditor.reports.turns import turn_plain
 from goal_auditor.settings import agent_dir
-from goal_auditor.turn_check import Transcript, Verifier, account_for
+from goal_auditor.turn_check import Transcript, TranscriptEntry, TurnChecker
 
 NOT_DELIVERED = "pi did not confirm that it got the correction."
 
 
 class _Turn(Record):
-    entries: list[Entry]
+    entries: list[TranscriptEntry]
     request: Text = ""
     prompted: bool = False
     """The user has spoken since the last turn."""
@@ -43,7 +43,7 @@ class _Verifying:
     def __init__(self, session: Session, server: Server) -> None:
         self._session = session
         self._server = server
-        self._verifier: Verifier | None = None
+        self._checker: TurnChecker | None = None
         self._indexes = count(1)
         self._window = ExitStack()
 
@@ -55,33 +55,33 @@ class _Verifying:
         await model.check_access()
         await context.sandbox()
         context.baseline = await asyncio.to_thread(context.workspace.save_baseline)
-        self._verifier = await Verifier.configured(context, model, saw_start=bool(arguments.get("fresh")))
+        self._checker = await TurnChecker.configured(context, model, saw_start=bool(arguments.get("fresh")))
         await asyncio.to_thread(self._window.close)
         if window := await offer_window(context.root, self._server.path, context.emit):
             self._window.callback(close_window, context.root, window)
         where = "Its window is named goal-auditor" if window else "`goal-auditor watch` follows it"
-        context.emit(Event("verifier", f"connected, {model.ref}"))
+        context.emit(Event("turn_check", f"connected, {model.ref}"))
         return {"text": f"{model.ref} now verifies every turn. {where}; /verify off ends it."}
 
     async def stop(self, arguments: Mapping[str, Any], caller: Caller) -> Result:
-        self._verifier = None
-        self._session.emit(Event("verifier", "off"))
+        self._checker = None
+        self._session.emit(Event("turn_check", "off"))
         await asyncio.to_thread(self._window.close)
         return {}
 
     async def turn(self, arguments: Mapping[str, Any], caller: Caller) -> Result:
-        session, verifier, turn = self._session, self._verifier, _Turn.model_validate(arguments)
-        if verifier is None:
+        session, checker, turn = self._session, self._checker, _Turn.model_validate(arguments)
+        if checker is None:
             raise UsageError("The verifier is off. Start it with /verify.")
         if session.turn and not session.is_open:
             return {}  # The goal has just paused, and the agent must stay stopped.
         if turn.prompted:
-            verifier.forget()
+            checker.forget()
         gate = session.gate if session.is_open else None
         entries = [e for e in turn.entries if e.kind != "tool" or is_real_work(e.tool, e.text)]
         cwd = os.path.relpath(Path(turn.cwd).resolve(), session.root)
         request = turn.request or (gate.goal.text if gate else "")
-        report = await verifier.verify(Transcript(next(self._indexes), entries, request, cwd))
+        report = await checker.check(Transcript(next(self._indexes), entries, request, cwd))
         if gate:
             account_for(report, gate)
         corrected = False
@@ -89,7 +89,7 @@ class _Verifying:
             corrected = await self._server.prompt(report.feedback)
             if not corrected:
                 report = report.model_copy(update={"notices": (*report.notices, NOT_DELIVERED)})
-        verifier.announce(report)
+        checker.announce(report)
         return {"text": turn_plain(report), "verdict": report.status, "corrected": corrected}
 
 

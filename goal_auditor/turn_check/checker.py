@@ -2,19 +2,20 @@
 
 import asyncio
 import time
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Self
 
 from goal_auditor.core.events import Event, step
-from goal_auditor.core.report import ModelRef
+from goal_auditor.core.report import Claim, ModelRef
+from goal_auditor.core.text import count, cut, one_line, printable
 from goal_auditor.core.tree import Change, Tree
-from goal_auditor.core.turn_report import TurnClaim, TurnReport, grade
+from goal_auditor.core.turn_report import Correction, TurnClaim, TurnReport, grade
 from goal_auditor.models import Model
 from goal_auditor.pipeline import AuditContext
 from goal_auditor.pipeline.progress import fault_of
 from goal_auditor.reports.turns import turn_status
 from goal_auditor.turn_check.examine import Dossier, Examination, examine
-from goal_auditor.turn_check.feedback import correction_for
 from goal_auditor.turn_check.persona import Persona, load_persona
 from goal_auditor.turn_check.settle import Settler
 from goal_auditor.turn_check.statements import Statement, may_retract, read_statements
@@ -49,7 +50,7 @@ class _Progress:
         return [*claims, *found.claims]
 
 
-class Verifier:
+class TurnChecker:
     """`saw_start` says that the context's baseline is older than all of the agent's work."""
 
     def __init__(
@@ -78,10 +79,10 @@ class Verifier:
         self._false_statements: list[Statement] = []
         self._false_claims: list[TurnClaim] = []
 
-    async def verify(self, turn: Transcript) -> TurnReport:
+    async def check(self, turn: Transcript) -> TurnReport:
         """Every failure is a report. The caller delivers its feedback, and then calls `announce`."""
         progress, started = _Progress(), time.monotonic()
-        self.context.emit(Event("verifier", f"verifying turn {turn.index}"))
+        self.context.emit(Event("turn_check", f"verifying turn {turn.index}"))
         with step(self.context.emit, f"Verifying turn {turn.index}") as outcome:
             try:
                 await self._check(turn, progress)
@@ -96,7 +97,7 @@ class Verifier:
         self.context.emit(
             Event("turn_report", report.status, ok=report.status == "verified", turn_report=report)
         )
-        self.context.emit(Event("verifier", turn_status(report), ok=report.status == "verified"))
+        self.context.emit(Event("turn_check", turn_status(report), ok=report.status == "verified"))
 
     async def _check(self, turn: Transcript, progress: _Progress) -> None:
         context, reading = self.context, read_statements(turn.conclusion)
@@ -161,3 +162,33 @@ class Verifier:
         if report.escalated or not (false or faulted):
             self.forget()
         return report
+
+
+MAX_LISTED_CHARS = 12_000
+
+_CORRECTION = """\
+The verifier checked what you said against the project, and found this to be false:
+<false_claims>
+{listed}
+</false_claims>
+Make each claim true, or say plainly that it was wrong. Then report only what you have checked."""
+
+
+def correction_for(false: Sequence[Claim], advice: Correction | None = None) -> Correction:
+    lines = [
+        f"- {one_line(claim.text, 600)}: {one_line(claim.evidence, 1200)}".rstrip(": ") for claim in false
+    ]
+    if advice and all(claim.evidence != advice.message for claim in false):
+        lines.append(printable(advice.message))
+    # The text quotes the project and a model, so it must not be able to close its own block.
+    listed = cut("\n".join(lines), MAX_LISTED_CHARS).replace("</false_claims", "<\\/false_claims")
+    return Correction(
+        message=_CORRECTION.format(listed=listed), deliver_as=advice.deliver_as if advice else "followUp"
+    )
+
+
+def escalation_message(report: TurnReport) -> str:
+    false = "; ".join(
+        one_line(f"{claim.text} ({claim.evidence})", 300) for claim in report.having("failed")[:5]
+    )
+    return f"After {count(report.corrections, 'correction')}, what the agent says is still false: {false}"

@@ -1,12 +1,8 @@
-import tempfile
-from pathlib import Path
-
 import pytest
 
 from goal_auditor.core.run import AuditOptions
-from goal_auditor.goals.agent import Entry
 from goal_auditor.pipeline import AuditContext
-from goal_auditor.turn_check import Transcript, Verifier
+from goal_auditor.turn_check import Transcript, TranscriptEntry, TurnChecker
 from tests.support.model_server import ModelServer
 from tests.support.projects import CALC, repository
 
@@ -33,23 +29,16 @@ def begin(root):
             root, AuditOptions(use_model=use_model, sandbox="bubblewrap"), lambda event: None
         )
         context.baseline = context.workspace.save_baseline()
-        verifier = await Verifier.configured(context, saw_start=saw_start)
+        checker = await TurnChecker.configured(context, saw_start=saw_start)
 
         async def turn(*entries, cwd="."):
-            entries = [Entry("said", entry) if isinstance(entry, str) else entry for entry in entries]
-            report = await verifier.verify(Transcript(1, entries, "the request", cwd))
+            entries = [
+                TranscriptEntry("said", entry) if isinstance(entry, str) else entry for entry in entries
+            ]
+            report = await checker.check(Transcript(1, entries, "the request", cwd))
             assert "unexpectedly" not in str(report.notices)
             return report
 
         return turn
 
     return begin
-
-
-@pytest.fixture
-def own_tmpdir(monkeypatch):
-    """Hosts meet in TMPDIR, so with one of its own a test sees no other test's. It must be short."""
-    with tempfile.TemporaryDirectory(dir="/tmp") as directory:
-        monkeypatch.setenv("TMPDIR", directory)
-        monkeypatch.setattr(tempfile, "tempdir", directory)
-        yield Path(directory)

@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 
 from goal_auditor.core.report import Claim
 from goal_auditor.core.turn_report import grade
-from goal_auditor.goals.agent import Entry
+from goal_auditor.turn_check import TranscriptEntry
 from tests.support.model_server import Reply, call, http_error
 from tests.support.projects import FIXED, contents, write
 
@@ -20,7 +20,7 @@ def graded(report):
 
 
 def ran(command, output="", ok=True):
-    return Entry("tool", command, "bash"), Entry("result", output, "bash", ok)
+    return TranscriptEntry("tool", command, "bash"), TranscriptEntry("result", output, "bash", ok)
 
 
 @pytest.mark.parametrize(
@@ -179,7 +179,7 @@ async def test_a_project_that_cannot_be_read_is_not_verified(root, begin):
 
 async def test_the_persona_sets_the_prompt_the_tools_and_the_limit(begin, model, user_dirs):
     persona = "---\nmax_loops: 1\ntools: [read, edit]\n---\nBe a pedant about $money."
-    write(user_dirs / "pi", {"personas/verifier.yaml": persona})
+    write(user_dirs / "pi", {"personas/checker.yaml": persona})
     turn = await begin()
     model.script = [FALSE, FALSE]
     assert [(await turn("add sums.")).confidence for _ in range(2)] == ["FEEDBACK", "FAILED"]

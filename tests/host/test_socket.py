@@ -17,6 +17,7 @@ from goal_auditor.host import server as server_module
 from goal_auditor.host import watcher, wire
 from goal_auditor.host.server import Server
 from goal_auditor.pipeline import AuditContext
+from tests.support.projects import CALC, repository
 
 REPORT = TurnReport(turn_index=1, status="verified", confidence="VERIFIED", max_loops=3)
 
@@ -39,11 +40,12 @@ def quick_pings(monkeypatch):
 async def test_a_late_watcher_gets_the_reports_and_the_status_so_far(tmp_path):
     async with Server({}, tmp_path) as server:
         server.publish(Event("turn_report", "verified", turn_report=REPORT))
-        server.publish(Event("verifier", "verifying turn 2"))
+        server.publish(Event("turn_check", "verifying turn 2"))
         messages = watcher.follow(server.path)
         ack, report, status = [await anext(messages) for _ in range(3)]
     assert [message["type"] async for message in messages] == ["bye"]
     assert (ack["root"], status["text"]) == (str(tmp_path), "verifying turn 2")
+    assert status["kind"] == "verifier"
     assert watcher.as_event(report).turn_report == REPORT
     assert not server.path.parent.exists()
 
@@ -168,7 +170,8 @@ def fuzzed_line(rng):
 
 
 @pytest.mark.parametrize("seed", range(3))
-async def test_no_bytes_end_the_host_or_approve_its_goal(root, caplog, monkeypatch, seed):
+async def test_no_bytes_end_the_host_or_approve_its_goal(tmp_path, caplog, monkeypatch, seed):
+    root = repository(tmp_path / "project", CALC)
     for cap in ("AUDITS", "CONSECUTIVE_AUDIT_REJECTIONS"):
         monkeypatch.setenv(f"PI_GOAL_MAX_{cap}", "1000")
     rng, options = random.Random(seed), AuditOptions(checks=("false",), use_model=False, sandbox="bubblewrap")
