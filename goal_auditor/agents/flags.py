@@ -5,7 +5,7 @@ from collections.abc import Collection, Mapping, Sequence
 from pathlib import Path
 
 from goal_auditor.core.errors import UsageError
-from goal_auditor.models.logins.program import in_project
+from goal_auditor.system.paths import is_inside
 
 ELSEWHERE = "it would work outside the audited project; use goal-auditor's --root"
 NOT_SAVED = "each turn continues the saved conversation"
@@ -55,6 +55,6 @@ def without_project_files(flags: Sequence[str], names: Collection[str], root: Pa
         path = os.path.join(root, os.path.expanduser(value or ""))
         if not os.path.lexists(path):
             kept.append((name, value))
-        elif not in_project(path, root):
+        elif not is_inside(os.path.abspath(path), root):
             kept.append((name, os.path.abspath(path)))
     return words(kept)

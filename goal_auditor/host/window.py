@@ -2,7 +2,6 @@
 
 import asyncio
 import os
-import shutil
 import subprocess
 from contextlib import suppress
 from pathlib import Path
@@ -11,7 +10,7 @@ from goal_auditor.core.errors import UsageError
 from goal_auditor.core.events import Emit, Event
 from goal_auditor.core.text import one_line
 from goal_auditor.host.rendezvous import own_command
-from goal_auditor.settings.places import is_inside
+from goal_auditor.system.paths import find_program
 
 NAME = "goal-auditor"
 TIMEOUT_S = 20
@@ -50,8 +49,7 @@ def close_window(root: Path, window: str) -> None:
 
 
 def _tmux(root: Path, *words: str) -> str:
-    folders = [path for path in os.get_exec_path() if os.path.isabs(path) and not is_inside(Path(path), root)]
-    program = shutil.which("tmux", path=os.pathsep.join(folders))
+    program = find_program("tmux", root)
     try:
         if program is None:
             raise OSError("it is not on PATH")

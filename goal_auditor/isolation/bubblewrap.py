@@ -16,20 +16,13 @@ from goal_auditor.core.events import Emit
 from goal_auditor.isolation import cgroups
 from goal_auditor.isolation.assets import script
 from goal_auditor.isolation.gocache import with_go_cache
-from goal_auditor.isolation.hostpaths import (
-    SYSTEM_PATH,
-    SYSTEM_ROOTS,
-    find_program,
-    read_small,
-    real,
-    search_path,
-    suits_overlay,
-)
+from goal_auditor.isolation.hostpaths import SYSTEM_PATH, SYSTEM_ROOTS, read_small, suits_overlay
 from goal_auditor.isolation.protocol import Box, Project, SandboxOptions
 from goal_auditor.isolation.runner import LayerError, Runner, Stopped
 from goal_auditor.isolation.seccomp import keyring_filter
 from goal_auditor.isolation.toolchains import Toolchains
 from goal_auditor.isolation.view import View, host_view, layers, shown
+from goal_auditor.system.paths import find_program, real, search_path
 
 _CAP_SYS_ADMIN = 21
 
@@ -57,7 +50,7 @@ def find_programs(root: Path | None) -> Programs:
         ("cp", "coreutils"),
     ]:
         directories = search_path(root) if name == "bwrap" else [*map(Path, SYSTEM_PATH), *search_path(root)]
-        if (program := find_program(name, directories, root)) is None:
+        if (program := find_program(name, root, directories)) is None:
             raise SandboxError(
                 f"`{name}` is not installed. Install it, as with `sudo apt-get install {package}`."
             )

@@ -7,7 +7,8 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from goal_auditor.core.tree import Content
-from goal_auditor.isolation.hostpaths import directory_from, read_small
+from goal_auditor.isolation.hostpaths import read_small
+from goal_auditor.system.paths import directory_from
 
 HOME = "/tmp/.home"
 

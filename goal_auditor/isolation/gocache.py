@@ -21,8 +21,9 @@ from pathlib import Path
 import platformdirs
 
 from goal_auditor.core.events import Emit, step
-from goal_auditor.isolation.hostpaths import find_program, read_small, real, within
+from goal_auditor.isolation.hostpaths import read_small
 from goal_auditor.isolation.view import View
+from goal_auditor.system.paths import find_program, is_inside, real
 
 _TEST = 'package warm\n\nimport "testing"\n{imports}\nfunc TestNothing(t *testing.T) {{}}\n'
 _IMPORT = re.compile(r'^(?:import)?[ \t]*[\w.]*[ \t]*"([a-z][a-z0-9/]*)"', re.MULTILINE)
@@ -35,15 +36,17 @@ async def with_go_cache(view: View, root: Path, emit: Emit) -> View:
         return view
     entries = map(Path, view.env["PATH"].split(":"))
     path = [
-        entry for entry in entries if not within(entry, root) and not entry.is_relative_to(view.env["HOME"])
+        entry
+        for entry in entries
+        if not is_inside(entry, root) and not entry.is_relative_to(view.env["HOME"])
     ]
     home = platformdirs.user_cache_path("goal-auditor") / "go"
     # A `go` that the user's PATH reaches through a link is a link in the box's home too.
     linked = [
         Path(os.fsdecode(link.data)).parent for name, link in view.files.items() if name.endswith("/bin/go")
     ]
-    go = find_program("go", [*linked, *path], root)
-    if go is None or within(home, root):
+    go = find_program("go", root, [*linked, *path])
+    if go is None or is_inside(home, root):
         return view
     try:
         home /= hashlib.sha256(repr((real(go), go.stat().st_mtime_ns)).encode()).hexdigest()[:16]

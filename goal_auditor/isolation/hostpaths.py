@@ -1,11 +1,11 @@
 """Paths on the host: which programs may be run there, and which parts of a toolchain may be shown."""
 
 import os
-import shutil
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from goal_auditor.core.errors import SandboxError
+from goal_auditor.system.paths import real
 
 SYSTEM_PATH = ("/usr/local/sbin", "/usr/local/bin", "/usr/sbin", "/usr/bin", "/sbin", "/bin")
 SYSTEM_ROOTS = tuple(Path("/", name) for name in ("bin", "sbin", "lib", "lib32", "lib64", "libx32"))
@@ -32,33 +32,6 @@ _SYSTEM_CONFIG = (
     "ssl/openssl.cnf",
 )
 _MAX_LINKS = 20
-
-
-def within(path: Path, root: Path) -> bool:
-    return path.is_relative_to(root) or real(path).is_relative_to(real(root))
-
-
-def real(path: Path) -> Path:
-    return Path(os.path.realpath(path))
-
-
-def directory_from(variable: str, default: Path) -> Path:
-    value = os.environ.get(variable, "")
-    return Path(value) if os.path.isabs(value) else default
-
-
-def search_path(root: Path | None) -> list[Path]:
-    """The user's PATH, less what the project could have put a program in."""
-    entries = dict.fromkeys(Path(entry) for entry in os.get_exec_path() if os.path.isabs(entry))
-    return [entry for entry in entries if os.path.isdir(entry) and not (root and within(entry, root))]
-
-
-def find_program(name: str, directories: Iterable[Path | str], root: Path | None) -> Path | None:
-    for directory in directories:
-        found = shutil.which(name, path=directory)
-        if found and not (root and any(within(hop, root) for hop in hops(Path(found)))):
-            return Path(found)
-    return None
 
 
 def hops(path: Path) -> Iterator[Path]:

@@ -6,17 +6,9 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from goal_auditor.isolation.hostpaths import (
-    find_program,
-    hops,
-    is_system,
-    prefix_parts,
-    read_small,
-    real,
-    search_path,
-    within,
-)
+from goal_auditor.isolation.hostpaths import hops, is_system, prefix_parts, read_small
 from goal_auditor.isolation.virtualenvs import managed_environment
+from goal_auditor.system.paths import find_program, is_inside, real, search_path
 
 VIRTUALENVS = (".venv", "venv", "env")
 
@@ -48,7 +40,9 @@ class Toolchains:
 
 def user_toolchains(root: Path, untrusted: bool) -> Toolchains:
     """What the user's PATH offers, in its order, after the virtualenv that their tools keep for the project."""
-    directories = [found for entry in search_path(root) for found in _behind_shims(entry, root, untrusted)]
+    directories = []
+    for entry in filter(os.path.isdir, search_path(root)):
+        directories += _behind_shims(entry, root, untrusted)
     if not untrusted and (managed := managed_environment(root)):
         directories.insert(0, managed / "bin")
     tools = Toolchains()
@@ -58,12 +52,12 @@ def user_toolchains(root: Path, untrusted: bool) -> Toolchains:
             tools.path.append(real(directory))
         elif (is_system(directory) and directory.parent.name in ("", "usr", "local")) or (
             _is_toolchain(directory.parent)
-            and any(find_program(name, [directory], root) for name in _PROGRAMS)
+            and any(find_program(name, root, [directory]) for name in _PROGRAMS)
         ):
             tools.path.append(directory)
             tools.mounts += _installation(directory / "python3")
     for name in _PROGRAMS:
-        if program := find_program(name, directories, root):
+        if program := find_program(name, root, directories):
             shown = program.parent in tools.path
             chain = [hop for hop in hops(program) if shown or _is_shown_whole(hop)] or [real(program)]
             tools.mounts += [mount for hop in chain for mount in _installation(hop)]
@@ -92,13 +86,13 @@ def project_mounts(root: Path) -> list[Path]:
         config.parent for pattern in ("*", "*/*") for config in root.glob(f"{pattern}/.venv/pyvenv.cfg")
     ]
     for venv in [*project_environments(root), *packages]:
-        if not within(real(venv), root):
+        if not is_inside(real(venv), root):
             mounts += [part for hop in hops(venv) if _is_toolchain(hop) for part in prefix_parts(hop)]
         mounts += _base_interpreter(venv)
     if real(root / "node_modules").name == "node_modules":
         mounts += [hop for hop in hops(root / "node_modules") if os.path.isdir(hop)]
     # A toolchain faked inside the project, under whatever name, could link to any file of the user's.
-    return [mount for mount in mounts if not within(mount.parent, root) and "proc" not in mount.parts[:2]]
+    return [mount for mount in mounts if not is_inside(mount.parent, root) and "proc" not in mount.parts[:2]]
 
 
 def _base_interpreter(venv: Path) -> Iterator[Path]:
@@ -198,7 +192,7 @@ def _ask(directory: Path, names: list[str], root: Path) -> list[Path]:
     env = kept | {"PATH": path, "RUSTUP_AUTO_INSTALL": "0", "GOTOOLCHAIN": "local"}
     found = []
     for name in names:
-        if (program := find_program(name, [directory], root)) is None:
+        if (program := find_program(name, root, [directory])) is None:
             continue
         arguments, step = _QUESTIONS[name]
         try:

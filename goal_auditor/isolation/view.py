@@ -8,9 +8,10 @@ from pathlib import Path
 from goal_auditor.core.errors import SandboxError
 from goal_auditor.core.tree import Content
 from goal_auditor.isolation.caches import HOME, Caches, package_caches
-from goal_auditor.isolation.hostpaths import SYSTEM_PATH, is_system, outermost, real, system_mounts
+from goal_auditor.isolation.hostpaths import SYSTEM_PATH, is_system, outermost, system_mounts
 from goal_auditor.isolation.protocol import Box, Project, SandboxOptions
 from goal_auditor.isolation.toolchains import Toolchains, project_environments, project_mounts
+from goal_auditor.system.paths import real
 
 _LINKS = f"{HOME}/.local/bin"
 

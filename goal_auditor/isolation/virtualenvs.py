@@ -7,7 +7,8 @@ import re
 from collections.abc import Iterator
 from pathlib import Path
 
-from goal_auditor.isolation.hostpaths import directory_from, read_small, real, within
+from goal_auditor.isolation.hostpaths import read_small
+from goal_auditor.system.paths import directory_from, is_inside, real
 
 
 def managed_environment(root: Path) -> Path | None:
@@ -16,7 +17,7 @@ def managed_environment(root: Path) -> Path | None:
         return None
     found = (*_poetry(root), *_pipenv(root))
     return next(
-        (venv for venv in found if os.path.isfile(venv / "pyvenv.cfg") and not within(venv, root)), None
+        (venv for venv in found if os.path.isfile(venv / "pyvenv.cfg") and not is_inside(venv, root)), None
     )
 
 

@@ -9,12 +9,12 @@ from collections.abc import Mapping
 from pathlib import Path
 
 from goal_auditor.core.errors import ModelUnresolved
+from goal_auditor.system.paths import path_variable
 
 # Long enough to unlock a password manager.
 COMMAND_SECONDS = 30.0
 
 _REFERENCE = re.compile(r"\$(?:([$!])|\{([A-Za-z_]\w*)\}|([A-Za-z_]\w*))", re.ASCII)
-_SPELLINGS = (os.path.normpath, os.path.realpath)
 
 
 class Credentials:
@@ -50,15 +50,6 @@ class Credentials:
             )
         return text
 
-    def _search_path(self) -> str:
-        """An activated virtualenv puts the project's own programs first on PATH."""
-        entries = self._variables.get("PATH", os.defpath).split(os.pathsep)
-        return os.pathsep.join(
-            entry
-            for entry in entries
-            if not (self._root and any(Path(f(entry)).is_relative_to(self._root) for f in _SPELLINGS))
-        )
-
     async def _run(self, command: str, subject: str) -> str:
         # Neither the command nor what it prints is ever shown: either may hold the secret.
         try:
@@ -66,7 +57,8 @@ class Credentials:
                 command,
                 # Never the current directory: there a relative name would run the project's code.
                 cwd=self._directory or "/",
-                env=self._variables | {"PATH": self._search_path()},
+                env=self._variables
+                | {"PATH": path_variable(self._root, self._variables.get("PATH", os.defpath))},
                 stdin=asyncio.subprocess.DEVNULL,
                 stdout=asyncio.subprocess.PIPE,
                 stderr=asyncio.subprocess.DEVNULL,

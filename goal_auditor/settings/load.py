@@ -15,9 +15,10 @@ from pydantic_settings import EnvSettingsSource
 
 from goal_auditor.core.errors import UsageError
 from goal_auditor.core.text import decode
-from goal_auditor.settings.places import is_inside, settings_files
+from goal_auditor.settings.places import settings_files
 from goal_auditor.settings.schema import Settings, variable
 from goal_auditor.settings.sift import Complain, nearest, problem_with, shown, sift
+from goal_auditor.system.paths import is_inside
 
 MAX_FILE_BYTES = 1024 * 1024
 

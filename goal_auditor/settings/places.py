@@ -5,26 +5,10 @@ from pathlib import Path
 
 import platformdirs
 
+from goal_auditor.system.paths import is_inside
+
 APP = "goal-auditor"
 FILE_NAME = "goal-auditor.json"
-
-
-def is_inside(path: Path, root: Path | None) -> bool:
-    """Whether the project could write `path`: it, or any link on the way to it, lies in the project."""
-    if root is None:
-        return False
-    path, root = path.absolute(), root.resolve()
-    steps = (path, *path.parents)
-    return any(Path(os.path.realpath(step)).is_relative_to(root) for step in steps) or any(
-        step.is_symlink() and _link_is_inside(step, root) for step in steps
-    )
-
-
-def _link_is_inside(link: Path, root: Path, hops: int = 40) -> bool:
-    target = link.parent / link.readlink()
-    if Path(os.path.realpath(target.parent)).is_relative_to(root):
-        return True
-    return hops > 0 and target.is_symlink() and _link_is_inside(target, root, hops - 1)
 
 
 def _agent_dir() -> Path:

@@ -12,7 +12,7 @@ from goal_auditor.auditor import TOOL_NAMES
 from goal_auditor.core.errors import UsageError
 from goal_auditor.core.text import decode, one_line
 from goal_auditor.settings import agent_dir
-from goal_auditor.settings.places import is_inside
+from goal_auditor.system.paths import is_inside
 
 MAX_FILE_BYTES = 256 * 1024
 MAX_LOOPS = 100

@@ -10,9 +10,10 @@ from pathlib import Path
 
 from goal_auditor.core.errors import StoreError, UsageError
 from goal_auditor.core.text import one_line
+from goal_auditor.system.paths import find_program, path_variable
 from goal_auditor.workspace import limits
+from goal_auditor.workspace.git import NO_USER_CONFIG
 from goal_auditor.workspace.gitconfig import without_credentials
-from goal_auditor.workspace.program import NO_USER_CONFIG, find_git, search_path
 
 _URL = re.compile(r"(https?|ssh|git|file)://(?!-)[^\x00-\x1f]+|\w[\w.-]*@\w[\w.-]*:(?![-:])[^\x00-\x1f]+")
 _REVISION = re.compile(r"[^-+^:\s\0][^:*\s\0]*")
@@ -92,14 +93,14 @@ def _new_copy(destination: Path, rev: str | None) -> Iterator["_Copy"]:
 
 class _Copy:
     def __init__(self, root: Path) -> None:
-        program = find_git(root)
+        program = find_program("git", root)
         if program is None:
             raise UsageError("Cloning needs git, which is not on PATH. Install git.")
         self.root = root
-        self._command = [program, *_NOTHING_RUNS]
+        self._command = [str(program), *_NOTHING_RUNS]
         # The user's config signs in to the server. It also defines filters, such as Git LFS, that the
         # repository's attributes would set off, so all else goes without it.
-        self._offline = NO_USER_CONFIG | {"PATH": search_path(root), "GIT_ALLOW_PROTOCOL": ""}
+        self._offline = NO_USER_CONFIG | {"PATH": path_variable(root), "GIT_ALLOW_PROTOCOL": ""}
         self._online = {k: v for k, v in os.environ.items() if k[:4] != "GIT_" or k.startswith(_CONNECTION)}
         self._online |= {"GIT_ALLOW_PROTOCOL": "https:http:ssh:git:file", "GIT_TERMINAL_PROMPT": "0"}
         self._online |= {"GIT_NO_LAZY_FETCH": "1"}

@@ -69,13 +69,6 @@ def read_small(path: str | Path, limit: int = MAX_METADATA_BYTES) -> str:
         return ""
 
 
-def make_private(directory: Path) -> None:
-    """Create it and its parents for this user alone. `mkdir(parents=True)` leaves the parents open."""
-    for path in reversed((directory, *directory.parents)):
-        if not path.is_dir():
-            path.mkdir(mode=0o700, exist_ok=True)
-
-
 def stamp_digest(seen: Stamp) -> str:
     """Stands in for the digest of a file that cannot be read. Any write to the file changes it."""
     return blob_digest(b"unread " + seen)

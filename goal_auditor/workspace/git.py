@@ -15,10 +15,14 @@ import weakref
 from pathlib import Path
 
 from goal_auditor.core.errors import AuditFault, StoreError
+from goal_auditor.system.paths import make_private
 from goal_auditor.workspace import gitconfig
-from goal_auditor.workspace.files import make_private, read_small
+from goal_auditor.workspace.files import read_small
 from goal_auditor.workspace.locate import GitDirs
-from goal_auditor.workspace.program import NO_USER_CONFIG
+
+# With this, git reads no config but that of the git directory that it is given.
+NO_USER_CONFIG = {"GIT_CONFIG_GLOBAL": os.devnull, "GIT_CONFIG_NOSYSTEM": "1", "GIT_ATTR_NOSYSTEM": "1"}
+
 
 # A FIFO in place of a ref or an object would keep git waiting for ever.
 TIMEOUT_S = 60.0
@@ -35,7 +39,7 @@ class MissingObject(AuditFault):
 
 
 class Git:
-    def __init__(self, program: str, dirs: GitDirs, scratch: Path) -> None:
+    def __init__(self, program: Path, dirs: GitDirs, scratch: Path) -> None:
         self.program = program
         self.dirs = dirs
         self.scratch = scratch

@@ -15,7 +15,8 @@ from pathlib import Path
 
 from goal_auditor.core.errors import StoreError
 from goal_auditor.core.tree import Entry, blob_digest
-from goal_auditor.workspace.files import BoundedTree, make_private
+from goal_auditor.system.paths import make_private
+from goal_auditor.workspace.files import BoundedTree
 from goal_auditor.workspace.limits import MAX_FILE_BYTES
 
 PREFIX = "snapshot:"

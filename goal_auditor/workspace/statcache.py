@@ -10,15 +10,9 @@ from collections.abc import Iterable, Mapping
 from pathlib import Path
 
 from goal_auditor.core.tree import Entry, entries_of
+from goal_auditor.system.paths import make_private
 from goal_auditor.workspace import limits
-from goal_auditor.workspace.files import (
-    BoundedTree,
-    file_digest,
-    make_private,
-    mode_of,
-    stamp_digest,
-    working_tree,
-)
+from goal_auditor.workspace.files import BoundedTree, file_digest, mode_of, stamp_digest, working_tree
 from goal_auditor.workspace.stamps import Stamp, status_of
 
 _MAGIC = b"goal-auditor stat cache 3\n"

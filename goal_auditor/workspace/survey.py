@@ -6,6 +6,7 @@ from functools import cached_property
 from pathlib import Path
 
 from goal_auditor.core.tree import Content
+from goal_auditor.system.paths import find_program
 from goal_auditor.workspace import limits
 from goal_auditor.workspace.baseline import Baseline, Snapshot, naming
 from goal_auditor.workspace.checkout import Conversions
@@ -14,7 +15,6 @@ from goal_auditor.workspace.files import BoundedTree
 from goal_auditor.workspace.git import Git
 from goal_auditor.workspace.gitmasks import dot_git_masks, git_dir_masks
 from goal_auditor.workspace.locate import find_root, git_dirs
-from goal_auditor.workspace.program import find_git
 from goal_auditor.workspace.stamps import combined
 from goal_auditor.workspace.statcache import StatCache
 from goal_auditor.workspace.walk import Listing, Scope, walk
@@ -27,7 +27,7 @@ class Survey:
         self._digests = digests
         self._top = find_root(root)
         self.prefix = "" if self._top == root else f"{root.relative_to(self._top)}/"
-        self._dirs, program = git_dirs(self._top), find_git(self._top)
+        self._dirs, program = git_dirs(self._top), find_program("git", self._top)
         self.git = Git(program, self._dirs, scratch) if self._dirs and program else None
         self._listings: dict[str | None, Listing] = {}
         self._committed: dict[str | None, tuple[set[str], list[str]]] = {}

@@ -11,9 +11,10 @@ from typing import NamedTuple, Protocol
 from goal_auditor.core.errors import ModelError, ModelUnresolved
 from goal_auditor.core.report import ModelRef, Usage
 from goal_auditor.core.verdict import without_thinking
-from goal_auditor.models.logins.program import environment_without, in_project
+from goal_auditor.models.logins.program import environment_without
 from goal_auditor.models.protocol import Conversation, Model, ModelChoice, Reply, Tool, ToolResult
 from goal_auditor.system import Channel, Message, ProgramFailed
+from goal_auditor.system.paths import find_program
 
 SERVER = "sandbox"
 
@@ -75,16 +76,16 @@ class ProgramLogin(ABC):
     async def open(self, choice: ModelChoice, agent_dir: Path | None, root: Path | None) -> Model:
         env = environment_without(root) | self.environment(agent_dir, root)
         # Found now, before any agent has worked, and never looked up again.
-        program = shutil.which(self.agent, path=env["PATH"])
-        if program is None or in_project(program, root):
+        program = find_program(self.agent, root)
+        if program is None:
             raise ModelUnresolved(
                 f"Provider `{self.provider}` needs the program `{self.agent}` on PATH, outside the project. "
                 "Install it and log in, or choose another provider."
             )
-        standing = await self.ask(Launch(program, env, choice))
+        standing = await self.ask(Launch(str(program), env, choice))
         if not standing.choice.model:
             raise ModelUnresolved(standing.lack or f"{self.agent} has no model. Run it once and log in.")
-        return _LoginModel(self, Launch(program, env, standing.choice), standing.lack)
+        return _LoginModel(self, Launch(str(program), env, standing.choice), standing.lack)
 
     @abstractmethod
     def environment(self, agent_dir: Path | None, root: Path | None) -> dict[str, str]:

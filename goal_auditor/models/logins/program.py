@@ -11,25 +11,20 @@ from goal_auditor.core.errors import ModelUnresolved
 from goal_auditor.core.report import ThinkingLevel
 from goal_auditor.models.spec import LEVELS
 from goal_auditor.system import Channel, ProgramFailed, talking_to
+from goal_auditor.system.paths import is_inside, path_variable
 
 START_TIMEOUT_S = 120.0
 
 
-def in_project(path: str | Path, root: Path | None) -> bool:
-    forms = (os.path.abspath(path), os.path.realpath(path))
-    return root is not None and any(Path(form).is_relative_to(root) for form in forms)
-
-
 def environment_without(root: Path | None) -> dict[str, str]:
     """Ours, less the project's part of PATH: its virtualenv could hold a `claude` or a `node` of its own."""
-    path = [entry for entry in os.get_exec_path() if os.path.isabs(entry) and not in_project(entry, root)]
-    return {**os.environ, "PATH": os.pathsep.join(path)}
+    return {**os.environ, "PATH": path_variable(root)}
 
 
 def own_home(variable: str, default: str, root: Path | None) -> Path:
     """The directory of an agent's user-level settings."""
     home = Path(os.path.expanduser(os.environ.get(variable) or default))
-    if in_project(home, root):
+    if is_inside(home, root):
         raise ModelUnresolved(
             f"{home} lies inside the project, so it cannot choose or reach the auditor's model. "
             f"Point {variable} elsewhere, or set PI_GOAL_AUDITOR_MODEL to a model that has an API key."
