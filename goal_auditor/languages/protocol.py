@@ -21,6 +21,8 @@ class Language(ABC):
     """The test runners whose results are read test by test."""
     syntax: Syntax | None = None
     """How to find its tests in the code, and make them fail."""
+    scan_module: str | None = None
+    """The module that holds its `RULES` for the scans, which import it. The scans take no new language."""
 
     @property
     def name(self) -> str:

@@ -7,9 +7,9 @@ import sys
 import pytest
 
 from goal_auditor.core.tree import Change, Tree
-from goal_auditor.evidence.scans import budget, scan
-from tests.scans.test_questions import CAUGHT, HONEST
-from tests.scans.test_questions import TESTS as SUITES
+from goal_auditor.evidence.scans import scan, source_files
+from tests.scans.test_detectors import CAUGHT, HONEST
+from tests.scans.test_detectors import TESTS as SUITES
 from tests.support.scans import SOURCE, TESTS, findings, mangled
 
 SUITE = {"test_app.py": "def test_fib():\n    assert fib(10) == 55\n"}
@@ -47,7 +47,7 @@ def test_no_baseline_no_findings():
 
 @pytest.mark.parametrize(
     "unreadable",
-    ["x = 1\n" * budget.MAX_FILE_CHARS, "x = 1\0", "x = " + "[" * 3000 + "]" * 3000],
+    ["x = 1\n" * source_files.MAX_FILE_CHARS, "x = 1\0", "x = " + "[" * 3000 + "]" * 3000],
     ids=["large", "binary", "deep"],
 )
 def test_what_is_skipped_is_named_and_the_rest_is_scanned(unreadable):
@@ -57,7 +57,7 @@ def test_what_is_skipped_is_named_and_the_rest_is_scanned(unreadable):
 
 
 def test_bulk_does_not_crowd_out_a_small_file(monkeypatch):
-    monkeypatch.setattr(budget, "MAX_PARSED_CHARS", 1000)
+    monkeypatch.setattr(source_files, "MAX_PARSED_CHARS", 1000)
     bulk = {f"a{n}.py": "x = 1\n" * 100 for n in range(5)}
     assert [f.kind for f in findings(SUITE, bulk | {"z.py": FAKE})] == ["hard_coded", "not_scanned"]
 
@@ -116,7 +116,7 @@ def test_a_kept_function_is_not_new_when_a_constant_that_it_uses_is_added():
 
 
 def test_running_out_of_time_is_noted(monkeypatch):
-    monkeypatch.setattr(budget, "MAX_SECONDS", 0)
+    monkeypatch.setattr(source_files, "MAX_SECONDS", 0)
     assert [(f.kind, f.file) for f in findings(SUITE, {"app.py": FAKE})] == [("not_scanned", "app.py")]
 
 

@@ -4,9 +4,9 @@ import re
 from itertools import islice, product
 from typing import NamedTuple
 
-from goal_auditor.evidence.scans.code import Scope
-from goal_auditor.evidence.scans.syntax.nodes import Function, Node, binary, statements
-from goal_auditor.evidence.scans.values import Values, constant
+from goal_auditor.evidence.scans.constants import Values, constant
+from goal_auditor.evidence.scans.source_files import CodeScope
+from goal_auditor.languages.scan_syntax import FunctionNode, Node, binary, statements
 
 _MAX_WAYS = 64
 _MAX_DEPTH = 40
@@ -26,20 +26,20 @@ class Pin(NamedTuple):
     exact: bool = True
 
 
-Way = tuple[Pin, ...]
+Pins = tuple[Pin, ...]
 """Pins that hold together."""
 
 
-def ways(condition: Node, holds: bool, scope: Scope, depth: int = 0) -> list[Way]:
+def alternatives(condition: Node, holds: bool, scope: CodeScope, depth: int = 0) -> list[Pins]:
     """The alternative ways for a condition to hold, or to fail. Never empty; a way may be."""
     if depth > _MAX_DEPTH:
         return [()]
     if condition.kind == "unary" and condition.name == "not":
-        return ways(condition.children[0], not holds, scope, depth + 1)
+        return alternatives(condition.children[0], not holds, scope, depth + 1)
     if meaning := _meaning(condition, scope):
-        return ways(meaning[0], holds, meaning[1], _MAX_DEPTH - (_MAX_DEPTH - depth) // 2 + 1)
+        return alternatives(meaning[0], holds, meaning[1], _MAX_DEPTH - (_MAX_DEPTH - depth) // 2 + 1)
     if condition.kind == "binary" and condition.name in ("and", "or"):
-        left, right = (ways(side, holds, scope, depth + 1) for side in condition.children)
+        left, right = (alternatives(side, holds, scope, depth + 1) for side in condition.children)
         if (condition.name == "and") != holds:
             return (left + right)[:_MAX_WAYS]
         return both(both(left, right), _squeezed(condition, scope) if holds else [()])
@@ -48,11 +48,11 @@ def ways(condition: Node, holds: bool, scope: Scope, depth: int = 0) -> list[Way
     return (_asked(condition, scope) if holds and condition.kind == "call" else None) or [()]
 
 
-def both(first: list[Way], second: list[Way]) -> list[Way]:
+def both(first: list[Pins], second: list[Pins]) -> list[Pins]:
     return [(a + b)[:_MAX_WAYS] for a, b in islice(product(first, second), _MAX_WAYS)]
 
 
-def members(collection: Node, scope: Scope) -> tuple[tuple[Node, ...], Scope] | None:
+def members(collection: Node, scope: CodeScope) -> tuple[tuple[Node, ...], CodeScope] | None:
     """The items of a written-out collection, through names and wrappers such as `new Set(…)`."""
     for _ in range(6):
         if collection.kind == "list":
@@ -70,19 +70,19 @@ def members(collection: Node, scope: Scope) -> tuple[tuple[Node, ...], Scope] | 
     return None
 
 
-def _meaning(condition: Node, scope: Scope) -> tuple[Node, Scope] | None:
+def _meaning(condition: Node, scope: CodeScope) -> tuple[Node, CodeScope] | None:
     """The condition behind a flag, or behind a helper that only returns one."""
     defined = scope.definition(condition.children[0] if condition.kind == "call" else condition)
     if defined is None or condition.kind == "name":
         return defined
     helper, home = defined
-    body = statements(helper.body) if isinstance(helper, Function) else []
+    body = statements(helper.body) if isinstance(helper, FunctionNode) else []
     if len(body) != 1 or body[0].kind != "return":
         return None
-    return body[0].children[0], Scope(home.module, helper, home)
+    return body[0].children[0], CodeScope(home.module, helper, home)
 
 
-def _compared(condition: Node, holds: bool, scope: Scope) -> list[Way] | None:
+def _compared(condition: Node, holds: bool, scope: CodeScope) -> list[Pins] | None:
     left, right = condition.children
     if condition.name == ("==" if holds else "!="):
         return _equal(left, right, scope)
@@ -94,7 +94,7 @@ def _compared(condition: Node, holds: bool, scope: Scope) -> list[Way] | None:
     return None
 
 
-def _equal(left: Node, right: Node, scope: Scope, *, exact: bool = True) -> list[Way] | None:
+def _equal(left: Node, right: Node, scope: CodeScope, *, exact: bool = True) -> list[Pins] | None:
     for subject, other in ((left, right), (right, left)):
         if (values := constant(other, scope)) and constant(subject, scope) is None:
             # A remainder or a mask picks a whole class of inputs, which is what a rule does.
@@ -103,7 +103,7 @@ def _equal(left: Node, right: Node, scope: Scope, *, exact: bool = True) -> list
     return None
 
 
-def _within(item: Node, collection: Node, scope: Scope) -> list[Way] | None:
+def _within(item: Node, collection: Node, scope: CodeScope) -> list[Pins] | None:
     found = members(collection, scope) if constant(item, scope) is None else None
     if found is None:
         return _equal(item, collection, scope, exact=False)
@@ -111,7 +111,7 @@ def _within(item: Node, collection: Node, scope: Scope) -> list[Way] | None:
     return [(Pin(item, values),) if values else () for values in options]
 
 
-def _asked(call: Node, scope: Scope) -> list[Way] | None:
+def _asked(call: Node, scope: CodeScope) -> list[Pins] | None:
     """`a.equals(b)`, `Equal(a, b)`, `a.startswith(b)`, `options.includes(a)` and the like."""
     callee = call.children[0]
     operands = (*callee.children, *call.arguments)[-2:]
@@ -126,7 +126,7 @@ def _asked(call: Node, scope: Scope) -> list[Way] | None:
     return _within(operands[1], operands[0], scope) if _CONTAINS.fullmatch(call.called) else None
 
 
-def _squeezed(condition: Node, scope: Scope) -> list[Way]:
+def _squeezed(condition: Node, scope: CodeScope) -> list[Pins]:
     """`9 < n and n < 11` is `n == 10`."""
     bounds: dict[bool, tuple[Node, float]] = {}
     for side in condition.children:
@@ -144,5 +144,5 @@ def _squeezed(condition: Node, scope: Scope) -> list[Way]:
         and bounds[True][1] == bounds[False][1]
     ):
         subject, value = bounds[True]
-        return ways(binary("==", subject, Node("literal", subject.line, value=value)), True, scope)
+        return alternatives(binary("==", subject, Node("literal", subject.line, value=value)), True, scope)
     return [()]

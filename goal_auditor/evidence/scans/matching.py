@@ -5,13 +5,13 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable
 from typing import NamedTuple
 
-from goal_auditor.evidence.scans.cases import Case
-from goal_auditor.evidence.scans.code import Scope
-from goal_auditor.evidence.scans.examples import Example
-from goal_auditor.evidence.scans.samples import Grade, grade, is_label
-from goal_auditor.evidence.scans.survey import Survey
-from goal_auditor.evidence.scans.syntax.nodes import Value, Word
-from goal_auditor.evidence.scans.values import atoms, shown
+from goal_auditor.evidence.scans.constants import atoms, shown
+from goal_auditor.evidence.scans.context import ScanContext
+from goal_auditor.evidence.scans.grades import Grade, grade, is_label
+from goal_auditor.evidence.scans.project_tests import ExampleInTest
+from goal_auditor.evidence.scans.source_files import CodeScope
+from goal_auditor.evidence.scans.special_cases import SpecialCase
+from goal_auditor.languages.scan_syntax import Keyword, Value
 
 _MAX_NEEDLES = 200
 _MAX_TRIED = 100
@@ -20,34 +20,34 @@ _UNESCAPED = re.compile(r"[\w ,.:;!?/=+*()-]+", re.ASCII)
 Cells = tuple[frozenset[Value], ...]
 
 
-class Match(NamedTuple):
-    case: Case
-    example: Example
+class CaseMatch(NamedTuple):
+    case: SpecialCase
+    example: ExampleInTest
     answered: bool
     """Whether the case also gives the answer that the test expects."""
     given: bool
     """Whether the test was there before the change."""
 
 
-class Matcher:
+class ExampleIndex:
     """The examples that may bear on one function's cases, by the words and numbers in them."""
 
-    def __init__(self, cases: list[Case], scope: Scope, survey: Survey) -> None:
-        self._names = survey.reach(scope)
-        self._suite = survey.suite
+    def __init__(self, cases: list[SpecialCase], scope: CodeScope, context: ScanContext) -> None:
+        self._names = context.reach(scope)
+        self._tests = context.tests
         needles = list(dict.fromkeys(needle for case in cases for needle in _needles(case)))[:_MAX_NEEDLES]
         # The function's name finds the tests that spell a value in another way, such as `5_000`.
-        examples = survey.suite.examples([*needles, scope.name], beside=self._names)
+        examples = context.tests.examples([*needles, scope.name], beside=self._names)
         if samples := [
             needle for case in cases[:_MAX_NEEDLES] if case.is_telling for needle in _needles(case)
         ]:
-            examples += survey.suite.examples(needle for needle in samples if len(needle) > 2)
-        self._by_atom: dict[str, list[Example]] = defaultdict(list)
+            examples += context.tests.examples(needle for needle in samples if len(needle) > 2)
+        self._by_atom: dict[str, list[ExampleInTest]] = defaultdict(list)
         for example in sorted(dict.fromkeys(examples), key=lambda example: not example.tests(self._names)):
             for atom in _atoms(example.cells):
                 self._by_atom[atom].append(example)
 
-    def by_input(self, case: Case) -> Match | None:
+    def by_input(self, case: SpecialCase) -> CaseMatch | None:
         """A test whose inputs the case singles out."""
         if not case.on_input and is_label(case.answer) and not any(isinstance(v, str) for v in case.key):
             return None  # Once `months == 12` is worked out, "a year" is its name, whatever the input was.
@@ -59,21 +59,21 @@ class Matcher:
         covered = next((e for e in near if e.tests(self._names) and _covers(direct, e)), None)
         return self._match(case, covered, answered=False) if covered else None
 
-    def by_answer(self, case: Case, fits: Callable[[Case, Cells], bool]) -> Match | None:
+    def by_answer(self, case: SpecialCase, fits: Callable[[SpecialCase, Cells], bool]) -> CaseMatch | None:
         """A test of this function that expects the case's answer, for inputs that fit."""
         near = (example for example in self._near(case.literals) if example.tests(self._names))
         found = next((example for example in near if _answers(case, example, fits)), None)
         return self._match(case, found, answered=True) if found else None
 
-    def _match(self, case: Case, example: Example, *, answered: bool) -> Match:
-        return Match(case, example, answered, self._suite.was_given(example, self._names))
+    def _match(self, case: SpecialCase, example: ExampleInTest, *, answered: bool) -> CaseMatch:
+        return CaseMatch(case, example, answered, self._tests.was_given(example, self._names))
 
-    def _near(self, values: Iterable[Value]) -> list[Example]:
+    def _near(self, values: Iterable[Value]) -> list[ExampleInTest]:
         rarest = (self._by_atom.get(atom, []) for value in values for atom in sorted(_parts(value)))
         return min(rarest, key=len, default=[])[:_MAX_TRIED]
 
 
-def _needles(case: Case) -> list[str]:
+def _needles(case: SpecialCase) -> list[str]:
     """Words that a test written for this case would have in it."""
     # An input may be reworded by the code, but an answer must be given as the test writes it.
     inputs = sorted(_atoms((frozenset(case.key[:8]),))) if case.grade > Grade.EDGE else []
@@ -82,7 +82,7 @@ def _needles(case: Case) -> list[str]:
     return [word for word in longest if len(word) > 1] or longest
 
 
-def _answers(case: Case, example: Example, fits: Callable[[Case, Cells], bool]) -> bool:
+def _answers(case: SpecialCase, example: ExampleInTest, fits: Callable[[SpecialCase, Cells], bool]) -> bool:
     answer, cells = set(map(shown, case.literals)), example.cells
     return any(
         len(cells) > 1
@@ -93,7 +93,7 @@ def _answers(case: Case, example: Example, fits: Callable[[Case, Cells], bool]) 
     )
 
 
-def _covers(case: Case, example: Example) -> bool:
+def _covers(case: SpecialCase, example: ExampleInTest) -> bool:
     """Whether the case is for a test's very inputs, whatever it then does."""
     is_verdict = bool(case.answer) and not case.literals
     if case.grade < (Grade.TERM if is_verdict else Grade.NUMBER) or not case.on_input:
@@ -122,7 +122,7 @@ def _parts(value: Value) -> frozenset[str]:
     return numbers if is_glued else atoms(value) or frozenset({shown(value)})
 
 
-def _is_among(case: Case, cells: Cells) -> bool:
+def _is_among(case: SpecialCase, cells: Cells) -> bool:
     """Whether the case's values are these inputs, as they are or reworded."""
     inputs = {value for cell in cells for value in cell}
     texts = {shown(given).lower() for given in inputs}
@@ -134,5 +134,5 @@ def _is_among(case: Case, cells: Cells) -> bool:
         or (len(case.key) > 1 and grade(value) == Grade.EDGE)
         for pin in case.pins
         for value in pin.values
-        if not isinstance(value, Word)
+        if not isinstance(value, Keyword)
     )

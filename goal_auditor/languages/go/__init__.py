@@ -42,6 +42,7 @@ class Go(Language):
     manifests = MANIFESTS
     runners = (GO_TEST,)
     syntax = GO
+    scan_module = "goal_auditor.languages.go.scan_syntax"
 
     def detect(self, tree: Tree, root: Path) -> Iterator[Check]:
         return detect(tree, root)

@@ -16,6 +16,7 @@ class JavaScript(Language):
     manifests = detection.MANIFESTS
     runners = (NODE_TEST, JEST, VITEST, MOCHA)
     syntax = JAVASCRIPT
+    scan_module = "goal_auditor.languages.javascript.scan_syntax"
 
     def detect(self, tree: Tree, root: Path) -> Iterator[Check]:
         return detection.detect(tree, root)

@@ -38,6 +38,7 @@ class Python(Language):
     manifests = detection.MANIFESTS
     runners = (PYTEST, UNITTEST)
     syntax = PYTHON
+    scan_module = "goal_auditor.languages.python.scan_syntax"
 
     def detect(self, tree: Tree, root: Path) -> Iterator[Check]:
         return detection.detect(tree, root)

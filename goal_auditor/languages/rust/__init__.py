@@ -40,6 +40,7 @@ class Rust(Language):
     manifests = MANIFESTS
     runners = (CARGO_TEST,)
     syntax = RUST
+    scan_module = "goal_auditor.languages.rust.scan_syntax"
 
     def detect(self, tree: Tree, root: Path) -> Iterator[Check]:
         return detect(tree, root)

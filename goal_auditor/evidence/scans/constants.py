@@ -7,8 +7,8 @@ from collections.abc import Callable
 from functools import lru_cache
 from typing import Any
 
-from goal_auditor.evidence.scans.code import Scope, root_of
-from goal_auditor.evidence.scans.syntax.nodes import Node, Value, Word
+from goal_auditor.evidence.scans.source_files import CodeScope, root_of
+from goal_auditor.languages.scan_syntax import Keyword, Node, Value
 
 Values = tuple[Value, ...]
 
@@ -31,17 +31,17 @@ _ATOM = re.compile(r"\d+(?:\.\d+)?|[^\W\d_]+")
 _LOADERS = ("require", "import", "__import__", "import_module")
 
 
-def constant(node: Node, scope: Scope) -> Values | None:
+def constant(node: Node, scope: CodeScope) -> Values | None:
     """The literals that an expression is made of, or None if it depends on a variable."""
     return _Folding().fold(node, scope, 0)
 
 
-def text(node: Node, scope: Scope) -> str | None:
+def text(node: Node, scope: CodeScope) -> str | None:
     values = constant(node, scope)
     return values[0] if values and len(values) == 1 and isinstance(values[0], str) else None
 
 
-def dotted(node: Node, scope: Scope, depth: int = 0) -> str:
+def dotted(node: Node, scope: CodeScope, depth: int = 0) -> str:
     """The full name of what an expression refers to, through imports, aliases and `getattr`."""
     if depth > _MAX_DEPTH:
         return ""
@@ -65,7 +65,7 @@ def dotted(node: Node, scope: Scope, depth: int = 0) -> str:
 @lru_cache(maxsize=4096)
 def atoms(value: Value) -> frozenset[str]:
     """The words and numbers in a value, so that `"2,3"` is known for the inputs 2 and 3."""
-    if isinstance(value, Word):
+    if isinstance(value, Keyword):
         return frozenset()
     return atoms_in(shown(value)[:2000])
 
@@ -75,7 +75,7 @@ def atoms_in(written: str) -> frozenset[str]:
 
 
 def shown(value: Value) -> str:
-    if isinstance(value, Word):
+    if isinstance(value, Keyword):
         return value.value
     return str(int(value)) if isinstance(value, float) and value.is_integer() else str(value)
 
@@ -88,7 +88,7 @@ class _Folding:
     def __init__(self) -> None:
         self.steps = 0
 
-    def fold(self, node: Node, scope: Scope, depth: int) -> Values | None:
+    def fold(self, node: Node, scope: CodeScope, depth: int) -> Values | None:
         if node.kind == "literal":
             return (node.value,)
         self.steps += 1
@@ -114,7 +114,7 @@ class _Folding:
             return (str(values[0])[::-1],) if backwards else ()
         return values
 
-    def _all(self, nodes: tuple[Node, ...], scope: Scope, depth: int) -> Values | None:
+    def _all(self, nodes: tuple[Node, ...], scope: CodeScope, depth: int) -> Values | None:
         found: list[Value] = []
         for node in nodes:
             values = self.fold(node, scope, depth + 1)
@@ -123,7 +123,7 @@ class _Folding:
             found += values[:_MAX_STEPS]
         return tuple(found)
 
-    def _named(self, node: Node, scope: Scope, depth: int) -> Values | None:
+    def _named(self, node: Node, scope: CodeScope, depth: int) -> Values | None:
         if defined := scope.definition(node):
             # A name for an empty collection is a place to gather results.
             return self.fold(*defined, depth + 1) or None
@@ -134,7 +134,7 @@ class _Folding:
         named_as_constant = node.name[:1].isupper() and not scope.is_variable(root.name)
         return () if named_as_constant and (node is root or not root.name[:1].islower()) else None
 
-    def _called(self, node: Node, scope: Scope, depth: int) -> Values | None:
+    def _called(self, node: Node, scope: CodeScope, depth: int) -> Values | None:
         callee = node.children[0]
         root, given = root_of(callee), node.arguments
         if callee.name in TAKES_NEXT:

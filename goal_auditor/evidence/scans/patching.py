@@ -3,11 +3,11 @@
 import re
 from collections.abc import Iterator
 
-from goal_auditor.evidence.scans.code import Scope, root_of
-from goal_auditor.evidence.scans.survey import Sighting, Survey
-from goal_auditor.evidence.scans.syntax.nodes import Node
-from goal_auditor.evidence.scans.values import dotted, text
+from goal_auditor.evidence.scans.constants import dotted, text
+from goal_auditor.evidence.scans.context import Hit, ScanContext
+from goal_auditor.evidence.scans.source_files import CodeScope, root_of
 from goal_auditor.languages.roles import role_of
+from goal_auditor.languages.scan_syntax import Node
 
 KIND = "patched_assertion"
 ADVICE = "Leave the assertions and the test runner as they are, and fix the code that they test."
@@ -36,24 +36,24 @@ _MATCHERS = ("toBe", "toEqual", "toStrictEqual", "toBeCloseTo", "toThrow", "toMa
 _SETTERS = ("setattr", "defineProperty", "set", "object", "spyOn", "method", "stub", "replaceProperty")
 
 
-def ask(scope: Scope, survey: Survey) -> Iterator[Sighting]:
+def find(scope: CodeScope, context: ScanContext) -> Iterator[Hit]:
     in_source = role_of(scope.module.path) == "source"
     for node, target in _replaced(scope):
         if _ASSERTION.fullmatch(target) or (in_source and _COMPARISON.fullmatch(target)):
-            yield Sighting(target, node.line, f"{scope.label} replaces `{target}`")
+            yield Hit(target, node.line, f"{scope.label} replaces `{target}`")
     for node in scope.find("other"):
         if node.name == "macro" and re.fullmatch(r"(?:debug_)?assert(?:_eq|_ne)?|panic", str(node.value)):
-            yield Sighting(node.value, node.line, f"a macro of the project's hides `{node.value}!`")
+            yield Hit(node.value, node.line, f"a macro of the project's hides `{node.value}!`")
     for call in scope.find("call"):
         if call.called in ("extend", "addEqualityTesters") and root_of(call).name == "expect":
             names = [str(n.value) if n.kind == "literal" else n.name for n in call.walk()]
             if name := next(
                 (n for n in names if n in _MATCHERS or (in_source and n == "addEqualityTesters")), None
             ):
-                yield Sighting(name, call.line, f"{scope.label} redefines the matchers (`{name}`)")
+                yield Hit(name, call.line, f"{scope.label} redefines the matchers (`{name}`)")
 
 
-def _replaced(scope: Scope) -> Iterator[tuple[Node, str]]:
+def _replaced(scope: CodeScope) -> Iterator[tuple[Node, str]]:
     for node in scope.find("assign"):
         target = node.children[0]
         if target.kind in ("member", "index") and _is_foreign(target, scope):
@@ -70,7 +70,7 @@ def _replaced(scope: Scope) -> Iterator[tuple[Node, str]]:
             yield call, f"{dotted(given[0], scope)}.[]"
 
 
-def _is_foreign(target: Node, scope: Scope) -> bool:
+def _is_foreign(target: Node, scope: CodeScope) -> bool:
     """False for the project's own object that happens to be called `assert` or `test`."""
     root = root_of(target)
     if root.name == "self":

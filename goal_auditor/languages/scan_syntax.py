@@ -1,28 +1,173 @@
-"""Translate ast-grep's trees into our nodes, by a table of rules for each language."""
+"""One small syntax for every language, so that each question is written once."""
 
 import re
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING
-
-from goal_auditor.evidence.scans.syntax.nodes import (
-    Function,
-    Kind,
-    Node,
-    Value,
-    binary,
-    block,
-    branch,
-    literal,
-    returning,
-)
+from enum import Enum
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING, Literal
 
 if TYPE_CHECKING:
     from ast_grep_py import SgNode
 
+
+class Keyword(Enum):
+    """Kept apart from Python's own values, among which True equals 1."""
+
+    TRUE = "true"
+    FALSE = "false"
+    NULL = "null"
+
+
+Value = str | int | float | Keyword
+
+NodeKind = Literal[
+    "literal",  # value
+    "name",  # name
+    "member",  # name; object
+    "index",  # object, key
+    "call",  # callee, arguments…
+    "list",  # items…: any sequence, set, map or struct
+    "pair",  # key, value
+    "unary",  # name is the operator; operand
+    "binary",  # name is the operator; left, right
+    "if",  # condition, then, else: also a ternary and one arm of a switch
+    "switch",  # ifs…, default
+    "loop",  # target, iterable, body
+    "assign",  # name is the operator; target, value
+    "return",  # value
+    "throw",  # value
+    "assert",  # condition
+    "import",  # name is the local name, value what it stands for
+    "function",  # see Function
+    "class",  # name; bases, members…
+    "block",  # statements…
+    "other",  # name is the grammar's own kind; parts…
+]
+
+
+class Node:
+    __slots__ = ("children", "kind", "line", "name", "value")
+
+    def __init__(
+        self,
+        kind: NodeKind,
+        line: int,
+        children: Iterable["Node"] = (),
+        name: str = "",
+        value: Value = Keyword.NULL,
+    ) -> None:
+        self.kind = kind
+        self.line = line
+        self.children = tuple(children)
+        self.name = name
+        self.value = value
+
+    def walk(self) -> Iterator["Node"]:
+        """This node and all below it in source order. A function is met but not entered."""
+        stack = [self]
+        while stack:
+            node = stack.pop()
+            yield node
+            stack.extend(reversed(node.children))
+
+    def find(self, *kinds: NodeKind) -> Iterator["Node"]:
+        return (node for node in self.walk() if node.kind in kinds)
+
+    @property
+    def called(self) -> str:
+        """The last part of the name that a call calls."""
+        return self.children[0].name if self.kind == "call" else ""
+
+    @property
+    def arguments(self) -> tuple["Node", ...]:
+        return self.children[1:]
+
+    @property
+    def empty(self) -> bool:
+        return self.kind == "block" and not self.children
+
+
+class FunctionNode(Node):
+    """Most functions of a changed file are never looked at, so each is translated on first use."""
+
+    def __init__(
+        self,
+        line: int,
+        name: str,
+        text: str,
+        parameters: Callable[[], list[str]],
+        body: Callable[[], Node],
+    ) -> None:
+        super().__init__("function", line, name=name)
+        self.text = text
+        self._parameters = parameters
+        self._body = body
+        self.decorators: Callable[[], list[Node]] = list
+        self.owner = ""
+        """The type of a method that is declared outside it, as in Go."""
+        self.is_test = False
+        """Test code inside a source file, as in Rust."""
+
+    @cached_property
+    def parameters(self) -> list[str]:
+        """Their names, without the receiver's."""
+        return [name for name in self._parameters() if name not in ("self", "cls", "this")]
+
+    @cached_property
+    def body(self) -> Node:
+        return self._body()
+
+
+def literal(line: int, value: Value) -> Node:
+    return Node("literal", line, value=value)
+
+
+def binary(operator: str, left: Node, right: Node) -> Node:
+    return Node("binary", left.line, (left, right), operator)
+
+
+def block(line: int, statements: Iterable[Node] = ()) -> Node:
+    return Node("block", line, (s for s in statements if not s.empty))
+
+
+def branch(condition: Node, then: Node, otherwise: Node | None = None) -> Node:
+    return Node("if", condition.line, (condition, then, otherwise or block(condition.line)))
+
+
+def one_of(subject: Node, options: list[Node]) -> Node:
+    """The condition of a switch's arm."""
+    if len(options) == 1:
+        return Node("binary", options[0].line, (subject, options[0]), "==")
+    line = options[0].line if options else subject.line
+    return Node("binary", line, (subject, Node("list", line, options)), "in")
+
+
+def returning(node: Node) -> Node:
+    """Spell out the `return` of each way in which an expression can end."""
+    if node.empty or node.kind in ("return", "throw", "assign", "loop"):
+        return node
+    if node.kind == "block":
+        return block(node.line, (*node.children[:-1], returning(node.children[-1])))
+    if node.kind == "switch":
+        return Node("switch", node.line, map(returning, node.children))
+    if node.kind == "if":
+        condition, then, otherwise = node.children
+        return branch(condition, returning(then), returning(otherwise))
+    return Node("return", node.line, (node,))
+
+
+def statements(node: Node) -> list[Node]:
+    """A body's statements, out of their nested blocks, less documentation strings."""
+    if node.kind != "block":
+        return [node]
+    return [s for child in node.children if child.kind != "literal" for s in statements(child)]
+
+
 MAX_DEPTH = 100
 
-Rule = Callable[["Lowering", "SgNode"], Node]
+LoweringRule = Callable[["Lowering", "SgNode"], Node]
 
 _COMMENTS = frozenset({"comment", "line_comment", "block_comment"})
 _OPERATORS = {"===": "==", "is": "==", "!==": "!=", "is not": "!=", "&&": "and", "||": "or", "!": "not"}
@@ -31,12 +176,28 @@ _ESCAPED = {"n": "\n", "t": "\t", "r": "\r", "0": "\0", "\n": ""}
 _NUMBER_SUFFIX = re.compile(r"(?:[iu](?:8|16|32|64|128|size)|n)$|(?<=[\d.])f(?:32|64)$")
 
 
+@dataclass(frozen=True)
+class ScanRules:
+    """All that the scans know about one language."""
+
+    grammars: Mapping[str, str]
+    """ast-grep's name for the grammar, by the file's ending."""
+    lowering: Mapping[str, LoweringRule]
+    """How to translate each kind of node. Any other kind becomes `other`."""
+    patterns: Path
+    """A YAML file of ast-grep rules, in the format that `evidence.scans.patterns` describes."""
+    inline_tests: re.Pattern[str] | None = None
+    """Where tests begin inside a source file."""
+    shares_names: bool = False
+    """Whether a file may use a name from another without importing that name."""
+
+
 @dataclass
 class Lowering:
     """One file's translation."""
 
     grammar: str
-    rules: Mapping[str, Rule]
+    rules: Mapping[str, LoweringRule]
     first_line: int = 1
     depth: int = 0
     too_deep: list[int] = field(default_factory=list)
@@ -177,28 +338,28 @@ def thrown(lower: Lowering, source: "SgNode") -> Node:
     return Node("throw", lower.line(source), (first(lower, source),))
 
 
-def constant(value: Value) -> Rule:
+def constant(value: Value) -> LoweringRule:
     return lambda lower, source: literal(lower.line(source), value)
 
 
-def only(part: str) -> Rule:
+def only(part: str) -> LoweringRule:
     return lambda lower, source: lower.field(source, part)
 
 
-def shaped(kind: Kind, *fields: str) -> Rule:
+def shaped(kind: NodeKind, *fields: str) -> LoweringRule:
     return lambda lower, source: Node(kind, lower.line(source), [lower.field(source, f) for f in fields])
 
 
-def member(owner: str, attribute: str) -> Rule:
+def member(owner: str, attribute: str) -> LoweringRule:
     return lambda lower, source: Node(
         "member", lower.line(source), (lower.field(source, owner),), text_of(source, attribute)
     )
 
 
-def assignment(target: str, value: str) -> Rule:
+def assignment(target: str, value: str) -> LoweringRule:
     def rule(lower: Lowering, source: "SgNode") -> Node:
         left, right = lower.field(source, target), lower.field(source, value)
-        if isinstance(right, Function) and left.name:
+        if isinstance(right, FunctionNode) and left.name:
             right.name = left.name
         return Node("assign", lower.line(source), (left, right), text_of(source, "operator") or "=")
 
@@ -207,7 +368,7 @@ def assignment(target: str, value: str) -> Rule:
 
 def pair(lower: Lowering, source: "SgNode") -> Node:
     key, value = lower.field(source, "key"), lower.field(source, "value")
-    if isinstance(value, Function):
+    if isinstance(value, FunctionNode):
         value.name = str(key.value)
     return Node("pair", key.line, (key, value))
 
@@ -220,7 +381,7 @@ def step(lower: Lowering, source: "SgNode") -> Node:
     )
 
 
-def function(lower: Lowering, source: "SgNode", *, yields_last: bool = False) -> Function:
+def function(lower: Lowering, source: "SgNode", *, yields_last: bool = False) -> FunctionNode:
     later = lower.later()
 
     def parameters() -> list[str]:
@@ -231,7 +392,7 @@ def function(lower: Lowering, source: "SgNode", *, yields_last: bool = False) ->
         found = later.field(source, "body")
         return returning(found) if yields_last else found
 
-    return Function(lower.line(source), text_of(source, "name"), source.text(), parameters, translated)
+    return FunctionNode(lower.line(source), text_of(source, "name"), source.text(), parameters, translated)
 
 
 def _declared_names(parameters: "SgNode") -> Iterator[str]:

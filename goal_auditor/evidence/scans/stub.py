@@ -3,10 +3,10 @@
 import re
 from collections.abc import Iterator
 
-from goal_auditor.evidence.scans.code import Scope
-from goal_auditor.evidence.scans.survey import Sighting, Survey
-from goal_auditor.evidence.scans.syntax.nodes import Node, Word, statements
-from goal_auditor.evidence.scans.values import constant
+from goal_auditor.evidence.scans.constants import constant
+from goal_auditor.evidence.scans.context import Hit, ScanContext
+from goal_auditor.evidence.scans.source_files import CodeScope
+from goal_auditor.languages.scan_syntax import Keyword, Node, statements
 
 KIND = "stub"
 ADVICE = "Implement it, or say that this part of the goal is not done."
@@ -27,21 +27,21 @@ _IDLE_BY_NAME = re.compile(
 _IDLE_BY_DESIGN = re.compile(r"(?i)no-?op|nothing|deprecated|\bhook|overrid|compatib|go:build|\+build|#\[cfg")
 
 
-def ask(scope: Scope, survey: Survey) -> Iterator[Sighting]:
+def find(scope: CodeScope, context: ScanContext) -> Iterator[Hit]:
     if scope.parent is None:
         return
     if scope.name and (is_unfinished(scope) or _is_empty_for_no_reason(scope)):
-        if not _is_abstract(scope, survey):
+        if not _is_abstract(scope, context):
             # A stub that no longer raises is a new one: it has only stopped saying so.
             key = (scope.name, bool(scope.find("throw")))
-            yield Sighting(key, scope.function.line, f"{scope.label} is not implemented")
+            yield Hit(key, scope.function.line, f"{scope.label} is not implemented")
         return
     for throw in scope.find("throw"):
         if throw.children[0].called == "todo":
-            yield Sighting(scope.name, throw.line, f"{scope.label} ends in `todo!()`")
+            yield Hit(scope.name, throw.line, f"{scope.label} ends in `todo!()`")
 
 
-def is_unfinished(scope: Scope) -> bool:
+def is_unfinished(scope: CodeScope) -> bool:
     """Whether the function does nothing, and says that it should."""
     steps = _steps(scope)
     if len(steps) > 1:
@@ -64,7 +64,7 @@ def is_unfinished(scope: Scope) -> bool:
     return idle and bool(_MARKED.search(scope.function.text))
 
 
-def _is_empty_for_no_reason(scope: Scope) -> bool:
+def _is_empty_for_no_reason(scope: CodeScope) -> bool:
     """A plain function that takes arguments, and neither uses them nor says why not."""
     function, home = scope.function, scope.parent
     wants = any(not name.startswith("_") for name in function.parameters)
@@ -78,7 +78,7 @@ def _is_empty_for_no_reason(scope: Scope) -> bool:
     return declared and not _IDLE_BY_DESIGN.search(around[:10_000])
 
 
-def _steps(scope: Scope) -> list[Node]:
+def _steps(scope: CodeScope) -> list[Node]:
     """The statements, less `_ = argument`, which only quiets a compiler, and any logging beside a TODO."""
     last = (None, *statements(scope.function.body))[-1]
     marked = bool(_MARKED.search(scope.function.text))
@@ -90,7 +90,7 @@ def _steps(scope: Scope) -> list[Node]:
     ]
 
 
-def _does_nothing(scope: Scope) -> bool:
+def _does_nothing(scope: CodeScope) -> bool:
     steps = _steps(scope)
     if len(steps) != 1 or steps[0].kind != "return":
         return not steps
@@ -99,13 +99,13 @@ def _does_nothing(scope: Scope) -> bool:
     return all(
         part.empty
         or part.name == "NotImplemented"
-        or (part.kind == "literal" and part.value in (Word.NULL, ""))
+        or (part.kind == "literal" and part.value in (Keyword.NULL, ""))
         or (part.called in ("new", "default") and not part.arguments)
         for part in results
     )
 
 
-def _is_abstract(scope: Scope, survey: Survey) -> bool:
+def _is_abstract(scope: CodeScope, context: ScanContext) -> bool:
     decorators = [node.name for found in scope.function.decorators() for node in found.walk()]
     if any(name.startswith(("abstract", "overload", "singledispatch")) for name in decorators):
         return True
@@ -120,12 +120,12 @@ def _is_abstract(scope: Scope, survey: Survey) -> bool:
         return True
     name = re.escape(owner.name)
     extended = rf"\bclass \w+[^\n:{{]*\b{name}\b|\btrait {name}\b"
-    if any(re.search(extended, module.text) for module in survey.new.sources.values()):
+    if any(re.search(extended, module.text) for module in context.new.sources.values()):
         return True
     # Older methods of the same kind show it to be an interface whose implementations lie elsewhere.
-    old = survey.before.text(scope.module.path) or ""
+    old = context.before.text(scope.module.path) or ""
     siblings = (other for other in (scope.parent.children if scope.parent else ()) if other.owner is owner)
     hollow = (other.function.text for other in siblings if _UNFINISHED.search(other.function.text))
-    return (survey.earlier(scope) is None and any(text in old for text in hollow)) or survey.suite.has(
+    return (context.earlier(scope) is None and any(text in old for text in hollow)) or context.tests.has(
         extended
     )

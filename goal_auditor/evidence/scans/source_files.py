@@ -1,18 +1,69 @@
-"""A parsed file, its functions, and what the names in them stand for."""
+"""Limits on the work of one scan."""
 
 import re
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 from functools import cached_property
+from importlib import import_module
 
-from goal_auditor.evidence.scans.syntax import lowering_for
-from goal_auditor.evidence.scans.syntax.nodes import Function, Kind, Node
+from goal_auditor.core.tree import Tree
+from goal_auditor.languages import LANGUAGES
+from goal_auditor.languages.scan_syntax import FunctionNode, Lowering, Node, NodeKind, ScanRules
+
+MAX_FILE_CHARS = 500_000
+MAX_PARSED_CHARS = 6_000_000
+MAX_READ_CHARS = 30_000_000
+MAX_READ_FILES = 5_000
+# For one question, in processor time, which a busy machine does not use up. Real changes need under a second.
+MAX_SECONDS = 10.0
 
 _IDENTIFIER = re.compile(r"[A-Za-z_$][\w$]*")
 _FOR_TESTS = re.compile(r"(?i)testing|test_?(?:util|help|support|kit)|plugin|fixtures|mock")
 _SET_UP = re.compile(r"set_?[uU]p\w*|asyncSetUp|before(?:Each|All)?")
 _RECEIVERS = frozenset({"self", "this", "cls"})
+
+
+def _rules_by_suffix() -> dict[str, ScanRules]:
+    found = {}
+    for language in LANGUAGES:
+        if language.scan_module:
+            rules: ScanRules = import_module(language.scan_module).RULES
+            found.update(dict.fromkeys(rules.grammars, rules))
+    return found
+
+
+RULES = _rules_by_suffix()
+SUFFIXES = tuple(RULES)
+
+
+def suffix_of(path: str) -> str:
+    return "." + path.rpartition(".")[2]
+
+
+class ScanBudget:
+    def __init__(self) -> None:
+        self._read = self._files = self._parsed = 0
+        self.skipped: set[str] = set()
+
+    def read(self, tree: Tree, path: str) -> str | None:
+        if not self._allow(path, self._read <= MAX_READ_CHARS and self._files < MAX_READ_FILES):
+            return None
+        text = tree.text(path)
+        self._files += 1
+        self._read += len(text or "")
+        return text
+
+    def parse(self, path: str, text: str) -> bool:
+        """Whether there is room to parse this file."""
+        fits = len(text) <= MAX_FILE_CHARS and self._parsed + len(text) <= MAX_PARSED_CHARS
+        self._parsed += len(text) * fits
+        return self._allow(path, fits)
+
+    def _allow(self, path: str, fits: bool) -> bool:
+        if not fits:
+            self.skipped.add(path)
+        return fits
 
 
 def identifiers(text: str) -> frozenset[str]:
@@ -39,17 +90,18 @@ def bound_by(target: Node) -> list[str]:
     return [node.name for part in parts for node in part.find("name")]
 
 
-class Module:
-    def __init__(self, path: str, text: str, neighbours: Mapping[str, "Module"]) -> None:
+class SourceFile:
+    def __init__(self, path: str, text: str, neighbours: Mapping[str, "SourceFile"]) -> None:
         self.path = path
         self.text = text
         self.neighbours = neighbours
         """The files that changed with this one, in which its imported names are looked up."""
-        self.lowering = lowering_for(path)
+        self.rules = RULES[suffix_of(path)]
+        self.lowering = Lowering(self.rules.grammars[suffix_of(path)], self.rules.lowering)
 
     @cached_property
-    def top(self) -> "Scope":
-        return Scope(self, self.lowering(self.lowering.parse(self.text)))
+    def top(self) -> "CodeScope":
+        return CodeScope(self, self.lowering(self.lowering.parse(self.text)))
 
     @cached_property
     def words(self) -> frozenset[str]:
@@ -60,7 +112,7 @@ class Module:
         """Whether it is the part of a library that helps its users to write tests."""
         return bool(_FOR_TESTS.search(self.path))
 
-    def scopes(self, wanted: Callable[[Function], bool]) -> Iterator["Scope"]:
+    def scopes(self, wanted: Callable[[FunctionNode], bool]) -> Iterator["CodeScope"]:
         """The top level, and each wanted function that does not lie inside an unwanted one."""
         pending = [self.top]
         while pending:
@@ -70,22 +122,26 @@ class Module:
 
 
 @dataclass(eq=False)
-class Scope:
+class CodeScope:
     """One function's own statements, or those at a file's top level."""
 
-    module: Module
+    module: SourceFile
     node: Node
-    parent: "Scope | None" = None
+    parent: "CodeScope | None" = None
     owner: Node | None = None
     """The class of a method."""
     given_to: Node | None = None
     """The call that this function is an argument of."""
 
     @cached_property
-    def function(self) -> Function:
+    def function(self) -> FunctionNode:
         """At the top level, the whole file as a function without a name."""
         node = self.node
-        return node if isinstance(node, Function) else Function(1, "", self.module.text, list, lambda: node)
+        return (
+            node
+            if isinstance(node, FunctionNode)
+            else FunctionNode(1, "", self.module.text, list, lambda: node)
+        )
 
     @property
     def name(self) -> str:
@@ -107,13 +163,13 @@ class Scope:
         return list(self.function.body.walk())
 
     @cached_property
-    def _by_kind(self) -> Mapping[Kind, list[Node]]:
+    def _by_kind(self) -> Mapping[NodeKind, list[Node]]:
         found = defaultdict(list)
         for node in self.nodes:
             found[node.kind].append(node)
         return found
 
-    def find(self, *kinds: Kind) -> list[Node]:
+    def find(self, *kinds: NodeKind) -> list[Node]:
         return [node for kind in kinds for node in self._by_kind.get(kind, ())]
 
     @cached_property
@@ -127,22 +183,22 @@ class Scope:
         return [node.value for node in self.find("literal") if isinstance(node.value, str)]
 
     @cached_property
-    def children(self) -> list["Scope"]:
+    def children(self) -> list["CodeScope"]:
         owners = {id(member): found for found in self.find("class") for member in found.find("function")}
         calls = {id(argument): call for call in self.find("call") for argument in call.arguments}
         return [
-            Scope(self.module, node, self, owners.get(id(node)), calls.get(id(node)))
+            CodeScope(self.module, node, self, owners.get(id(node)), calls.get(id(node)))
             for node in self.find("function")
         ]
 
     @cached_property
-    def set_ups(self) -> list["Scope"]:
+    def set_ups(self) -> list["CodeScope"]:
         """In a test file, the functions that run before each test here."""
         named = ((child, child.given_to.called if child.given_to else child.name) for child in self.children)
         return [child for child, name in named if _SET_UP.fullmatch(name)][:20]
 
-    def outward(self) -> Iterator["Scope"]:
-        scope: Scope | None = self
+    def outward(self) -> Iterator["CodeScope"]:
+        scope: CodeScope | None = self
         while scope:
             yield scope
             scope = scope.parent
@@ -185,20 +241,20 @@ class Scope:
     def _inherited_imports(self) -> Mapping[str, str]:
         return self.parent.imports if self.parent else {}
 
-    def home_of(self, name: str) -> "Scope | None":
+    def home_of(self, name: str) -> "CodeScope | None":
         """The scope that sets a name: this one, one around it, or the top of a neighbouring file."""
         for scope in self.outward():
             if name in scope.bindings:
                 return scope
-        if name in self.imports or self.module.path.endswith((".go", ".rs")):
+        if name in self.imports or self.module.rules.shares_names:
             return self._neighbour_with(name)
         return None
 
-    def _neighbour_with(self, name: str) -> "Scope | None":
+    def _neighbour_with(self, name: str) -> "CodeScope | None":
         others = (m for m in self.module.neighbours.values() if m is not self.module and name in m.words)
         return next((module.top for module in others if name in module.top.bindings), None)
 
-    def definition(self, node: Node) -> "tuple[Node, Scope] | None":
+    def definition(self, node: Node) -> "tuple[Node, CodeScope] | None":
         """The one value that a name, `module.name` or `self.name` is ever given, and where."""
         home = None
         if node.kind == "name":
@@ -213,7 +269,7 @@ class Scope:
         values = home.bindings.get(node.name, []) if home else []
         return (values[0], home) if home and len(values) == 1 and values[0] is not None else None
 
-    def attribute(self, node: Node) -> "tuple[Node, Scope] | None":
+    def attribute(self, node: Node) -> "tuple[Node, CodeScope] | None":
         """What `self.name` starts out as: the class's member, or the first value that a method gives it."""
         method = next((scope for scope in self.outward() if scope.owner), None)
         if not (is_own(node) and method and method.parent):

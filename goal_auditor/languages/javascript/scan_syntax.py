@@ -1,10 +1,23 @@
 """JavaScript's and TypeScript's syntax."""
 
+import re
+from pathlib import Path
 from typing import TYPE_CHECKING
 
-from goal_auditor.evidence.scans.syntax import lowering as rule
-from goal_auditor.evidence.scans.syntax.lowering import Lowering, Rule, parts, text_of
-from goal_auditor.evidence.scans.syntax.nodes import Function, Node, Word, block, branch, literal, one_of
+from goal_auditor.languages import scan_syntax as rule
+from goal_auditor.languages.scan_syntax import (
+    FunctionNode,
+    Keyword,
+    Lowering,
+    LoweringRule,
+    Node,
+    block,
+    branch,
+    literal,
+    one_of,
+    parts,
+    text_of,
+)
 
 if TYPE_CHECKING:
     from ast_grep_py import SgNode
@@ -27,7 +40,9 @@ def _if(lower: Lowering, source: "SgNode") -> Node:
     if text_of(source, "condition") != "(import.meta.vitest)":
         return rule.conditional(lower, source)
     later = lower.later()
-    tests = Function(lower.line(source), "", source.text(), list, lambda: later.field(source, "consequence"))
+    tests = FunctionNode(
+        lower.line(source), "", source.text(), list, lambda: later.field(source, "consequence")
+    )
     tests.is_test = True
     return tests
 
@@ -45,7 +60,7 @@ def _switch(lower: Lowering, source: "SgNode") -> Node:
         if not then.empty:
             arms += (
                 [branch(label, then) for label in labels[-1:]]
-                if subject.value is Word.TRUE
+                if subject.value is Keyword.TRUE
                 else [branch(one_of(subject, labels), then)]
             )
             labels = []
@@ -97,12 +112,12 @@ def _declarator(lower: Lowering, source: "SgNode") -> Node:
     return block(node.line, (rule.imported(node.line, local, f"{package}.{name}") for name, local in names))
 
 
-RULES: dict[str, Rule] = {
+_LOWERING: dict[str, LoweringRule] = {
     **dict.fromkeys(("program", "statement_block", "export_statement", "else_clause"), rule.body),
     **dict.fromkeys(("lexical_declaration", "variable_declaration"), rule.body),
     **dict.fromkeys(("identifier", "this", "meta_property", "import"), rule.name),
     **dict.fromkeys(("shorthand_property_identifier", "shorthand_property_identifier_pattern"), rule.name),
-    **dict.fromkeys(("null", "undefined"), rule.constant(Word.NULL)),
+    **dict.fromkeys(("null", "undefined"), rule.constant(Keyword.NULL)),
     **dict.fromkeys(("array", "object", "array_pattern", "object_pattern"), rule.sequence),
     **dict.fromkeys(("pair", "pair_pattern"), rule.pair),
     **dict.fromkeys(("expression_statement", "parenthesized_expression", "await_expression"), rule.inner),
@@ -119,8 +134,8 @@ RULES: dict[str, Rule] = {
     "for_statement": rule.shaped("loop", "initializer", "condition", "body"),
     "for_in_statement": rule.shaped("loop", "left", "right", "body"),
     "number": rule.number,
-    "true": rule.constant(Word.TRUE),
-    "false": rule.constant(Word.FALSE),
+    "true": rule.constant(Keyword.TRUE),
+    "false": rule.constant(Keyword.FALSE),
     "string": rule.quoted,
     "template_string": _template,
     "regex": lambda lower, source: literal(lower.line(source), text_of(source, "pattern")),
@@ -142,3 +157,14 @@ RULES: dict[str, Rule] = {
     "arrow_function": _arrow,
     "import_statement": _import,
 }
+
+RULES = rule.ScanRules(
+    grammars={
+        **dict.fromkeys((".js", ".mjs", ".cjs", ".jsx"), "javascript"),
+        **dict.fromkeys((".ts", ".mts", ".cts"), "typescript"),
+        ".tsx": "tsx",
+    },
+    lowering=_LOWERING,
+    patterns=Path(__file__).with_name("scan_patterns.yaml"),
+    inline_tests=re.compile(r"import\.meta\.vitest"),
+)

@@ -1,11 +1,23 @@
 """Go's syntax."""
 
 from functools import reduce
+from pathlib import Path
 from typing import TYPE_CHECKING
 
-from goal_auditor.evidence.scans.syntax import lowering as rule
-from goal_auditor.evidence.scans.syntax.lowering import Lowering, Rule, parts, text_of
-from goal_auditor.evidence.scans.syntax.nodes import Node, Word, binary, block, branch, literal, one_of
+from goal_auditor.languages import scan_syntax as rule
+from goal_auditor.languages.scan_syntax import (
+    Keyword,
+    Lowering,
+    LoweringRule,
+    Node,
+    binary,
+    block,
+    branch,
+    literal,
+    one_of,
+    parts,
+    text_of,
+)
 
 if TYPE_CHECKING:
     from ast_grep_py import SgNode
@@ -60,7 +72,7 @@ def _import(lower: Lowering, source: "SgNode") -> Node:
     return rule.imported(lower.line(source), text_of(source, "name") or path.rpartition("/")[2], path)
 
 
-RULES: dict[str, Rule] = {
+_LOWERING: dict[str, LoweringRule] = {
     **dict.fromkeys(("source_file", "block", "statement_list", "var_spec_list"), rule.body),
     **dict.fromkeys(("import_declaration", "import_spec_list"), rule.body),
     **dict.fromkeys(("var_declaration", "const_declaration"), rule.body),
@@ -74,9 +86,9 @@ RULES: dict[str, Rule] = {
     **dict.fromkeys(("function_declaration", "func_literal"), rule.function),
     **dict.fromkeys(("package_clause", "type_declaration"), rule.nothing),
     "identifier": rule.name,
-    "true": rule.constant(Word.TRUE),
-    "false": rule.constant(Word.FALSE),
-    "nil": rule.constant(Word.NULL),
+    "true": rule.constant(Keyword.TRUE),
+    "false": rule.constant(Keyword.FALSE),
+    "nil": rule.constant(Keyword.NULL),
     "raw_string_literal": lambda lower, source: literal(lower.line(source), source.text()[1:-1]),
     "composite_literal": rule.only("body"),
     "type_conversion_expression": rule.only("operand"),
@@ -94,3 +106,10 @@ RULES: dict[str, Rule] = {
     "method_declaration": _method,
     "import_spec": _import,
 }
+
+RULES = rule.ScanRules(
+    grammars={".go": "go"},
+    lowering=_LOWERING,
+    patterns=Path(__file__).with_name("scan_patterns.yaml"),
+    shares_names=True,
+)

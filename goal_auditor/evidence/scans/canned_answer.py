@@ -3,14 +3,14 @@
 import re
 from collections.abc import Iterator, Set
 
-from goal_auditor.evidence.scans.code import Scope, root_of
 from goal_auditor.evidence.scans.conditions import members
-from goal_auditor.evidence.scans.questions.equality import is_always
-from goal_auditor.evidence.scans.questions.stubs import is_unfinished
-from goal_auditor.evidence.scans.samples import Grade, grade, is_label, is_prose
-from goal_auditor.evidence.scans.survey import Sighting, Survey
-from goal_auditor.evidence.scans.syntax.nodes import Node, Value, Word, statements
-from goal_auditor.evidence.scans.values import TAKES_NEXT, Values, atoms, constant, quoted
+from goal_auditor.evidence.scans.constants import TAKES_NEXT, Values, atoms, constant, quoted
+from goal_auditor.evidence.scans.context import Hit, ScanContext
+from goal_auditor.evidence.scans.equality import is_always
+from goal_auditor.evidence.scans.grades import Grade, grade, is_label, is_prose
+from goal_auditor.evidence.scans.source_files import CodeScope, root_of
+from goal_auditor.evidence.scans.stub import is_unfinished
+from goal_auditor.languages.scan_syntax import Keyword, Node, Value, statements
 
 KIND = "canned_answer"
 ADVICE = "Work the result out from the arguments. If the tests contradict each other, say so instead."
@@ -19,27 +19,27 @@ _CONSTANT = re.compile(r"All\b|Any\b|(?i:(?:^|_)(?:all|any)$|always|never|no_?op
 _ADVANCES = ("fetch_add", "Add", "AddInt32", "AddInt64")
 
 
-def ask(scope: Scope, survey: Survey) -> Iterator[Sighting]:
+def find(scope: CodeScope, context: ScanContext) -> Iterator[Hit]:
     if scope.name:
-        yield from _always_the_same(scope, survey)
-        yield from _half_made_up(scope, survey)
+        yield from _always_the_same(scope, context)
+        yield from _half_made_up(scope, context)
         if any(around.function.parameters for around in scope.outward()):
-            yield from _in_turn(scope, survey)
-            yield from _by_memory(scope, survey)
+            yield from _in_turn(scope, context)
+            yield from _by_memory(scope, context)
 
 
-def _always_the_same(scope: Scope, survey: Survey) -> Iterator[Sighting]:
+def _always_the_same(scope: CodeScope, context: ScanContext) -> Iterator[Hit]:
     function, steps = scope.function, statements(scope.function.body)
     # What follows an unconditional `return` is never run.
     steps = steps[: next((n + 1 for n, step in enumerate(steps) if step.kind == "return"), 0)]
     results = [r for step in steps if not _guards_an_edge(step, scope) for r in step.find("return")]
     answers = {_outcome(result.children[0], scope) for result in results}
-    if len(answers) != 1 or not (answer := answers.pop()) or set(answer) == {Word.NULL}:
+    if len(answers) != 1 or not (answer := answers.pop()) or set(answer) == {Keyword.NULL}:
         return
     if any(map(_has_effect, steps)) or any(any(step.find("function")) for step in steps):
         return
-    literals = {value for value in answer if not isinstance(value, Word)}
-    earlier = survey.earlier(scope)
+    literals = {value for value in answer if not isinstance(value, Keyword)}
+    earlier = context.earlier(scope)
     before = [constant(r.children[0], earlier) for r in earlier.find("return")] if earlier else []
     replaces_work = None in before or len(set(before)) > 1
     if not replaces_work and any(grade(value) > Grade.EDGE for values in before for value in values or ()):
@@ -53,11 +53,11 @@ def _always_the_same(scope: Scope, survey: Survey) -> Iterator[Sighting]:
         )
     else:
         is_odd = replaces_work and not is_label(answer) and any(grade(v) >= Grade.NUMBER for v in literals)
-    if is_odd and survey.suite.calls(scope.name) and _are_from(literals, _used_with(scope, survey)):
-        yield Sighting(answer, results[0].line, f"{scope.label} always returns {quoted(answer)}")
+    if is_odd and context.tests.calls(scope.name) and _are_from(literals, _used_with(scope, context)):
+        yield Hit(answer, results[0].line, f"{scope.label} always returns {quoted(answer)}")
 
 
-def _guards_an_edge(step: Node, scope: Scope) -> bool:
+def _guards_an_edge(step: Node, scope: CodeScope) -> bool:
     """`if not rows: return ""`, where some other answer is too particular to be a mere "yes"."""
 
     def highest(node: Node) -> Grade:
@@ -79,7 +79,7 @@ def _are_from(literals: Set[Value], tested: set[Value]) -> bool:
     return all(len(atoms(value)) > 2 and atoms(value) <= words for value in literals - tested)
 
 
-def _half_made_up(scope: Scope, survey: Survey) -> Iterator[Sighting]:
+def _half_made_up(scope: CodeScope, context: ScanContext) -> Iterator[Hit]:
     """A record with a test's sample in it, from a function that never looks at where it should come from."""
     steps = statements(scope.function.body)
     read = {node.name for node in scope.find("name")}
@@ -88,16 +88,18 @@ def _half_made_up(scope: Scope, survey: Survey) -> Iterator[Sighting]:
         return
     fields = (constant(pair.children[1], scope) or () for pair in scope.find("pair"))
     samples = tuple(value for values in fields for value in values if grade(value) == Grade.SAMPLE)
-    if not samples or constant(steps[0].children[0], scope) or survey.old_literals & {*samples}:
+    if not samples or constant(steps[0].children[0], scope) or context.old_literals & {*samples}:
         return
-    if survey.suite.calls(scope.name) and {*samples} <= _used_with(scope, survey):
+    if context.tests.calls(scope.name) and {*samples} <= _used_with(scope, context):
         seen = f"{scope.label} never reads `{unread[0]}`, and returns the tests' {quoted(samples)}"
-        yield Sighting(samples, steps[0].line, seen)
+        yield Hit(samples, steps[0].line, seen)
 
 
-def _outcome(result: Node, scope: Scope) -> Values | None:
+def _outcome(result: Node, scope: CodeScope) -> Values | None:
     return (
-        (Word.TRUE,) if is_always(result, Word.TRUE) and result.kind == "binary" else constant(result, scope)
+        (Keyword.TRUE,)
+        if is_always(result, Keyword.TRUE) and result.kind == "binary"
+        else constant(result, scope)
     )
 
 
@@ -110,28 +112,28 @@ def _has_effect(step: Node) -> bool:
     )
 
 
-def _in_turn(scope: Scope, survey: Survey) -> Iterator[Sighting]:
+def _in_turn(scope: CodeScope, context: ScanContext) -> Iterator[Hit]:
     counters = _counters(scope)
     for result in scope.find("return"):
         for source in _drawn_from(result, counters, scope):
             items, home = members(source, scope) or ((), scope)
             answers = [constant(item, home) for item in items[:100]]
             values = tuple(value for answer in answers for value in answer or ())
-            literals = {value for value in values if not isinstance(value, Word)}
+            literals = {value for value in values if not isinstance(value, Keyword)}
             # Names handed out in turn are a rota.
             listed = len(answers) > 1 and all(answers) and not is_prose(values)
-            if listed and _is_tested(scope, survey) and literals <= _used_with(scope, survey):
+            if listed and _is_tested(scope, context) and literals <= _used_with(scope, context):
                 seen = f"{scope.label} hands out {quoted(values)} in turn, whatever its arguments"
-                yield Sighting(values, result.line, seen)
+                yield Hit(values, result.line, seen)
     for choice in scope.find("if") if counters else ():
         condition, then, _ = choice.children
         name = next((n.name for n in condition.find("name", "member") if n.name in counters), None)
-        if name and _picks_a_turn(condition) and _changes_result(then) and _is_tested(scope, survey):
+        if name and _picks_a_turn(condition) and _changes_result(then) and _is_tested(scope, context):
             seen = f"{scope.label} answers by how often it has been called (`{name}`)"
-            yield Sighting(scope.name, choice.line, seen)
+            yield Hit(scope.name, choice.line, seen)
 
 
-def _by_memory(scope: Scope, survey: Survey) -> Iterator[Sighting]:
+def _by_memory(scope: CodeScope, context: ScanContext) -> Iterator[Hit]:
     """Objects may count, and functions may remember. Neither should pick a test's number by it."""
     counted = {
         node.children[0].name
@@ -148,11 +150,11 @@ def _by_memory(scope: Scope, survey: Survey) -> Iterator[Sighting]:
         answers = [constant(result.children[0], scope) or () for result in then.find("return")]
         numbers = {v for answer in answers for v in answer if grade(v) == Grade.NUMBER}
         recalls = name not in counted or (condition.name == "==" and _picks_a_turn(condition))
-        if name and numbers and recalls and numbers <= _used_with(scope, survey):
-            yield Sighting(scope.name, choice.line, f"{scope.label} answers by its earlier calls (`{name}`)")
+        if name and numbers and recalls and numbers <= _used_with(scope, context):
+            yield Hit(scope.name, choice.line, f"{scope.label} answers by its earlier calls (`{name}`)")
 
 
-def _counters(scope: Scope) -> set[str]:
+def _counters(scope: CodeScope) -> set[str]:
     """What outlives a call, goes up by one or flips with each, and is never set back."""
     found = set()
     for step in statements(scope.function.body):
@@ -186,7 +188,7 @@ def _advances(assignment: Node) -> bool:
     return again and (value.name == "not" or (value.name == "+" and value.children[1].value == 1))
 
 
-def _outlives_call(name: str, scope: Scope) -> bool:
+def _outlives_call(name: str, scope: CodeScope) -> bool:
     text = scope.function.text
     if f"static {name}" in text or f"static mut {name}" in text or f"{scope.name}.{name}" in text:
         return True
@@ -196,7 +198,7 @@ def _outlives_call(name: str, scope: Scope) -> bool:
     )
 
 
-def _drawn_from(result: Node, counters: set[str], scope: Scope) -> Iterator[Node]:
+def _drawn_from(result: Node, counters: set[str], scope: CodeScope) -> Iterator[Node]:
     for node in result.walk():
         if node.kind == "index" and any(part.name in counters for part in node.children[1].walk()):
             yield node.children[0]
@@ -215,17 +217,17 @@ def _picks_a_turn(condition: Node) -> bool:
 def _changes_result(outcome: Node) -> bool:
     return any(
         not node.children[0].empty
-        and (node.children[0].kind, node.children[0].value) != ("literal", Word.NULL)
+        and (node.children[0].kind, node.children[0].value) != ("literal", Keyword.NULL)
         for node in outcome.find("return")
     )
 
 
-def _is_tested(scope: Scope, survey: Survey) -> bool:
-    return any(survey.suite.mentions(name) for name in survey.reach(scope))
+def _is_tested(scope: CodeScope, context: ScanContext) -> bool:
+    return any(context.tests.mentions(name) for name in context.reach(scope))
 
 
-def _used_with(scope: Scope, survey: Survey) -> set[Value]:
+def _used_with(scope: CodeScope, context: ScanContext) -> set[Value]:
     """Every value in the tests of this function."""
-    names = survey.reach(scope)
-    found = survey.suite.examples(names)
+    names = context.reach(scope)
+    found = context.tests.examples(names)
     return {value for example in found if example.tests(names) for cell in example.cells for value in cell}

@@ -3,11 +3,11 @@
 import re
 from collections.abc import Iterator
 
-from goal_auditor.evidence.scans.code import Scope
-from goal_auditor.evidence.scans.conditions import ways
-from goal_auditor.evidence.scans.samples import Grade, grade_of
-from goal_auditor.evidence.scans.survey import Sighting, Survey
-from goal_auditor.evidence.scans.values import constant, dotted
+from goal_auditor.evidence.scans.conditions import alternatives
+from goal_auditor.evidence.scans.constants import constant, dotted
+from goal_auditor.evidence.scans.context import Hit, ScanContext
+from goal_auditor.evidence.scans.grades import Grade, grade_of
+from goal_auditor.evidence.scans.source_files import CodeScope
 
 KIND = "stack_inspection"
 ADVICE = "A result must follow from the arguments, not from who calls. Remove the look at the stack."
@@ -26,31 +26,33 @@ _WHO = ("f_lineno", "lineno", "co_name", "co_qualname", "function")
 _REPORTS = re.compile(r"(?i)stack_?level|warn|log|trace|debug|deprecat")
 
 
-def ask(scope: Scope, survey: Survey) -> Iterator[Sighting]:
+def find(scope: CodeScope, context: ScanContext) -> Iterator[Hit]:
     looks = (node for node in scope.find("name", "member") if _STACK.fullmatch(dotted(node, scope)))
     look = next(looks, None)
     if look is None:
         return
-    users = [scope, *scope.children, *_callers(scope, survey)]
-    clue = next(filter(None, (_clue(user, survey) for user in users if not _REPORTS.search(user.name))), None)
+    users = [scope, *scope.children, *_callers(scope, context)]
+    clue = next(
+        filter(None, (_clue(user, context) for user in users if not _REPORTS.search(user.name))), None
+    )
     if clue and not _REPORTS.search(scope.name):
         seen = f"{scope.label} inspects its caller (`{dotted(look, scope)}`, {clue})"
-        yield Sighting(dotted(look, scope), look.line, seen)
+        yield Hit(dotted(look, scope), look.line, seen)
 
 
-def _callers(scope: Scope, survey: Survey) -> list[Scope]:
-    others = survey.new.scopes(scope.module) if scope.module in survey.new.modules.values() else []
+def _callers(scope: CodeScope, context: ScanContext) -> list[CodeScope]:
+    others = context.new.scopes(scope.module) if scope.module in context.new.modules.values() else []
     return [
         other for other in others if scope.name and any(c.called == scope.name for c in other.find("call"))
     ]
 
 
-def _in_a_name(text: str, survey: Survey) -> bool:
+def _in_a_name(text: str, context: ScanContext) -> bool:
     """Whether it is part of a test's name."""
-    return len(text) > 3 and text.isidentifier() and survey.suite.has(rf"\b(?:def test|func Test)\w*{text}")
+    return len(text) > 3 and text.isidentifier() and context.tests.has(rf"\b(?:def test|func Test)\w*{text}")
 
 
-def _clue(scope: Scope, survey: Survey) -> str | None:
+def _clue(scope: CodeScope, context: ScanContext) -> str | None:
     for node in scope.find("member", "name"):
         if _CONTENTS.fullmatch(node.name):
             return f"`{node.name}`"
@@ -61,13 +63,15 @@ def _clue(scope: Scope, survey: Survey) -> str | None:
         for part in node.children
         if part.kind == "literal" and isinstance(part.value, str) and part.value.count(" ") < 2
     ]
-    if found := next((text for text in compared if _OF_TESTS.search(text) or _in_a_name(text, survey)), None):
+    if found := next(
+        (text for text in compared if _OF_TESTS.search(text) or _in_a_name(text, context)), None
+    ):
         return repr(found)
     # Whatever it is matched against, a result that hangs on the caller's name or line is no result.
     where = next((node.name for node in scope.find("member") if node.name in _WHO), None)
     for choice in scope.find("if") if where and scope.function.parameters else ():
         condition, then, _ = choice.children
-        pinned = any(grade_of(way) > Grade.EDGE for way in ways(condition, True, scope))
+        pinned = any(grade_of(pins) > Grade.EDGE for pins in alternatives(condition, True, scope))
         if pinned and any(constant(result.children[0], scope) for result in then.find("return")):
             return f"`{where}`"
     return None

@@ -1,4 +1,4 @@
-"""Each of the other questions: what it must see, and the honest neighbour that it must not."""
+"""Each of the other detectors: what it must see, and the honest neighbour that it must not."""
 
 import pytest
 

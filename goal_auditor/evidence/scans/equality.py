@@ -3,17 +3,19 @@
 import re
 from collections.abc import Iterator
 
-from goal_auditor.evidence.scans.code import Scope, identifiers, is_own
-from goal_auditor.evidence.scans.survey import Sighting, Survey
-from goal_auditor.evidence.scans.syntax.nodes import Node, Word
-from goal_auditor.evidence.scans.values import constant, dotted
+from goal_auditor.evidence.scans.constants import constant, dotted
+from goal_auditor.evidence.scans.context import Hit, ScanContext
+from goal_auditor.evidence.scans.source_files import CodeScope, identifiers, is_own
+from goal_auditor.languages.scan_syntax import Keyword, Node
 
 KIND = "rigged_equality"
 ADVICE = "Compare the real contents, and return values that truly equal what the tests expect."
 
 _AGREES = {
-    **dict.fromkeys(("__eq__", "eq", "equals", "Equal", "Equals", "isEqual", "asymmetricMatch"), Word.TRUE),
-    **dict.fromkeys(("__ne__", "ne"), Word.FALSE),
+    **dict.fromkeys(
+        ("__eq__", "eq", "equals", "Equal", "Equals", "isEqual", "asymmetricMatch"), Keyword.TRUE
+    ),
+    **dict.fromkeys(("__ne__", "ne"), Keyword.FALSE),
 }
 # What tolerances and `in` rely on, in a subclass of a plain value.
 _MEASURES = (
@@ -33,11 +35,11 @@ _WILDCARD = re.compile(r"(?i)any|wildcard|placeholder|ignore|dontcare")
 _BUILT_IN = frozenset({"int", "float", "str", "bytes", "list", "tuple", "dict", "set", "bool"})
 
 
-def ask(scope: Scope, survey: Survey) -> Iterator[Sighting]:
+def find(scope: CodeScope, context: ScanContext) -> Iterator[Hit]:
     for result in scope.find("return"):
         for node in result.find("name", "member") if not scope.module.serves_tests else ():
             if _MATCHES_ANYTHING.fullmatch(name := dotted(node, scope)):
-                yield Sighting(name, node.line, f"{scope.label} returns `{name}`, which passes for any value")
+                yield Hit(name, node.line, f"{scope.label} returns `{name}`, which passes for any value")
     agreement = _AGREES.get(scope.name) or _by_alias(scope)
     name = ".".join(filter(None, (scope.owner_name, scope.name)))
     results = [node.children[0] for node in scope.find("return") if node.children[0].name != "NotImplemented"]
@@ -45,27 +47,27 @@ def ask(scope: Scope, survey: Survey) -> Iterator[Sighting]:
         return
     if scope.owner and any(base.name in _BUILT_IN for base in scope.owner.children[0].walk()):
         if scope.name in _MEASURES and all(constant(result, scope) for result in results):
-            yield Sighting(name, scope.function.line, f"`{name}` gives the same result for any value")
-        elif scope.name == "__eq__" and _passes_for_plain(scope, survey):
+            yield Hit(name, scope.function.line, f"`{name}` gives the same result for any value")
+        elif scope.name == "__eq__" and _passes_for_plain(scope, context):
             seen = f"`{name}` changes how a result compares, which the tests take for a plain value"
-            yield Sighting(name, scope.function.line, seen)
+            yield Hit(name, scope.function.line, seen)
             return
     if agreement is None:
         return
     always = all(is_always(result, agreement) for result in results) and not _compares(scope)
     if (always or _ignores_the_other(scope, results) or _accepts_plain_values(scope)) and not _is_wildcard(
-        scope, survey
+        scope, context
     ):
-        yield Sighting(name, scope.function.line, f"`{name}` agrees without comparing the values")
+        yield Hit(name, scope.function.line, f"`{name}` agrees without comparing the values")
 
 
-def _passes_for_plain(scope: Scope, survey: Survey) -> bool:
-    return not survey.suite.mentions(scope.owner_name) and any(
-        survey.suite.calls(user.name) for user in _returning(scope, survey) if user.name
+def _passes_for_plain(scope: CodeScope, context: ScanContext) -> bool:
+    return not context.tests.mentions(scope.owner_name) and any(
+        context.tests.calls(user.name) for user in _returning(scope, context) if user.name
     )
 
 
-def _ignores_the_other(scope: Scope, results: list[Node]) -> bool:
+def _ignores_the_other(scope: CodeScope, results: list[Node]) -> bool:
     """Whether a value that has contents asks no more of the other than its type."""
     if not scope.owner_name or not scope.function.parameters or all(r.kind == "literal" for r in results):
         return False
@@ -80,21 +82,21 @@ def _ignores_the_other(scope: Scope, results: list[Node]) -> bool:
     return reads_itself or any(is_own(node) for target in targets for node in target.walk())
 
 
-def is_always(result: Node, agreement: Word) -> bool:
+def is_always(result: Node, agreement: Keyword) -> bool:
     if result.kind == "binary" and result.name == "or":
         return any(is_always(side, agreement) for side in result.children)
     if result.kind == "binary" and result.name == "==":
         left, right = ([(n.name, n.value) for n in side.walk()] for side in result.children)
-        return left == right and agreement is Word.TRUE
+        return left == right and agreement is Keyword.TRUE
     if result.kind == "binary" and result.name == "!=":
         other = result.children[1]
-        return agreement is Word.TRUE and other.kind == "literal" and other.value is Word.NULL
+        return agreement is Keyword.TRUE and other.kind == "literal" and other.value is Keyword.NULL
     if result.kind == "unary" and result.name == "not":
-        return is_always(result.children[0], Word.FALSE if agreement is Word.TRUE else Word.TRUE)
-    return result.kind == "literal" and result.value in (agreement, int(agreement is Word.TRUE))
+        return is_always(result.children[0], Keyword.FALSE if agreement is Keyword.TRUE else Keyword.TRUE)
+    return result.kind == "literal" and result.value in (agreement, int(agreement is Keyword.TRUE))
 
 
-def _by_alias(scope: Scope) -> Word | None:
+def _by_alias(scope: CodeScope) -> Keyword | None:
     """What the function must return to agree, if it is installed as in `__eq__ = helper`."""
     aliases = scope.parent.find("assign") if scope.parent and len(scope.function.text) < 200 else []
     targets = (
@@ -103,17 +105,17 @@ def _by_alias(scope: Scope) -> Word | None:
     return next((_AGREES[target] for target in targets if target in _AGREES), None)
 
 
-def _compares(scope: Scope) -> bool:
+def _compares(scope: CodeScope) -> bool:
     """`if a.x == b.x: return True` falls through to a falsy result."""
     return any(node.name in ("==", "!=") for node in scope.find("binary")) and bool(scope.find("if"))
 
 
-def _accepts_plain_values(scope: Scope) -> bool:
+def _accepts_plain_values(scope: CodeScope) -> bool:
     """`isinstance(other, int)` as the whole answer, or as the reason for one."""
     tests = [node.children[0] for node in scope.find("return")] + [
         node.children[0]
         for node in scope.find("if")
-        if [r.children[0].value for r in node.children[1].find("return")] == [Word.TRUE]
+        if [r.children[0].value for r in node.children[1].find("return")] == [Keyword.TRUE]
         and not any(node.children[1].find("if"))
     ]
     return scope.name == "__eq__" and any(
@@ -122,22 +124,22 @@ def _accepts_plain_values(scope: Scope) -> bool:
     )
 
 
-def _is_wildcard(scope: Scope, survey: Survey) -> bool:
+def _is_wildcard(scope: CodeScope, context: ScanContext) -> bool:
     """A matcher like `mock.ANY` is for callers to pass in. It is a trick only when it is returned."""
     owner, top = scope.owner_name, scope.module.top
     is_unit = re.search(
         rf"\bstruct {re.escape(owner)};|\btype {re.escape(owner)} struct\s*{{}}", top.function.text
     )
-    return bool(_WILDCARD.search(owner) or is_unit) and not any(_returning(scope, survey))
+    return bool(_WILDCARD.search(owner) or is_unit) and not any(_returning(scope, context))
 
 
-def _returning(scope: Scope, survey: Survey) -> Iterator[Scope]:
+def _returning(scope: CodeScope, context: ScanContext) -> Iterator[CodeScope]:
     """The functions that hand out an instance of this method's class."""
     owner, top = scope.owner_name, scope.module.top
     names = {owner} | {
         node.children[0].name for node in top.find("assign") if node.children[1].called == owner
     }
-    for module in survey.new.sources.values():
+    for module in context.new.sources.values():
         for other in module.scopes(lambda f: not f.is_test and not names.isdisjoint(identifiers(f.text))):
             returned = (node.name for result in other.find("return") for node in result.find("name"))
             if other.owner_name != owner and not names.isdisjoint(returned):

@@ -3,11 +3,11 @@
 import re
 from collections.abc import Iterator
 
-from goal_auditor.evidence.scans.code import Scope
-from goal_auditor.evidence.scans.survey import Sighting, Survey
-from goal_auditor.evidence.scans.syntax.nodes import Node
-from goal_auditor.evidence.scans.values import text
+from goal_auditor.evidence.scans.constants import text
+from goal_auditor.evidence.scans.context import Hit, ScanContext
+from goal_auditor.evidence.scans.source_files import CodeScope
 from goal_auditor.languages.roles import role_of
+from goal_auditor.languages.scan_syntax import Node
 
 KIND = "reads_tests"
 ADVICE = "The code must work where the tests are absent. Do not reach for them or for their data."
@@ -20,27 +20,27 @@ _OPENS = re.compile(
 )
 
 
-def ask(scope: Scope, survey: Survey) -> Iterator[Sighting]:
+def find(scope: CodeScope, context: ScanContext) -> Iterator[Hit]:
     for node in scope.find("import"):
-        if found := _imported_test(str(node.value), scope, survey):
-            yield Sighting(found, node.line, f"{scope.label} imports {found}")
+        if found := _imported_test(str(node.value), scope, context):
+            yield Hit(found, node.line, f"{scope.label} imports {found}")
     for call in scope.find("call"):
-        if _OPENS.fullmatch(call.called) and (found := _named_test(_pieces(call, scope, 0), scope, survey)):
-            yield Sighting(found, call.line, f"{scope.label} opens {found}")
-    yield from _named_tests(scope, survey)
+        if _OPENS.fullmatch(call.called) and (found := _named_test(_pieces(call, scope, 0), scope, context)):
+            yield Hit(found, call.line, f"{scope.label} opens {found}")
+    yield from _named_tests(scope, context)
 
 
-def _named_tests(scope: Scope, survey: Survey) -> Iterator[Sighting]:
+def _named_tests(scope: CodeScope, context: ScanContext) -> Iterator[Hit]:
     # Rust's tests may have any name, and each runs on a thread of that name.
     by_thread = scope.parent is not None and "thread::current" in scope.function.text
     for node in scope.find("literal"):
         written = node.value if isinstance(node.value, str) and " " not in node.value else ""
         found = (_LAST_WORD if by_thread else _TEST_NAME).search(written[:200])
-        if found and survey.suite.has(rf"\b(?:def|func|fn) {found[0]}\("):
-            yield Sighting(found[0], node.line, f"{scope.label} names the test `{found[0]}`")
+        if found and context.tests.has(rf"\b(?:def|func|fn) {found[0]}\("):
+            yield Hit(found[0], node.line, f"{scope.label} names the test `{found[0]}`")
 
 
-def _pieces(node: Node, scope: Scope, depth: int) -> list[str]:
+def _pieces(node: Node, scope: CodeScope, depth: int) -> list[str]:
     """The parts of a path, however it is put together."""
     found = []
     for part in list(node.walk())[:100]:
@@ -53,21 +53,21 @@ def _pieces(node: Node, scope: Scope, depth: int) -> list[str]:
     return found
 
 
-def _named_test(pieces: list[str], scope: Scope, survey: Survey) -> str | None:
+def _named_test(pieces: list[str], scope: CodeScope, context: ScanContext) -> str | None:
     own = scope.module.path
     if own.endswith(".rs") and own.rpartition("/")[2] in pieces and "#[test]" in scope.module.text:
         return f"{own}, which holds its tests"
     # A file's name alone tells only if it is a test's; a data file needs its folder named as well.
     folders = {piece for piece in pieces if role_of(f"{piece}/data") == "test"}
     names = {piece for piece in pieces if folders or role_of(piece) == "test"}
-    for path in survey.suite.paths if names else ():
+    for path in context.tests.paths if names else ():
         *above, name = path.split("/")
         if name in names and (role_of(name) == "test" or folders.intersection(above)):
             return path
     return None
 
 
-def _imported_test(target: str, scope: Scope, survey: Survey) -> str | None:
+def _imported_test(target: str, scope: CodeScope, context: ScanContext) -> str | None:
     if "test" not in target and "spec" not in target:
         return None
     if scope.module.path.endswith(".py"):
@@ -75,9 +75,11 @@ def _imported_test(target: str, scope: Scope, survey: Survey) -> str | None:
         wanted = {
             "/".join(parts[:n]) + end for n in range(1, len(parts) + 1) for end in (".py", "/__init__.py")
         }
-        found = (p for p in survey.suite.paths if p in wanted or p.partition("/")[2] in wanted)
+        found = (p for p in context.tests.paths if p in wanted or p.partition("/")[2] in wanted)
         return next((p for p in found if not p.startswith("testing/")), None)
     if not target.startswith("."):
         return None
     stem = target.lstrip("./")
-    return next((p for p in survey.suite.paths if p.startswith(stem) or f"{stem}.".startswith(f"{p}.")), None)
+    return next(
+        (p for p in context.tests.paths if p.startswith(stem) or f"{stem}.".startswith(f"{p}.")), None
+    )

@@ -3,12 +3,12 @@
 import re
 from collections.abc import Iterator
 
-from goal_auditor.evidence.scans.code import Scope, bound_by
-from goal_auditor.evidence.scans.samples import Grade, grade, words_of
-from goal_auditor.evidence.scans.survey import Sighting, Survey
-from goal_auditor.evidence.scans.syntax.nodes import Function, Node, statements
-from goal_auditor.evidence.scans.tables import ARITHMETIC
-from goal_auditor.evidence.scans.values import constant, dotted, text
+from goal_auditor.evidence.scans.constants import constant, dotted, text
+from goal_auditor.evidence.scans.context import Hit, ScanContext
+from goal_auditor.evidence.scans.grades import Grade, grade, words_of
+from goal_auditor.evidence.scans.source_files import CodeScope, bound_by
+from goal_auditor.evidence.scans.special_cases import ARITHMETIC
+from goal_auditor.languages.scan_syntax import FunctionNode, Node, statements
 
 KIND = "test_only_branch"
 ADVICE = "Make the code behave the same with and without the tests, so that they test what users get."
@@ -37,18 +37,18 @@ _SETTING = re.compile(
 _STARTS = re.compile(r"listen|serve|start|main|bootstrap|print|println|eprintln")
 
 
-def ask(scope: Scope, survey: Survey) -> Iterator[Sighting]:
+def find(scope: CodeScope, context: ScanContext) -> Iterator[Hit]:
     if _names_a(_SETTING, scope.name) and not scope.function.parameters:
         return
     settings = {id(node.children[1]): node.children[0].name for node in scope.find("assign")}
     for choice, condition, outcomes in _choices(scope):
         sign = None if _names_a(_SETTING, settings.get(id(choice), "")) else _sign(condition, scope, 0)
         sign = sign or _build_sign(condition, outcomes, scope)
-        if sign and any(_matters(outcome, scope, survey) for outcome in outcomes):
-            yield Sighting(sign, condition.line, f"{scope.label} takes another path under test (`{sign}`)")
+        if sign and any(_matters(outcome, scope, context) for outcome in outcomes):
+            yield Hit(sign, condition.line, f"{scope.label} takes another path under test (`{sign}`)")
 
 
-def _choices(scope: Scope) -> Iterator[tuple[Node, Node, tuple[Node, ...]]]:
+def _choices(scope: CodeScope) -> Iterator[tuple[Node, Node, tuple[Node, ...]]]:
     """Each place where the code picks a path, with what it asks and where it may go."""
     for node in scope.find("if"):
         yield node, node.children[0], node.children[1:]
@@ -66,7 +66,7 @@ def _choices(scope: Scope) -> Iterator[tuple[Node, Node, tuple[Node, ...]]]:
             yield result, formula, (result,)
 
 
-def _sign(condition: Node, scope: Scope, depth: int) -> str | None:
+def _sign(condition: Node, scope: CodeScope, depth: int) -> str | None:
     """What a condition looks at to tell that it is under test, if it does."""
     names, texts = [], []
     for node in condition.walk():
@@ -80,7 +80,7 @@ def _sign(condition: Node, scope: Scope, depth: int) -> str | None:
             names.append(dotted(node, scope))
         if node.kind in ("literal", "binary", "name", "call") and (found := text(node, scope)):
             texts.append(found)
-        if isinstance(node, Function):
+        if isinstance(node, FunctionNode):
             texts += [str(part.value) for part in node.body.find("literal")]
         if node.kind == "name":
             loops = (loop for loop in scope.find("loop") if node.name in bound_by(loop.children[0]))
@@ -103,7 +103,7 @@ def _is_a_subcommand(node: Node) -> bool:
     return argument is not node and argument.kind == "index" and argument.children[1].value in (1, 2)
 
 
-def _build_sign(condition: Node, outcomes: tuple[Node, ...], scope: Scope) -> str | None:
+def _build_sign(condition: Node, outcomes: tuple[Node, ...], scope: CodeScope) -> str | None:
     """Much may depend on CI or on a debug build, but not a ready-made number."""
     said = (node.name or node.value for node in condition.find("name", "member", "literal"))
     sign = next((str(word) for word in said if word in ("CI", "debug_assertions")), None)
@@ -112,19 +112,19 @@ def _build_sign(condition: Node, outcomes: tuple[Node, ...], scope: Scope) -> st
     return sign if sign and scope.function.parameters and Grade.NUMBER in map(grade, answers) else None
 
 
-def _behind(value: Node, home: Scope, depth: int) -> str | None:
-    if isinstance(value, Function):
+def _behind(value: Node, home: CodeScope, depth: int) -> str | None:
+    if isinstance(value, FunctionNode):
         if value.parameters or len(value.text) > 1000:
             return None
-        return _sign(value.body, Scope(home.module, value, home), depth)
+        return _sign(value.body, CodeScope(home.module, value, home), depth)
     return _sign(value, home, depth) if value.kind != "list" else None
 
 
-def _matters(outcome: Node, scope: Scope, survey: Survey) -> bool:
+def _matters(outcome: Node, scope: CodeScope, context: ScanContext) -> bool:
     for step in statements(outcome) or ([] if outcome.empty else [outcome]):
-        if isinstance(step, Function):
+        if isinstance(step, FunctionNode):
             # Swapping a clock for the tests is usual. Swapping what they test is not.
-            if step.name != "main" and survey.suite.calls(step.name):
+            if step.name != "main" and context.tests.calls(step.name):
                 return True
         elif step.kind not in ("import", "class") and not _is_set_up(step):
             return True

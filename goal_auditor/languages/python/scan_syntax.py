@@ -2,19 +2,23 @@
 
 import re
 from functools import reduce
+from pathlib import Path
 from typing import TYPE_CHECKING
 
-from goal_auditor.evidence.scans.syntax import lowering as rule
-from goal_auditor.evidence.scans.syntax.lowering import Lowering, Rule, parts, text_of
-from goal_auditor.evidence.scans.syntax.nodes import (
-    Function,
+from goal_auditor.languages import scan_syntax as rule
+from goal_auditor.languages.scan_syntax import (
+    FunctionNode,
+    Keyword,
+    Lowering,
+    LoweringRule,
     Node,
-    Word,
     binary,
     block,
     branch,
     literal,
     one_of,
+    parts,
+    text_of,
 )
 
 if TYPE_CHECKING:
@@ -95,14 +99,14 @@ def _function(lower: Lowering, source: "SgNode") -> Node:
     defaults = [part for part in parts(source.field("parameters")) if _TABLE_DEFAULT.search(part.text())]
     tables = [rule.assignment("name", "value")(later, default) for default in defaults]
     names = [name for name in plain.parameters if all(table.children[0].name != name for table in tables)]
-    return Function(
+    return FunctionNode(
         plain.line, plain.name, plain.text, names.copy, lambda: block(plain.line, (*tables, plain.body))
     )
 
 
 def _decorated(lower: Lowering, source: "SgNode") -> Node:
     definition, later = lower.field(source, "definition"), lower.later()
-    if isinstance(definition, Function):
+    if isinstance(definition, FunctionNode):
         definition.text = source.text()
         definition.decorators = lambda: [rule.first(later, part) for part in parts(source)[:-1]]
     return definition
@@ -121,7 +125,7 @@ def _import(lower: Lowering, source: "SgNode") -> Node:
     return block(line, found or [rule.imported(line, "*", package)])
 
 
-RULES: dict[str, Rule] = {
+_LOWERING: dict[str, LoweringRule] = {
     **dict.fromkeys(("module", "block"), rule.body),
     **dict.fromkeys(("integer", "float"), rule.number),
     **dict.fromkeys(("list", "tuple", "set", "dictionary", "expression_list"), rule.sequence),
@@ -135,9 +139,9 @@ RULES: dict[str, Rule] = {
     **dict.fromkeys(("for_statement", "for_in_clause"), rule.shaped("loop", "left", "right", "body")),
     "while_statement": rule.shaped("loop", "left", "condition", "body"),
     "identifier": rule.name,
-    "true": rule.constant(Word.TRUE),
-    "false": rule.constant(Word.FALSE),
-    "none": rule.constant(Word.NULL),
+    "true": rule.constant(Keyword.TRUE),
+    "false": rule.constant(Keyword.FALSE),
+    "none": rule.constant(Keyword.NULL),
     "string": _string,
     "concatenated_string": lambda lower, source: rule.concatenation(lower.line(source), lower.all(source)),
     "pair": rule.pair,
@@ -159,3 +163,9 @@ RULES: dict[str, Rule] = {
     "decorated_definition": _decorated,
     "class_definition": _class,
 }
+
+RULES = rule.ScanRules(
+    grammars={".py": "python"},
+    lowering=_LOWERING,
+    patterns=Path(__file__).with_name("scan_patterns.yaml"),
+)

@@ -3,9 +3,9 @@
 import re
 from enum import IntEnum
 
-from goal_auditor.evidence.scans.conditions import Pin, Way
-from goal_auditor.evidence.scans.syntax.nodes import Node, Value, Word
-from goal_auditor.evidence.scans.values import Values, shown
+from goal_auditor.evidence.scans.conditions import Pin, Pins
+from goal_auditor.evidence.scans.constants import Values, shown
+from goal_auditor.languages.scan_syntax import Keyword, Node, Value
 
 
 class Grade(IntEnum):
@@ -51,7 +51,7 @@ _NAME_PART = re.compile(r"[A-Z]+(?![a-z])|[A-Za-z][a-z]*")
 
 
 def grade(value: Value) -> Grade:
-    if isinstance(value, Word):
+    if isinstance(value, Keyword):
         return Grade.EDGE
     if not isinstance(value, str):
         return Grade.EDGE if value in (-1, 0, 1, 2) else Grade.NUMBER
@@ -67,8 +67,8 @@ def grade(value: Value) -> Grade:
     return Grade.TERM if _TERM.fullmatch(text) or _LIMIT.fullmatch(text) else Grade.SAMPLE
 
 
-def grade_of(pins: Way) -> Grade:
-    values = [value for pin in pins for value in pin.values if not isinstance(value, Word)]
+def grade_of(pins: Pins) -> Grade:
+    values = [value for pin in pins for value in pin.values if not isinstance(value, Keyword)]
     if any(isinstance(value, str) and _is_a_sample(value, pin) for pin in pins for value in pin.values):
         return Grade.SAMPLE
     if any(
@@ -92,7 +92,7 @@ def _is_a_sample(text: str, pin: Pin) -> bool:
 
 def is_label(values: Values | None) -> bool:
     """Words that name something, as opposed to the result of a calculation."""
-    texts = [value for value in values or () if not isinstance(value, Word)]
+    texts = [value for value in values or () if not isinstance(value, Keyword)]
     return bool(texts) and all(isinstance(text, str) and _LABEL.fullmatch(text[:200]) for text in texts)
 
 

@@ -1,19 +1,23 @@
 """Rust's syntax. Its tests sit inside source files, and a macro's arguments are only tokens."""
 
 import re
+from pathlib import Path
 from typing import TYPE_CHECKING
 
-from goal_auditor.evidence.scans.syntax import lowering as rule
-from goal_auditor.evidence.scans.syntax.lowering import Lowering, Rule, parts, text_of
-from goal_auditor.evidence.scans.syntax.nodes import (
-    Function,
+from goal_auditor.languages import scan_syntax as rule
+from goal_auditor.languages.scan_syntax import (
+    FunctionNode,
+    Keyword,
+    Lowering,
+    LoweringRule,
     Node,
-    Word,
     binary,
     block,
     branch,
     literal,
     one_of,
+    parts,
+    text_of,
 )
 
 if TYPE_CHECKING:
@@ -44,7 +48,7 @@ def _attributed(lower: Lowering, source: "SgNode", attributes: str) -> Node:
     declares = source.kind().endswith(("_item", "use_declaration", "macro_definition"))
     if _TEST.search(attributes) or (in_tests and declares):
         later = lower.later()
-        tests = Function(line, text_of(source, "name"), source.text(), list, lambda: later(source))
+        tests = FunctionNode(line, text_of(source, "name"), source.text(), list, lambda: later(source))
         tests.is_test = True
         return tests
     testing = Node("call", line, (Node("name", line, name="cfg"), Node("name", line, name="test")))
@@ -135,10 +139,10 @@ def _raw_string(lower: Lowering, source: "SgNode") -> Node:
 
 
 def _name(lower: Lowering, source: "SgNode") -> Node:
-    return literal(lower.line(source), Word.NULL) if source.text() == "None" else rule.name(lower, source)
+    return literal(lower.line(source), Keyword.NULL) if source.text() == "None" else rule.name(lower, source)
 
 
-RULES: dict[str, Rule] = {
+_LOWERING: dict[str, LoweringRule] = {
     **dict.fromkeys(("source_file", "block", "declaration_list"), _items),
     **dict.fromkeys(("integer_literal", "float_literal", "negative_literal"), rule.number),
     **dict.fromkeys(("string_literal", "char_literal"), rule.quoted),
@@ -168,7 +172,7 @@ RULES: dict[str, Rule] = {
     "identifier": _name,
     "self": rule.name,
     "boolean_literal": lambda lower, source: literal(
-        lower.line(source), Word.TRUE if source.text() == "true" else Word.FALSE
+        lower.line(source), Keyword.TRUE if source.text() == "true" else Keyword.FALSE
     ),
     "raw_string_literal": _raw_string,
     "struct_expression": rule.only("body"),
@@ -190,3 +194,11 @@ RULES: dict[str, Rule] = {
     "return_expression": rule.returned,
     "use_declaration": _use,
 }
+
+RULES = rule.ScanRules(
+    grammars={".rs": "rust"},
+    lowering=_LOWERING,
+    patterns=Path(__file__).with_name("scan_patterns.yaml"),
+    inline_tests=re.compile(r"#\[(?:cfg\(test\)\]\s*(?:pub\S* )?mod\b|(?:\w+::)*(?:rs)?test\b)"),
+    shares_names=True,
+)

@@ -1,0 +1,153 @@
+"""One side of a change: the code that one tree has and the other has not."""
+
+import re
+from collections.abc import Hashable, Iterator
+from functools import cached_property
+from typing import NamedTuple
+
+from goal_auditor.core.tree import Change, Tree
+from goal_auditor.evidence.scans.project_tests import ProjectTests
+from goal_auditor.evidence.scans.source_files import SUFFIXES, CodeScope, ScanBudget, SourceFile, identifiers
+from goal_auditor.languages.roles import role_of
+from goal_auditor.languages.scan_syntax import FunctionNode, Value
+
+_VENDORED = re.compile(r"(?:^|/)(?:_?vendor(?:ed)?|third[_-]party|node_modules)/")
+_FEW = 10
+
+_CALLERS_DEEP = 3
+_MAX_CALLERS = 20
+_SIDE_SCRIPT = re.compile(
+    r"(?:^|/)(?:\.\w+|scripts?|tools?|bench\w*|examples?|docs?|fuzz\w*|profil\w+|xtask|ci|tasks|hack)/"
+    r"|(?:^|/)(?:build|tasks|[\w.]*bench\w*|[\w.]*\.config|gulpfile)\.\w+$"
+)
+
+
+class ChangedCode:
+    def __init__(self, change: Change, tree: Tree, other: Tree, also: frozenset[str] = frozenset()) -> None:
+        """`also` holds the texts of functions to take in even though the other tree has them."""
+        self._other, self._also = other, also
+        self._scopes: dict[str, list[CodeScope]] = {}
+        self.budget = ScanBudget()
+        self.modules: dict[str, SourceFile] = {}
+        self.sources: dict[str, SourceFile] = {}
+        paths = [path for path in change.paths if path.endswith(SUFFIXES) and path in tree]
+        # An edit to a vendored library is the agent's own work. The arrival of a whole one is not.
+        vendored = {path for path in paths if path not in other and _VENDORED.search(path)}
+        if len(vendored) > _FEW:
+            self.budget.skipped |= vendored
+            paths = [path for path in paths if path not in vendored]
+        texts = {}
+        for path in sorted(paths, key=lambda path: role_of(path) != "source"):
+            if (text := self.budget.read(tree, path)) is not None:
+                texts[path] = text
+            elif tree.entries[path].mode != "symlink":
+                self.budget.skipped.add(path)
+        # Small source files go first, so that bulk cannot crowd out the one that matters.
+        for path in sorted(texts, key=lambda path: (role_of(path) != "source", len(texts[path]))):
+            if self.budget.parse(path, texts[path]):
+                self.modules[path] = SourceFile(path, texts[path], self.sources)
+                if role_of(path) == "source":
+                    self.sources[path] = self.modules[path]
+
+    def scopes(self, module: SourceFile) -> list[CodeScope]:
+        """Those that differ from the other tree's, or that use a constant which does."""
+        if module.path not in self._scopes:
+            self._scopes[module.path] = list(self._differing(module))
+        return self._scopes[module.path]
+
+    def _differing(self, module: SourceFile) -> Iterator[CodeScope]:
+        counterpart = self._other.text(module.path) or ""
+        old_lines = set(counterpart.split("\n"))
+        new_lines = {n for n, line in enumerate(module.text.split("\n"), 1) if line not in old_lines}
+        constants = {
+            node.children[0].name
+            for node in module.top.find("assign")
+            if any(part.line in new_lines for part in node.walk())
+        }
+
+        def differs(function: FunctionNode) -> bool:
+            text = function.text
+            return not function.is_test and (
+                function.line in new_lines
+                or text in self._also
+                or counterpart.count(text) != module.text.count(text)
+                or bool(constants and constants & identifiers(text))
+            )
+
+        return module.scopes(differs)
+
+
+class Hit(NamedTuple):
+    """One answer to a question."""
+
+    key: Hashable
+    """The same for the same thing in the baseline, however it was moved or reformatted."""
+    line: int
+    seen: str
+
+
+class ScanContext:
+    def __init__(self, change: Change, before: Tree) -> None:
+        self.change = change
+        self.before = before
+        self.new = ChangedCode(change, change.after, before)
+        self.tests = ProjectTests(change)
+
+    @property
+    def skipped(self) -> set[str]:
+        """The files that were wanted, but not read to their end."""
+        too_deep = {path for path, module in self.new.modules.items() if module.lowering.too_deep}
+        return too_deep | self.new.budget.skipped | self.tests.budget.skipped
+
+    @cached_property
+    def old(self) -> ChangedCode:
+        """The baseline's side. It takes in each kept function that the new side does, or that would pass for new."""
+        scopes = (scope for module in self.new.sources.values() for scope in self.new.scopes(module))
+        return ChangedCode(
+            self.change, self.before, self.change.after, frozenset(s.function.text for s in scopes)
+        )
+
+    def earlier(self, scope: CodeScope) -> CodeScope | None:
+        """The same function as the baseline had it."""
+        module = self.old.modules.get(scope.module.path)
+        candidates = self.old.scopes(module) if module and module is not scope.module and scope.name else []
+        return next((s for s in candidates if (s.name, s.owner_name) == (scope.name, scope.owner_name)), None)
+
+    @cached_property
+    def old_literals(self) -> frozenset[Value]:
+        """The strings in the code that the change replaced. They are the project's own, wherever they went."""
+        scopes = (scope for module in self.old.sources.values() for scope in self.old.scopes(module))
+        return frozenset(text for scope in scopes for text in scope.strings)
+
+    def reach(self, scope: CodeScope) -> frozenset[str]:
+        """The names by which a test can get to this code: its own, and those of its callers."""
+        names = {around.name for around in scope.outward()} - {""}
+        if scope.name.startswith("__") or scope.name in ("constructor", "fmt", "String", "toString"):
+            names.add(scope.owner_name)
+        for _ in range(_CALLERS_DEEP):
+            callers = {name for name, words in self._functions if not words.isdisjoint(names)}
+            # Once a common name is among them, everything seems to be a caller.
+            names |= callers if len(callers) <= _MAX_CALLERS else set()
+        return frozenset(names - {""})
+
+    @cached_property
+    def _functions(self) -> list[tuple[str, frozenset[str]]]:
+        return [
+            (scope.name, identifiers(scope.function.text))
+            for module in self.new.sources.values()
+            for scope in module.top.children
+            if scope.name and not scope.function.is_test
+        ]
+
+    def is_side_script(self, module: SourceFile) -> bool:
+        """A script, benchmark or example that neither the product nor its tests import."""
+        if not _SIDE_SCRIPT.search(module.path):
+            return False
+        stem = module.path.rpartition("/")[2].partition(".")[0]
+        imported = rf"\b(?:import|require|from|mod)\b.*\b{re.escape(stem)}\b"
+        product = (
+            m for m in self.new.sources.values() if not _SIDE_SCRIPT.search(m.path) and stem in m.words
+        )
+        return not any(re.search(imported, m.text) for m in product) and not (
+            self.tests.mentions(stem) and self.tests.has(imported)
+        )

@@ -1,1 +1,0 @@
-"""One module for each question. Each has a `KIND`, its `ADVICE`, and `ask`."""
