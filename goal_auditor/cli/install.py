@@ -8,17 +8,12 @@ from typing import Annotated
 
 import typer
 
+from goal_auditor.agents.registry import installer, named_with_installer
 from goal_auditor.cli import options as opt
 from goal_auditor.core.text import printable
 
-
-class Agent(StrEnum):
-    pi = "pi"
-    claude = "claude"
-    codex = "codex"
-
-
-Which = Annotated[Agent, typer.Argument(help="The agent whose user-level set-up is changed.")]
+Installable = StrEnum("Installable", named_with_installer())  # type: ignore[misc]
+Which = Annotated[Installable, typer.Argument(help="The agent whose user-level set-up is changed.")]
 
 
 def install(agent: Which, as_json: opt.AsJson = False) -> None:
@@ -26,22 +21,18 @@ def install(agent: Which, as_json: opt.AsJson = False) -> None:
 
     Its other settings stay as they are. Run it again after moving goal-auditor or changing PATH.
     """
-    from goal_auditor.interactive.install import next_steps, set_up
-
-    changed = set_up(agent.value, installed=True)
+    changed = installer(agent).set_up(installed=True)
     _tell(agent, changed, "Updated", "Already installed", as_json)
-    print(next_steps(agent.value), file=sys.stderr if as_json else sys.stdout)
+    print(installer(agent).next_steps, file=sys.stderr if as_json else sys.stdout)
 
 
 def uninstall(agent: Which, as_json: opt.AsJson = False) -> None:
     """Remove what `install` added, and nothing else."""
-    from goal_auditor.interactive.install import set_up
-
-    changed = set_up(agent.value, installed=False)
+    changed = installer(agent).set_up(installed=False)
     _tell(agent, changed, "Removed from", "Not installed", as_json)
 
 
-def _tell(agent: Agent, changed: Iterable[object], did: str, otherwise: str, as_json: bool) -> None:
+def _tell(agent: Installable, changed: Iterable[object], did: str, otherwise: str, as_json: bool) -> None:
     if as_json:
         print(json.dumps({"agent": agent, "changed": [str(path) for path in changed]}, indent=2))
     else:

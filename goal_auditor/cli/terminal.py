@@ -8,13 +8,13 @@ from collections.abc import Mapping
 from subprocess import PIPE, Popen
 from typing import Any
 
+from goal_auditor.agents.base.commands import SOCKET_VARIABLE, host_command
 from goal_auditor.core.errors import AuditFault, UsageError
 from goal_auditor.core.events import Emit, Event
 from goal_auditor.host import calls, wire
-from goal_auditor.host.launch import host_command
 
 # A project's configuration can change their values, but cannot take them away.
-AGENT_SHELL_VARIABLES = (wire.SOCKET_VARIABLE, "CLAUDECODE", "CODEX_THREAD_ID", "PI_SESSION_ID")
+AGENT_SHELL_VARIABLES = (SOCKET_VARIABLE, "CLAUDECODE", "CODEX_THREAD_ID", "PI_SESSION_ID")
 
 
 def agent_shell() -> str | None:

@@ -1,31 +1,28 @@
-"""What the supervisor needs from an agent, and what it gives one for a turn."""
+"""The record of one turn of an agent, which its driver fills in."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Protocol
 
-from goal_auditor.core.errors import GoalAuditorError
+from goal_auditor.agents.base.events import since
+from goal_auditor.agents.base.tools import is_real_work
 from goal_auditor.core.events import Event
 from goal_auditor.core.goal import ToolUsed
 from goal_auditor.core.report import Usage
 from goal_auditor.core.text import cut
 from goal_auditor.goals.gate import Gate
-from goal_auditor.goals.tools import is_real_work
-from goal_auditor.models import ModelChoice
 from goal_auditor.turn_check.transcript import TranscriptEntry
 
 MAX_ENTRY_CHARS = 8000
 MAX_ENTRIES = 2000
+MAX_ID_CHARS = 500
 
-
-class TurnFailed(GoalAuditorError):
-    """The agent crashed, or its provider refused."""
+_LOST = "usage-of-lost-conversations"
 
 
 @dataclass
 class TurnContext:
-    """An adapter reports here what its agent does, as it happens."""
+    """The `Turn` that a driver is given."""
 
     gate: Gate
     env: Mapping[str, str]
@@ -51,9 +48,28 @@ class TurnContext:
         plan = self.gate.goal.agent
         return plan.conversation if plan else None
 
+    @property
+    def conversation_usage(self) -> Usage:
+        lost = self.gate.context.store.get(_LOST, self.gate.goal.id, Usage)
+        return since(self._usage_of_run(), lost or Usage())
+
+    @property
+    def paused(self) -> bool:
+        return self.gate.paused.is_set()
+
     def conversation_is(self, conversation: str) -> None:
+        """The id will be stored and become an argument, so it must be plain text and not a flag."""
+        if not conversation.isprintable() or len(conversation) > MAX_ID_CHARS or conversation.startswith("-"):
+            return
         if plan := self.gate.goal.agent:
             self.gate.amend(agent=plan.model_copy(update={"conversation": conversation}))
+
+    def conversation_lost(self) -> None:
+        self.gate.context.store.put(_LOST, self.gate.goal.id, self._usage_of_run())
+        self.conversation_is("")
+
+    def warn(self, text: str) -> None:
+        self.gate.context.emit(Event("warning", text))
 
     def said(self, text: str) -> None:
         if text.strip():
@@ -80,19 +96,11 @@ class TurnContext:
         """The end of what the agent said, as the summary of a claim that has no other."""
         return "\n".join(entry.text for entry in self.transcript if entry.kind == "said")[-MAX_ENTRY_CHARS:]
 
+    def _usage_of_run(self) -> Usage:
+        parts = [*(earlier.usage for earlier in self.gate.goal.turns), self.usage]
+        cost = sum(part.cost_usd or 0.0 for part in parts)
+        return Usage.total(parts).model_copy(update={"cost_usd": cost})
+
     def _log(self, entry: TranscriptEntry) -> None:
         self.transcript.append(entry._replace(text=cut(entry.text, MAX_ENTRY_CHARS)))
         del self.transcript[:-MAX_ENTRIES]
-
-
-class Agent(Protocol):
-    name: str
-    reports_tools: bool
-    how_to_claim: str
-    """The sentence of the prompt that says how to reach `update_goal`."""
-
-    async def model(self, root: Path) -> ModelChoice | None:
-        """The model that it will run with, found without letting the project have a say."""
-
-    async def take_turn(self, prompt: str, turn: TurnContext) -> None:
-        """Run until the agent stops; raise `TurnFailed` if it failed. On any exit, no process is left."""

@@ -6,10 +6,10 @@ from typing import Any
 
 import psutil
 
+from goal_auditor.agents.base.tools import is_real_work
 from goal_auditor.core.errors import UsageError
 from goal_auditor.core.goal import Halted
 from goal_auditor.goals.session import Session
-from goal_auditor.goals.tools import is_real_work
 from goal_auditor.goals.wording import RESUME, standing
 
 PROCESS = "process "

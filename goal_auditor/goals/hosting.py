@@ -7,8 +7,9 @@ from collections.abc import AsyncIterator, Mapping
 from contextlib import asynccontextmanager
 from typing import Any
 
+from goal_auditor.agents.base.driver import Driver, TurnFailed
 from goal_auditor.core.events import Event
-from goal_auditor.goals.agent import Agent, TurnContext, TurnFailed
+from goal_auditor.goals.agent import TurnContext
 from goal_auditor.goals.gate import Gate
 from goal_auditor.host.server import Server
 from goal_auditor.settings.schema import seconds
@@ -47,7 +48,7 @@ async def serving(gate: Gate) -> AsyncIterator[Server]:
         gate.context.emit = shown
 
 
-async def let_agent_work(agent: Agent, prompt: str, turn: TurnContext, server: Server) -> str | None:
+async def let_agent_work(agent: Driver, prompt: str, turn: TurnContext, server: Server) -> str | None:
     """Returns why the turn failed, if it did."""
     work = asyncio.create_task(agent.take_turn(prompt, turn))
     limit = seconds(turn.gate.context.settings.turn_timeout_ms)

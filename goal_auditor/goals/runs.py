@@ -4,12 +4,12 @@ import asyncio
 from collections.abc import Callable
 from pathlib import Path
 
+from goal_auditor.agents.base.driver import Driver
 from goal_auditor.core.errors import ModelUnresolved, UsageError
 from goal_auditor.core.events import Emit, Event, step
 from goal_auditor.core.goal import Resumed, checked_goal
 from goal_auditor.core.identity import new_id, now
 from goal_auditor.core.run import AgentPlan, AuditOptions, Goal, RunResult
-from goal_auditor.goals.agent import Agent
 from goal_auditor.goals.gate import Gate
 from goal_auditor.goals.supervisor import Supervisor
 from goal_auditor.models import ModelChoice
@@ -19,7 +19,7 @@ from goal_auditor.store import Store
 from goal_auditor.turn_check import TurnChecker
 from goal_auditor.workspace.location import project_root
 
-MakeAgent = Callable[[AgentPlan, AuditOptions], Agent]
+MakeAgent = Callable[[AgentPlan, AuditOptions], Driver]
 
 _CONTINUING = ("--continue", "--resume", "resume", "--session", "--session-id", "--fork", "-c", "-r", "-s")
 
@@ -91,7 +91,7 @@ async def _checker(context: AuditContext, plan: AgentPlan) -> TurnChecker | None
     return await TurnChecker.configured(context, saw_start=not continued)
 
 
-async def ready_context(root: Path, options: AuditOptions, agent: Agent, emit: Emit) -> AuditContext:
+async def ready_context(root: Path, options: AuditOptions, agent: Driver, emit: Emit) -> AuditContext:
     context = AuditContext.configured(root, options, emit)
     if options.use_model:
         context.agent, context.agent_model = agent.name, await _inherited_model(context, agent)
@@ -101,7 +101,7 @@ async def ready_context(root: Path, options: AuditOptions, agent: Agent, emit: E
     return context
 
 
-async def _inherited_model(context: AuditContext, agent: Agent) -> ModelChoice | None:
+async def _inherited_model(context: AuditContext, agent: Driver) -> ModelChoice | None:
     """Where the settings name the model, only the agent's thinking level is wanted, and it may be missing."""
     named = context.settings.provider or context.settings.model
     if named and context.settings.thinking_level:

@@ -5,6 +5,7 @@ import time
 from contextlib import ExitStack
 from pathlib import Path
 
+from goal_auditor.agents.base.tools import CLAIM_BY_TOOL
 from goal_auditor.core.errors import UsageError
 from goal_auditor.core.events import Emit, Event, step
 from goal_auditor.core.goal import Halted, Resumed, checked_goal
@@ -19,7 +20,7 @@ from goal_auditor.models import ModelChoice
 from goal_auditor.pipeline import AuditContext
 
 # Codex has goal tools of its own under the same names, which audit nothing.
-HOW_TO_CLAIM = f"The goal tools are goal-auditor's. {prompts.CLAIM_BY_TOOL}"
+HOW_TO_CLAIM = f"The goal tools are goal-auditor's. {CLAIM_BY_TOOL}"
 
 
 class Session:

@@ -3,13 +3,14 @@
 import asyncio
 import time
 
+from goal_auditor.agents.base.driver import Driver
 from goal_auditor.core.events import Event
 from goal_auditor.core.goal import Halted
 from goal_auditor.core.identity import now
 from goal_auditor.core.run import RunResult, Turn
 from goal_auditor.core.text import one_line
 from goal_auditor.goals import prompts
-from goal_auditor.goals.agent import Agent, TurnContext
+from goal_auditor.goals.agent import TurnContext
 from goal_auditor.goals.gate import Gate, account_for
 from goal_auditor.goals.hosting import let_agent_work, serving
 from goal_auditor.host.server import Server
@@ -24,7 +25,7 @@ NOT_STEERED = (
 
 
 class Supervisor:
-    def __init__(self, gate: Gate, agent: Agent, checker: TurnChecker | None = None) -> None:
+    def __init__(self, gate: Gate, agent: Driver, checker: TurnChecker | None = None) -> None:
         self._gate = gate
         self._agent = agent
         self._checker = checker

@@ -8,6 +8,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
+from goal_auditor.agents.base.commands import SOCKET_VARIABLE
 from goal_auditor.core.errors import AuditFault, UsageError
 from goal_auditor.host import discovery, wire
 from goal_auditor.host.client import call_host
@@ -16,7 +17,7 @@ OnEvent = Callable[[wire.Message], None]
 
 
 def run_socket() -> str | None:
-    return os.environ.get(wire.SOCKET_VARIABLE) or None
+    return os.environ.get(SOCKET_VARIABLE) or None
 
 
 def under_run() -> bool:

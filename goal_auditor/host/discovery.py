@@ -11,16 +11,10 @@ from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
 
-import platformdirs
-
+from goal_auditor.agents.base.commands import hosts_directory as directory
 from goal_auditor.core.errors import StoreError
 
 KEEP_DEAD_S = 3 * 24 * 3600
-
-
-def directory() -> Path:
-    # Not `settings.state_dir`: importing the settings would double the time that every hook takes.
-    return platformdirs.user_state_path("goal-auditor") / "hosts"
 
 
 def of_project(root: Path | str) -> str:

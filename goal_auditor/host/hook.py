@@ -7,13 +7,11 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
+from goal_auditor.agents.base.commands import HOOK_EVENTS, HOOK_TIMEOUTS_S
 from goal_auditor.core.errors import AuditFault
 from goal_auditor.core.text import one_line
 from goal_auditor.host import calls, discovery
 
-EVENTS = {"prompt": "UserPromptSubmit", "tool": "PreToolUse", "stop": "Stop"}
-TIMEOUTS_S = {"prompt": 120, "tool": 120, "stop": 3600}
-"""What the agent is told to allow. A stop waits for an audit that is still running."""
 MARGIN_S = 30
 MAX_BLOCKS = {"claude": 8}
 """In a row with no tool call between. Claude Code overrides the next one, and reports success."""
@@ -70,7 +68,7 @@ def _answer(agent: str, event: str, hook: dict[str, Any]) -> Answer:
     }
     try:
         answer = asyncio.run(
-            asyncio.wait_for(calls.call(socket, "hook", facts), TIMEOUTS_S[event] - MARGIN_S)
+            asyncio.wait_for(calls.call(socket, "hook", facts), HOOK_TIMEOUTS_S[event] - MARGIN_S)
         )
     except TimeoutError:
         raise AuditFault("the host is still busy") from None
@@ -119,7 +117,7 @@ def _can_halt(agent: str, event: str) -> bool:
 
 def _spelled(agent: str, event: str, answer: Answer) -> dict[str, Any]:
     output: dict[str, Any] = {}
-    specific = {"hookEventName": EVENTS[event]}
+    specific = {"hookEventName": HOOK_EVENTS[event]}
     if notice := answer.get("notice"):
         output["systemMessage"] = f"goal-auditor: {notice}"
     if context := answer.get("context"):

@@ -14,10 +14,10 @@ from mcp.server.context import ServerRequestContext
 from mcp.server.lowlevel import Server
 from mcp.server.stdio import stdio_server
 
+from goal_auditor.agents.base.tools import GOAL_TOOLS
 from goal_auditor.core.errors import UsageError
 from goal_auditor.core.run import AuditOptions
 from goal_auditor.core.text import one_line, well_formed
-from goal_auditor.goals.tools import GOAL_TOOLS
 from goal_auditor.host import calls, discovery
 from goal_auditor.host.caller import Result
 from goal_auditor.host.tools import TOOLS

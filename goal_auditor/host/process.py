@@ -15,7 +15,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from goal_auditor.agents.pi import goal_command, verify_command
+from goal_auditor.agents.base.tools import GOAL_TOOLS
 from goal_auditor.core.errors import UsageError
 from goal_auditor.core.reason import EXIT_USAGE
 from goal_auditor.core.run import AuditOptions
@@ -23,9 +23,8 @@ from goal_auditor.goals import goal_tools
 from goal_auditor.goals.current import CurrentGoal
 from goal_auditor.goals.hooks import HookHandler
 from goal_auditor.goals.session import Session
-from goal_auditor.goals.tools import GOAL_TOOLS
 from goal_auditor.goals.wording import status_line
-from goal_auditor.host import discovery
+from goal_auditor.host import discovery, pi_goal, pi_verify
 from goal_auditor.host.caller import Caller, Handler, Result
 from goal_auditor.host.server import Server
 from goal_auditor.host.tools import TOOLS
@@ -81,7 +80,7 @@ class Host:
         }
         for_user: dict[str, Handler] = {"start": self._start}
         if self._for_pi:
-            for_user = goal_command.handlers(session) | verify_command.handlers(session, self._server)
+            for_user = pi_goal.handlers(session) | pi_verify.handlers(session, self._server)
         for name, handler in (for_agent | for_user).items():
             self._handlers[name] = partial(self._handle, handler, name in for_user)
 

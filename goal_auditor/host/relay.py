@@ -9,18 +9,14 @@ import itertools
 import json
 import sys
 from contextlib import suppress
-from pathlib import Path
 
+from goal_auditor.agents.base.commands import listed_marker
+from goal_auditor.agents.base.tools import GOAL_TOOLS, SERVER, TOOL_NAMES
 from goal_auditor.core.errors import AuditFault
 from goal_auditor.core.reason import EXIT_USAGE
-from goal_auditor.goals.tools import GOAL_TOOLS
 from goal_auditor.host import wire
 from goal_auditor.host.client import call_host
 
-SERVER = "goal"
-TOOL_NAMES = tuple(tool["name"] for tool in GOAL_TOOLS)
-LONGEST_CALL_S = 7 * 24 * 3600
-"""For a client's time-out. The host's own limits end an audit long before."""
 HEARTBEAT_S = 10.0
 VERSIONS = ("2025-11-25", "2025-06-18", "2025-03-26", "2024-11-05")
 
@@ -29,19 +25,6 @@ STILL_RUNNING = (
     'Call update_goal with status "complete" again: that waits for this same audit.'
 )
 _EARLIER = "This is the verdict on your earlier claim.\n"
-_START = (
-    "import sys; sys.path.append(sys.argv[1]); import goal_auditor.host.relay as m; m.main(*sys.argv[2:])"
-)
-
-
-def relay_command(socket: str, patience_s: float = LONGEST_CALL_S) -> list[str]:
-    """`patience_s` is for a client whose time-out can be neither raised nor held off by progress."""
-    return [sys.executable, "-I", "-S", "-c", _START, str(Path(__file__).parents[2]), socket, str(patience_s)]
-
-
-def listed_marker(socket: str) -> Path:
-    """Exists once an agent has asked the relay for its tools."""
-    return Path(socket).with_name("listed")
 
 
 class Relay:

@@ -4,7 +4,6 @@ import os
 import shlex
 import shutil
 import stat
-import sys
 import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -12,17 +11,13 @@ from pathlib import Path
 
 import psutil
 
+from goal_auditor.agents.base.commands import own_command
 from goal_auditor.core.errors import StoreError
 
 PREFIX = "goal-auditor-host-"
 SOCKET_NAME = "socket"
 # macOS allows 104 bytes for a socket's path; the directory's and the socket's names take up to 45.
 MAX_PARENT_BYTES = 55
-
-
-def own_command() -> list[str]:
-    """This very installation. -P keeps a project's `goal_auditor/` from shadowing it."""
-    return [sys.executable, "-P", "-m", "goal_auditor"]
 
 
 @contextmanager

@@ -11,6 +11,7 @@ from itertools import count
 from pathlib import Path
 from typing import Any, Self
 
+from goal_auditor.agents.base.commands import SOCKET_VARIABLE
 from goal_auditor.core.errors import UsageError
 from goal_auditor.core.events import Event
 from goal_auditor.core.reason import EXIT_USAGE
@@ -79,7 +80,7 @@ class Server:
     def environment(self) -> dict[str, str]:
         """For a process that should be able to reach this host."""
         path = os.pathsep.join([str(self.path.parent / "bin"), os.environ.get("PATH", os.defpath)])
-        return {**os.environ, "PATH": path, wire.SOCKET_VARIABLE: str(self.path)}
+        return {**os.environ, "PATH": path, SOCKET_VARIABLE: str(self.path)}
 
     def publish(self, event: Event) -> None:
         shown = wire.from_event(event)

@@ -6,10 +6,10 @@ import subprocess
 from contextlib import suppress
 from pathlib import Path
 
+from goal_auditor.agents.base.commands import own_command
 from goal_auditor.core.errors import UsageError
 from goal_auditor.core.events import Emit, Event
 from goal_auditor.core.text import one_line
-from goal_auditor.host.rendezvous import own_command
 from goal_auditor.system.paths import find_program
 
 NAME = "goal-auditor"

@@ -87,7 +87,7 @@ class Login(Protocol):
 
     @property
     def agent(self) -> str:
-        """The name under which `run` recognises the agent: `pi`, `claude` or `codex`."""
+        """The name under which `run` recognises the agent."""
 
     def available(self) -> bool:
         """Whether the agent is installed. Cheap: it runs nothing."""

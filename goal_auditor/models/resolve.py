@@ -1,7 +1,7 @@
 """From what the user or the agent named to exactly one model. Another model never stands in for it."""
 
 import asyncio
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -9,7 +9,6 @@ from goal_auditor.core.errors import AuditFault, ModelUnresolved
 from goal_auditor.core.events import Emit, Event, ignore
 from goal_auditor.core.text import one_line
 from goal_auditor.models.faults import candidates
-from goal_auditor.models.logins import LOGINS
 from goal_auditor.models.pi_files import pi_defaults
 from goal_auditor.models.protocol import Login, Model, ModelChoice
 from goal_auditor.models.providers import Provider, find_providers
@@ -31,13 +30,14 @@ async def resolve_model(
     *,
     agent_dir: Path | None,
     emit: Emit,
+    logins: Mapping[str, Login] | None = None,
     agent: str | None = None,
     root: Path | None = None,
 ) -> Model:
     """`wanted` is from the settings, and `inherited` from the wrapped agent. Nothing in `root` is run."""
-    resolver = _Resolver(find_providers(agent_dir, emit, root), agent_dir, root, emit)
+    resolver = _Resolver(find_providers(agent_dir, emit, root), logins or {}, agent_dir, root, emit)
     inherited = inherited or ModelChoice()
-    level, login = wanted.thinking_level or inherited.thinking_level, _login_of(agent)
+    level, login = wanted.thinking_level or inherited.thinking_level, resolver.login_of(agent)
     if _names_one(wanted):
         source, opening = "from the settings", resolver.named(replace(wanted, thinking_level=level))
     elif _names_one(inherited):
@@ -45,7 +45,7 @@ async def resolve_model(
         opening = resolver.inherited(replace(inherited, thinking_level=level), login)
     elif (not login or agent == "pi") and _names_one(default := pi_defaults(agent_dir, emit)):
         default = replace(default, thinking_level=level or default.thinking_level)
-        source, opening = "pi's default", resolver.inherited(default, _login_of("pi"))
+        source, opening = "pi's default", resolver.inherited(default, resolver.login_of("pi"))
     elif login:
         source, opening = f"{agent}'s default", login.open(ModelChoice(thinking_level=level), agent_dir, root)
     else:
@@ -61,10 +61,6 @@ def _names_one(choice: ModelChoice) -> bool:
     return bool(choice.provider or choice.model)
 
 
-def _login_of(agent: str | None) -> Login | None:
-    return next((login for login in LOGINS.values() if login.agent == agent and login.available()), None)
-
-
 def _split(choice: ModelChoice) -> ModelChoice:
     if choice.provider or not choice.model or "/" not in choice.model:
         return choice
@@ -77,6 +73,7 @@ def _split(choice: ModelChoice) -> ModelChoice:
 @dataclass(frozen=True)
 class _Resolver:
     providers: dict[str, Provider]
+    logins: Mapping[str, Login]
     agent_dir: Path | None
     root: Path | None
     emit: Emit
@@ -85,24 +82,30 @@ class _Resolver:
     def available(self) -> list[Provider]:
         return [provider for provider in self.providers.values() if provider.available]
 
+    def login_of(self, agent: str | None) -> Login | None:
+        for login in self.logins.values():
+            if login.agent == agent and login.available():
+                return login
+        return None
+
     async def named(self, choice: ModelChoice) -> Model:
         choice = _split(choice)
         if not choice.provider:
             provider = await self._owner_of(choice.model or "")
         elif choice.provider in self.providers:
             provider = self.providers[choice.provider]
-        elif choice.provider in LOGINS:
-            return await LOGINS[choice.provider].open(
+        elif choice.provider in self.logins:
+            return await self.logins[choice.provider].open(
                 replace(choice, provider=None), self.agent_dir, self.root
             )
         else:
             raise ModelUnresolved(
                 f"There is no provider `{one_line(choice.provider)}`. "
-                f"Providers: {candidates([*self.providers, *LOGINS], choice.provider)}. "
+                f"Providers: {candidates([*self.providers, *self.logins], choice.provider)}. "
                 f"{_NAME_ONE} Other servers go in pi's models.json."
             )
         if lack := provider.lack_for(choice.model):
-            if provider.oauth and (pi := _login_of("pi")):
+            if provider.oauth and (pi := self.login_of("pi")):
                 return await pi.open(replace(choice, provider=provider.name), self.agent_dir, self.root)
             raise ModelUnresolved(lack)
         model = choice.model or await self._first_of(provider)
@@ -127,7 +130,7 @@ class _Resolver:
             raise ModelUnresolved(
                 f"No model is chosen, and several providers are set up: {candidates(names)}. {_NAME_ONE}"
             )
-        installed = [name for name, login in LOGINS.items() if login.available()]
+        installed = [name for name, login in self.logins.items() if login.available()]
         by_login = f" `run` around {' or '.join(installed)} needs none of this: it uses the agent's login."
         raise ModelUnresolved(
             "No model is set up. Set ANTHROPIC_API_KEY or OPENAI_API_KEY; or set PI_GOAL_AUDITOR_PROVIDER to "

@@ -7,6 +7,7 @@ from functools import partial
 from pathlib import Path
 from typing import Self
 
+from goal_auditor.agents.registry import logins
 from goal_auditor.core.brief import Budget
 from goal_auditor.core.decide import Policy, SecondOpinionPolicy
 from goal_auditor.core.errors import UsageError
@@ -94,6 +95,7 @@ class AuditContext:
             self.agent_model,
             agent_dir=self._agent_dir,
             emit=self.emit,
+            logins=logins(),
             agent=self.agent,
             root=self.root,
         )

@@ -2,13 +2,13 @@
 
 from pathlib import Path
 
+from goal_auditor.agents.base.driver import Driver
 from goal_auditor.core.errors import AuditFault, UsageError
 from goal_auditor.core.events import Emit, Event
 from goal_auditor.core.report import Usage
 from goal_auditor.core.review import Reviewed, ReviewLoop, Step, Stopped, advance
 from goal_auditor.core.run import AgentPlan, AuditOptions
 from goal_auditor.core.text import one_line
-from goal_auditor.goals.agent import Agent
 from goal_auditor.goals.hosting import serving
 from goal_auditor.goals.runs import MakeAgent, ready_context
 from goal_auditor.host.server import Server
@@ -53,7 +53,7 @@ async def _open(desk: Desk, scope: str, restart: bool) -> ReviewLoop:
 
 
 async def _next_step(
-    loop: ReviewLoop, desk: Desk, agent: Agent, errand: Errand, server: Server
+    loop: ReviewLoop, desk: Desk, agent: Driver, errand: Errand, server: Server
 ) -> tuple[Step, Usage]:
     context, snapshot = desk.context, await desk.look(loop)
     match loop.phase:

@@ -3,13 +3,14 @@
 from collections.abc import Mapping
 from typing import Any
 
+from goal_auditor.agents.base.driver import Driver
 from goal_auditor.auditor import as_data
 from goal_auditor.core.events import Event
 from goal_auditor.core.identity import now
 from goal_auditor.core.reason import EXIT_APPROVED
 from goal_auditor.core.review import ReviewLoop
 from goal_auditor.core.run import AgentPlan, Goal
-from goal_auditor.goals.agent import Agent, TurnContext
+from goal_auditor.goals.agent import TurnContext
 from goal_auditor.goals.gate import Gate, Outcome
 from goal_auditor.goals.hosting import let_agent_work
 from goal_auditor.host.server import Server
@@ -47,7 +48,7 @@ class Errand(Gate):
 
 
 async def make_change(
-    loop: ReviewLoop, agent: Agent, errand: Errand, server: Server
+    loop: ReviewLoop, agent: Driver, errand: Errand, server: Server
 ) -> tuple[TurnContext, str | None]:
     """Returns the turn, and why it failed if it did."""
     finding = loop.reviews[0]

@@ -9,18 +9,18 @@ from types import SimpleNamespace
 import pytest
 
 from goal_auditor.agents.acp.events import AcpEvents
-from goal_auditor.agents.claude import ClaudeEvents
-from goal_auditor.agents.codex import CodexEvents
-from goal_auditor.agents.pi.agent import PiEvents
-from goal_auditor.agents.reporting import Advice
+from goal_auditor.agents.base.driver import TurnFailed
+from goal_auditor.agents.claude.driver import ClaudeEvents
+from goal_auditor.agents.claude.login import ClaudeSession
+from goal_auditor.agents.codex.driver import CodexEvents
+from goal_auditor.agents.codex.login import CodexSession
+from goal_auditor.agents.pi.driver import PiEvents
+from goal_auditor.agents.pi.login import PiSession
 from goal_auditor.core.errors import ModelError
 from goal_auditor.core.identity import now
 from goal_auditor.core.run import AgentPlan, AuditOptions, Goal
-from goal_auditor.goals.agent import TurnContext, TurnFailed
+from goal_auditor.goals.agent import TurnContext
 from goal_auditor.goals.gate import Gate
-from goal_auditor.models.logins.claude import ClaudeSession
-from goal_auditor.models.logins.codex import CodexSession
-from goal_auditor.models.logins.pi import PiSession
 from goal_auditor.models.protocol import Reply, Tool
 from goal_auditor.pipeline import AuditContext
 from goal_auditor.system import Rpc
@@ -188,7 +188,7 @@ def acp_reader(turn):
 
 READERS = {
     "pi": (PI, lambda turn: PiEvents(turn).read),
-    "claude": (CLAUDE, lambda turn: ClaudeEvents(turn, Advice(), "prompt", lambda message: None).read),
+    "claude": (CLAUDE, lambda turn: ClaudeEvents(turn, turn.warn, "prompt", lambda message: None).read),
     "codex": (CODEX, lambda turn: CodexEvents(turn).read),
     "acp": (ACP, acp_reader),
 }

@@ -6,6 +6,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from goal_auditor.agents.base.tools import is_real_work
 from goal_auditor.core.goal import (
     Audited,
     Caps,
@@ -18,7 +19,6 @@ from goal_auditor.core.goal import (
     advance,
 )
 from goal_auditor.core.reason import Reason
-from goal_auditor.goals.tools import is_real_work
 
 TOOL = ToolUsed()
 YES, NO = Audited(Reason.APPROVED, "a"), Audited(Reason.REJECTED, "a")

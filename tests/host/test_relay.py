@@ -6,7 +6,8 @@ from pathlib import Path
 
 import pytest
 
-from goal_auditor.host.relay import STILL_RUNNING, relay_command
+from goal_auditor.agents.base.commands import relay_command
+from goal_auditor.host.relay import STILL_RUNNING
 from goal_auditor.host.server import Server
 from goal_auditor.system import Refused, Rpc, talking_to
 

@@ -11,10 +11,10 @@ from unittest.mock import patch
 import psutil
 from mcp import Client, StdioServerParameters
 
+from goal_auditor.agents.registry import installer
 from goal_auditor.goals.current import CurrentGoal
 from goal_auditor.goals.goal_tools import described
 from goal_auditor.host import discovery
-from goal_auditor.interactive.install import set_up
 from tests.support.agents import AgentRig
 from tests.support.cli import COMMAND, Done, cli, eventually
 
@@ -68,7 +68,7 @@ def at_terminal(*args, cwd, env=None):
 def install_hooks(directory):
     """Claude Code's hook commands by event, as `install` wrote them."""
     with patch.dict(os.environ, CLAUDE_CONFIG_DIR=str(directory)):
-        set_up("claude", installed=True)
+        installer("claude").set_up(installed=True)
     hooks = json.loads((directory / "settings.json").read_text())["hooks"]
     return {event: groups[0]["hooks"][0]["command"] for event, groups in hooks.items()}
 

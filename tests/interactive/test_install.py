@@ -8,10 +8,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from goal_auditor.agents.base.files import ConfigFile
+from goal_auditor.agents.base.json_text import edited
+from goal_auditor.agents.registry import installer
 from goal_auditor.core.errors import UsageError
-from goal_auditor.interactive.install import set_up
-from goal_auditor.interactive.install.files import File
-from goal_auditor.interactive.install.json_text import edited
 from tests.support.cli import cli
 from tests.support.projects import contents, write
 
@@ -60,11 +60,11 @@ def home(tmp_path, monkeypatch):
 @pytest.mark.parametrize("agent", ["pi", "claude", "codex"])
 def test_on_a_bare_home_installing_is_idempotent_and_uninstalling_leaves_no_file(home, agent, monkeypatch):
     monkeypatch.setenv("ANTHROPIC_API_KEY", "sk-never-written")
-    assert set_up(agent, installed=False) == []
+    assert installer(agent).set_up(installed=False) == []
     assert "Updated" in cli("install", agent).stdout
     installed = contents(home)
     assert installed and not any(b"sk-never-written" in body for body in installed.values())
-    assert set_up(agent, installed=True) == [] and contents(home) == installed
+    assert installer(agent).set_up(installed=True) == [] and contents(home) == installed
     assert "Removed" in cli("uninstall", agent).stdout
     assert contents(home) == {}
 
@@ -73,14 +73,14 @@ def test_on_a_bare_home_installing_is_idempotent_and_uninstalling_leaves_no_file
 @pytest.mark.parametrize("agent", ["claude", "codex"])
 def test_the_users_settings_keep_their_very_bytes(home, agent, saved_as):
     before = contents(write(home, {name: SAVED_AS[saved_as](text) for name, text in FILES.items()}))
-    set_up(agent, installed=True)
+    installer(agent).set_up(installed=True)
     hooks = home / (".claude/settings.json" if agent == "claude" else ".codex/hooks.json")
     theirs, ours = json.loads(hooks.read_text("utf-8-sig"))["hooks"]["Stop"]
     assert theirs["hooks"][0]["command"] == "say done" and f"hook {agent} stop" in ours["hooks"][0]["command"]
     assert '"model":   "opus", "ratio": 1.50' in hooks.read_text()
     assert (b"\r\n" in (body := hooks.read_bytes())) != (b"\n" in body.replace(b"\r\n", b""))
     assert "# Keep this on." in (home / ".codex/config.toml").read_text()
-    set_up(agent, installed=False)
+    installer(agent).set_up(installed=False)
     assert contents(home) == before
 
 
@@ -96,11 +96,11 @@ def test_the_users_settings_keep_their_very_bytes(home, agent, saved_as):
 )
 def test_every_way_of_writing_a_toml_table_is_understood(home, config):
     path = write(home, {".codex/config.toml": config}) / ".codex/config.toml"
-    set_up("codex", installed=True)
+    installer("codex").set_up(installed=True)
     found = tomllib.loads(path.read_text())
     assert {"docs", "goal-auditor"} <= set(found["mcp_servers"]) and found["features"]["code_mode"]["enabled"]
     assert "mcp__goal_auditor" in found["features"]["code_mode"]["direct_only_tool_namespaces"]
-    set_up("codex", installed=False)
+    installer("codex").set_up(installed=False)
     found = tomllib.loads(path.read_text())
     assert found["mcp_servers"] == tomllib.loads(config)["mcp_servers"] and "goal" not in path.read_text()
 
@@ -110,20 +110,20 @@ def test_links_and_permissions_survive(home):
     target.chmod(0o640)
     (home / ".claude").mkdir()
     (link := home / ".claude/settings.json").symlink_to("../dotfiles/claude.json")
-    set_up("claude", installed=True)
+    installer("claude").set_up(installed=True)
     assert link.is_symlink() and "hooks" in json.loads(target.read_text())
-    set_up("claude", installed=False)
+    installer("claude").set_up(installed=False)
     assert (link.is_symlink(), target.read_text(), target.stat().st_mode & 0o777) == (True, "{}\n", 0o640)
 
 
 def test_installing_again_replaces_an_older_installation_in_its_place(home, monkeypatch):
-    set_up("codex", installed=True)
+    installer("codex").set_up(installed=True)
     path = home / ".codex/hooks.json"
     document = json.loads(path.read_text())
     document["hooks"]["Stop"].append(mine := {"hooks": [{"type": "command", "command": "say done"}]})
     path.write_text(json.dumps(document))
     monkeypatch.setenv("XDG_STATE_HOME", "/moved state")
-    set_up("codex", installed=True)
+    installer("codex").set_up(installed=True)
     ours, theirs = json.loads(path.read_text())["hooks"]["Stop"]
     assert "'XDG_STATE_HOME=/moved state'" in ours["hooks"][0]["command"] and theirs == mine
 
@@ -149,7 +149,7 @@ def test_installing_again_replaces_an_older_installation_in_its_place(home, monk
 def test_a_file_that_cannot_be_understood_is_refused_and_nothing_changes(home, agent, name, body, reason):
     before = contents(write(home, {name: body}))
     with pytest.raises(UsageError, match=reason):
-        set_up(agent, installed=True)
+        installer(agent).set_up(installed=True)
     assert contents(home) == before
 
 
@@ -157,7 +157,7 @@ def test_when_the_second_file_cannot_be_written_the_first_is_not_either(home):
     before = contents(write(home, FILES))
     os.chmod(home / ".claude.json", 0o444)
     with pytest.raises(UsageError, match="read-only"):
-        set_up("claude", installed=True)
+        installer("claude").set_up(installed=True)
     assert contents(home) == before
 
 
@@ -172,6 +172,6 @@ OBJECTS = st.dictionaries(st.sampled_from("abc"), VALUES, min_size=1)
 @given(OBJECTS, OBJECTS, st.sampled_from([None, 0, 2, "\t"]))
 def test_an_edit_of_any_json_says_what_it_should(old, new, indent):
     _, text = edited(
-        File(None, json.dumps(old, indent=indent)), lambda found: (found.clear(), found.update(new))
+        ConfigFile(None, json.dumps(old, indent=indent)), lambda found: (found.clear(), found.update(new))
     )
     assert json.loads(text) == new

@@ -44,11 +44,16 @@ def serve(monkeypatch):
 
 
 @pytest.fixture
-def resolve(agent_dir, events):
+def logins():
+    return {}
+
+
+@pytest.fixture
+def resolve(agent_dir, events, logins):
     def choose(provider=None, model=None, level=None, *, inherited=None, agent=None, root=None):
         wanted = ModelChoice(provider, model, level)
         return resolve_model(
-            wanted, inherited, agent_dir=agent_dir, emit=events.append, agent=agent, root=root
+            wanted, inherited, agent_dir=agent_dir, emit=events.append, logins=logins, agent=agent, root=root
         )
 
     return choose

@@ -149,7 +149,6 @@ async def test_a_key_command_runs_once_and_runs_nothing_of_the_projects(
 async def test_a_provider_that_cannot_be_used_says_why(
     serve, resolve, agent_dir, monkeypatch, fields, message
 ):
-    monkeypatch.setattr("goal_auditor.models.resolve.LOGINS", {})
     declare(agent_dir, serve(), **fields)
     with pytest.raises(ModelUnresolved, match=message) as caught:
         await (await resolve("mock", "m")).check_access()

@@ -8,7 +8,6 @@ import pytest
 from goal_auditor.core.errors import ModelUnresolved
 from goal_auditor.core.report import ModelRef
 from goal_auditor.models import ModelChoice, has_any_model
-from goal_auditor.models import resolve as resolving
 from goal_auditor.models.providers import find_providers
 from tests.support.model_server import http_error
 
@@ -25,12 +24,6 @@ class RecordingLogin:
     async def open(self, choice, agent_dir, root):
         self.opened.append(choice)
         return self
-
-
-@pytest.fixture(autouse=True)
-def logins(monkeypatch):
-    monkeypatch.setattr(resolving, "LOGINS", registered := {})
-    return registered
 
 
 def set_pi_default(agent_dir, provider, model, **more):

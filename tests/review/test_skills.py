@@ -4,8 +4,8 @@ import json
 
 import pytest
 
-from goal_auditor.interactive.install import skills
-from goal_auditor.interactive.install.files import apply
+from goal_auditor.agents.base.files import apply
+from goal_auditor.agents.base.install import skill_edits
 from goal_auditor.skills import REVIEW, SKILLS
 from tests.support.agents import AgentRig
 from tests.support.cli import finish, start
@@ -50,6 +50,6 @@ def test_pi_has_the_skills_and_drives_a_pass(root, tmp_path):
 def test_a_guide_that_the_user_made_their_own_is_left_alone(tmp_path):
     write(tmp_path, {f"{REVIEW}/SKILL.md": "Mine."})
     before = contents(tmp_path)
-    assert len(apply(skills.edits(tmp_path, True))) == 1 and apply(skills.edits(tmp_path, True)) == []
-    apply(skills.edits(tmp_path, False))
+    assert len(apply(skill_edits(tmp_path, True))) == 1 and apply(skill_edits(tmp_path, True)) == []
+    apply(skill_edits(tmp_path, False))
     assert contents(tmp_path) == before

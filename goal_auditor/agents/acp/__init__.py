@@ -1,1 +1,1 @@
-"""Agents that speak the Agent Client Protocol: any such agent, and what is special about two of them."""
+"""Any agent that speaks the Agent Client Protocol (ACP)."""

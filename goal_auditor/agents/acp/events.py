@@ -5,12 +5,18 @@ import re
 from collections.abc import Callable
 from dataclasses import dataclass, field
 
-from goal_auditor.agents.reporting import counted
+from goal_auditor.agents.base.driver import Turn
+from goal_auditor.agents.base.events import (
+    dollars,
+    since,
+    text_of,
+    tokens,
+)
+from goal_auditor.agents.base.tools import (
+    SERVER,
+    TOOL_NAMES,
+)
 from goal_auditor.core.report import Usage
-from goal_auditor.goals.agent import TurnContext
-from goal_auditor.host.relay import SERVER, TOOL_NAMES
-from goal_auditor.models.logins.program import text_of
-from goal_auditor.models.logins.usage import dollars, since, tokens
 from goal_auditor.system import Message
 
 # ACP gives a call a title and an id, but no name, and each agent spells an MCP tool in its own way.
@@ -49,7 +55,7 @@ class _Call:
 class AcpEvents:
     """`may` is asked about each call, other than ours, that needs permission; it gets the call's kind."""
 
-    def __init__(self, turn: TurnContext, may: Callable[[str], bool]) -> None:
+    def __init__(self, turn: Turn, may: Callable[[str], bool]) -> None:
         self._turn = turn
         self._may = may
         self._calls: dict[str, _Call] = {}
@@ -93,7 +99,7 @@ class AcpEvents:
                 amount
             ):
                 self._priced = True
-                self._turn.spent(since(Usage(cost_usd=dollars(amount)), counted(self._turn)))
+                self._turn.spent(since(Usage(cost_usd=dollars(amount)), self._turn.conversation_usage))
 
     def _merge(self, call_id: str, fields: Message) -> _Call:
         call = self._calls.setdefault(call_id, _Call(call_id, str(fields.get("title") or "tool")))

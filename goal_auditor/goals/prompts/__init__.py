@@ -11,18 +11,6 @@ from goal_auditor.core.text import cut, printable
 
 MAX_OBJECTIONS_CHARS = 16_000
 
-CLAIM_BY_TOOL = (
-    'When it is met, call the `update_goal` tool with status "complete" and a `completionSummary`; '
-    'when you are blocked, call it with status "blocked". `get_goal` shows the goal and any open objections.'
-)
-CLAIM_BY_SHELL = (
-    'When it is met, run `goal-auditor update-goal complete --summary "what you did"` and wait for its '
-    'verdict; when you are blocked, run `goal-auditor update-goal blocked --summary "what you need"`.'
-)
-CLAIM_BY_EXIT = (
-    "When it is met, finish: exiting with status 0 is your claim. "
-    'When you are blocked, run `goal-auditor update-goal blocked --summary "what you need"`.'
-)
 
 APPROVAL_VOID = "The project changed after the goal was approved, so that approval is void. Claim again."
 

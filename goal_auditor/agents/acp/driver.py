@@ -1,0 +1,127 @@
+"""Any agent that speaks ACP on its standard streams. It is started anew, and its session reopened, each turn."""
+
+import asyncio
+import os
+from collections.abc import Mapping
+from contextlib import suppress
+from functools import partial
+
+from goal_auditor.agents.acp.events import AcpEvents
+from goal_auditor.agents.base.commands import LONGEST_CALL_S, SOCKET_VARIABLE, listed_marker, relay_command
+from goal_auditor.agents.base.driver import Driver, Turn, TurnFailed, for_a_turn
+from goal_auditor.agents.base.program import START_TIMEOUT_S
+from goal_auditor.agents.base.tools import (
+    CLAIM_BY_SHELL,
+    CLAIM_BY_TOOL,
+    SERVER,
+)
+from goal_auditor.core.run import AgentPlan, AuditOptions
+from goal_auditor.core.text import one_line
+from goal_auditor.system import Message, ProgramFailed, Refused, Rpc
+
+PROTOCOL_VERSION = 1
+
+
+class AcpDriver(Driver):
+    """It names no model: ACP has no common way to name a provider, nor to keep a project from choosing one."""
+
+    patience_s: float = LONGEST_CALL_S
+    to_see_tools = "Check that it takes MCP servers from an ACP client."
+
+    def __init__(self, plan: AgentPlan, options: AuditOptions) -> None:
+        super().__init__(plan, options)
+        self.command = list(plan.command)
+
+    def launch(self, turn: Turn) -> tuple[list[str], Mapping[str, str]]:
+        if self.untrusted:
+            self.advise(
+                turn, f"ACP cannot tell {self.name} to ignore the project's configuration. Use its flags."
+            )
+        return self.command, turn.env
+
+    async def configure(self, rpc: Rpc, session: Message) -> None:
+        """Apply the flags that the agent takes only as options of a session."""
+
+    def may(self, turn: Turn, kind: str) -> bool:
+        self.advise(turn, self.denied(kind, "give it its own flag or setting for working unattended"))
+        return False
+
+    def denied(self, kind: str, fix: str) -> str:
+        action = {"edit": "write a file", "execute": "run a command"}.get(kind, "use a tool")
+        return (
+            f"{self.name} asked for permission to {action}, and nobody is there to ask. To allow it, {fix}."
+        )
+
+    async def take_turn(self, prompt: str, turn: Turn) -> None:
+        command, env = self.launch(turn)
+        listed = listed_marker(turn.env[SOCKET_VARIABLE])
+        events = AcpEvents(turn, partial(self.may, turn))
+        async with for_a_turn(command, turn.root, env) as channel:
+            rpc = Rpc(channel)
+            try:
+                async with asyncio.timeout(START_TIMEOUT_S):
+                    session = await self._open(rpc, turn)
+                    await self.configure(rpc, session)
+            except TimeoutError:
+                raise TurnFailed(f"{self.name} did not answer. Does it need a flag to speak ACP?") from None
+            asked = {"sessionId": session["sessionId"], "prompt": [{"type": "text", "text": prompt}]}
+            try:
+                response = await rpc.call("session/prompt", asked, events.handle)
+            finally:
+                events.flush()
+            events.finish(response)
+        if self.how_to_claim == CLAIM_BY_TOOL and not listed.exists():
+            self.how_to_claim = CLAIM_BY_SHELL
+            shell = "so it is now told to claim from its shell"
+            self.advise(turn, f"{self.name} cannot see the update_goal tool, {shell}. {self.to_see_tools}")
+        if (reason := response.get("stopReason")) in ("refusal", "cancelled"):
+            raise TurnFailed(f"{self.name} ended its turn with `{reason}`.")
+
+    async def _open(self, rpc: Rpc, turn: Turn) -> Message:
+        program, *arguments = relay_command(turn.env[SOCKET_VARIABLE], self.patience_s)
+        server = {"name": SERVER, "command": program, "args": arguments, "env": []}
+        place = {"cwd": os.fspath(turn.root), "mcpServers": [server]}
+        reopen = await greet(rpc)
+        if turn.conversation:
+            # With no handler, the history that `session/load` replays is not counted again.
+            with suppress(Refused):
+                if reopen:
+                    known = {"sessionId": turn.conversation}
+                    return await rpc.call(reopen, place | known) | known
+            self.advise(turn, f"{self.name} could not reopen its conversation, so it starts another.")
+            turn.conversation_lost()
+        session = await new_session(rpc, place)
+        turn.conversation_is(session["sessionId"])
+        return session
+
+
+async def greet(rpc: Rpc) -> str | None:
+    """Returns the method that reopens a session, if the agent has one. It is offered no files and no terminal."""
+    about = {"name": "goal-auditor", "version": "1"}
+    hello = await rpc.call(
+        "initialize", {"protocolVersion": PROTOCOL_VERSION, "clientCapabilities": {}, "clientInfo": about}
+    )
+    if (version := hello.get("protocolVersion")) != PROTOCOL_VERSION:
+        raise ProgramFailed(
+            f"{rpc.channel.name} speaks ACP version {one_line(str(version))}, not {PROTOCOL_VERSION}."
+        )
+    match hello.get("agentCapabilities"):
+        case {"sessionCapabilities": {"resume": dict()}}:
+            return "session/resume"
+        case {"loadSession": True}:
+            return "session/load"
+    return None
+
+
+async def new_session(rpc: Rpc, place: Message) -> Message:
+    session = await rpc.call("session/new", place)
+    if not isinstance(session.get("sessionId"), str):
+        raise ProgramFailed(f"{rpc.channel.name} gave its session no id.")
+    return session
+
+
+def option(session: Message, category: str) -> Message:
+    """One of a session's configuration options; empty if it has none of that category."""
+    options = session.get("configOptions")
+    listed = [entry for entry in options if isinstance(entry, dict)] if isinstance(options, list) else []
+    return next((entry for entry in listed if entry.get("category") == category), {})

@@ -1,0 +1,14 @@
+"""Claude Code."""
+
+from goal_auditor.agents.base import Agent
+
+AGENT = Agent(
+    name="claude",
+    npm_package="@anthropic-ai/claude-code",
+    driver="goal_auditor.agents.claude.driver:ClaudeDriver",
+    login="goal_auditor.agents.claude.login:ClaudeLogin",
+    installer="goal_auditor.agents.claude.install:ClaudeInstaller",
+    shell_variable="CLAUDECODE",
+    has_hooks=True,
+    max_stop_blocks=8,  # It overrides the ninth, and reports success.
+)

@@ -1,0 +1,80 @@
+"""opencode. `opencode acp` takes few flags, so those of `opencode run` are carried out here."""
+
+import json
+import os
+from collections.abc import Mapping
+from pathlib import Path
+
+from goal_auditor.agents.acp.driver import AcpDriver, greet, new_session, option
+from goal_auditor.agents.base import flags
+from goal_auditor.agents.base.driver import Turn
+from goal_auditor.agents.base.events import (
+    level_named,
+)
+from goal_auditor.agents.base.program import asking, own_home
+from goal_auditor.agents.base.tools import (
+    SERVER,
+    TOOL_NAMES,
+)
+from goal_auditor.core.run import AgentPlan, AuditOptions
+from goal_auditor.models import ModelChoice
+from goal_auditor.system import Message, ProgramFailed, Rpc, json_object
+
+_NO_PROJECT = {"OPENCODE_DISABLE_PROJECT_CONFIG": "1"}
+# In this order: an agent may bring its own model, and a variant belongs to a model.
+_OPTIONS = {"mode": ("--agent",), "model": ("--model", "-m"), "thought_level": ("--variant",)}
+_REFUSED = {
+    **dict.fromkeys(("--continue", "-c", "--session", "-s", "--fork"), flags.OWN_CONVERSATION),
+    **dict.fromkeys(("--dir", "--cwd", "--attach"), flags.ELSEWHERE),
+    "--format": flags.OWN_FORMAT,
+    "--prompt": flags.OWN_PROMPT,
+}
+
+
+class OpencodeDriver(AcpDriver):
+    to_see_tools = "If the project's configuration hides it, use --untrusted."
+
+    def __init__(self, plan: AgentPlan, options: AuditOptions) -> None:
+        super().__init__(plan, options)
+        program, *given = plan.command
+        given = given[1:] if given[:1] in (["run"], ["acp"]) else given
+        flags.refuse(self.name, given, _REFUSED)
+        self._given = given
+        valued = [name for names in _OPTIONS.values() for name in names]
+        self.command = [program, "acp", *flags.take(given, valued, ("--auto",))[1]]
+
+    async def model(self, root: Path) -> ModelChoice | None:
+        named = flags.value_of(self._given, *_OPTIONS["model"]) or await self._default_model(root)
+        provider, _, model = named.partition("/")
+        level = level_named(flags.value_of(self._given, "--variant"))
+        return ModelChoice(provider, model, level) if model else None
+
+    def launch(self, turn: Turn) -> tuple[list[str], Mapping[str, str]]:
+        # Later rules win, so neither a general `ask` nor a project's `deny` covers our tools.
+        rules = json_object(turn.env.get("OPENCODE_PERMISSION", ""))
+        rules |= {f"{SERVER}_{tool}": "allow" for tool in TOOL_NAMES}
+        env = {**turn.env, "OPENCODE_PERMISSION": json.dumps(rules)}
+        return self.command, env | _NO_PROJECT if self.untrusted else env
+
+    async def configure(self, rpc: Rpc, session: Message) -> None:
+        for category, names in _OPTIONS.items():
+            if value := flags.value_of(self._given, *names):
+                if not (found := option(session, category)):
+                    raise ProgramFailed(f"{self.name} offers no {names[0]} here. Leave that flag out.")
+                change = {"sessionId": session["sessionId"], "configId": found.get("id"), "value": value}
+                session |= await rpc.call("session/set_config_option", change)
+
+    def may(self, turn: Turn, kind: str) -> bool:
+        if "--auto" not in self._given:
+            self.advise(
+                turn, self.denied(kind, "change its `permission` setting, or run `-- opencode --auto`")
+            )
+        return "--auto" in self._given
+
+    async def _default_model(self, root: Path) -> str:
+        own_home("XDG_CONFIG_HOME", "~/.config", root)
+        async with asking(self.command, {**os.environ, **_NO_PROJECT}) as channel:
+            rpc = Rpc(channel)
+            await greet(rpc)
+            session = await new_session(rpc, {"cwd": str(channel.cwd), "mcpServers": []})
+        return str(option(session, "model").get("currentValue", ""))

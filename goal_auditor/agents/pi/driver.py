@@ -1,0 +1,110 @@
+"""pi, driven through its JSON event stream."""
+
+import json
+import os
+import uuid
+from collections.abc import Sequence
+from pathlib import Path
+
+from goal_auditor.agents.base import flags
+from goal_auditor.agents.base.driver import Driver, Turn, run_to_end
+from goal_auditor.agents.base.events import (
+    report_call,
+    text_of,
+)
+from goal_auditor.agents.base.program import own_home
+from goal_auditor.agents.base.tools import (
+    CLAIM_BY_SHELL,
+    GOAL_TOOLS,
+)
+from goal_auditor.agents.pi.login import message_usage, pi_standing
+from goal_auditor.core.run import AgentPlan, AuditOptions
+from goal_auditor.models import ModelChoice
+from goal_auditor.system import json_object
+
+_EXTENSION = Path(__file__).with_name("relay.js")
+_HIDDEN = "goal-auditor: update_goal is hidden"
+_MODEL_FLAGS = ("--provider", "--model", "--models", "--thinking", "--api-key")
+_SESSION_FLAGS = ("--session", "--session-id", "--fork")
+_SESSION_SWITCHES = ("--continue", "-c")
+_REFUSED = {
+    "--mode": flags.OWN_FORMAT,
+    "--no-session": flags.NOT_SAVED,
+    **dict.fromkeys(("--resume", "-r"), "nobody is there to pick a session; use --session ID"),
+}
+_CANNOT_SEE = (
+    "pi cannot see the update_goal tool, so it is now told to claim from its shell. "
+    "Take the tool out of --exclude-tools, or turn off the extension that hides it."
+)
+
+
+class PiDriver(Driver):
+    def __init__(self, plan: AgentPlan, options: AuditOptions) -> None:
+        super().__init__(plan, options)
+        flags.refuse(self.name, self.flags, _REFUSED)
+
+    async def model(self, root: Path) -> ModelChoice | None:
+        """Ask pi itself, in an empty directory: it knows its patterns and defaults, and no project is read."""
+        own_home("PI_CODING_AGENT_DIR", "~/.pi/agent", root)
+        chosen = flags.words(flags.take(self.flags, _MODEL_FLAGS, ("--offline",))[0])
+        chosen += flags.without_project_files(self.flags, ("--agent-dir", "--extension", "-e"), root)
+        choice = (await pi_standing(self.program, chosen, os.environ)).choice
+        return choice if choice.model else None
+
+    async def take_turn(self, prompt: str, turn: Turn) -> None:
+        def on_stderr(line: str) -> None:
+            if line == _HIDDEN:
+                self.how_to_claim = CLAIM_BY_SHELL
+                self.advise(turn, _CANNOT_SEE)
+
+        events = PiEvents(turn)
+        env = {**turn.env, "GOAL_AUDITOR_TOOLS": json.dumps(GOAL_TOOLS)}
+        ended = await run_to_end(
+            self._command(turn.conversation), turn.root, env, prompt, events.read, on_stderr
+        )
+        self.check_end(ended, events.error, finished=events.settled)
+
+    def _command(self, conversation: str | None) -> list[str]:
+        session, given = flags.take(self.flags, _SESSION_FLAGS, _SESSION_SWITCHES)
+        if conversation or not session:
+            session = [("--session-id", conversation or str(uuid.uuid4()))]
+        if self.untrusted:
+            given = ["--no-approve", "--no-context-files", *flags.take(given, (), ("--approve", "-a"))[1]]
+        ours = ["--mode", "json", "-e", str(_EXTENSION), *flags.words(session)]
+        return [self.program, *ours, *_allow_goal_tools(given)]
+
+
+class PiEvents:
+    """Reads pi's stream. pi exits 0 after a provider's error, so only the events tell."""
+
+    def __init__(self, turn: Turn) -> None:
+        self._turn = turn
+        self.error: str | None = None
+        self.settled = False
+
+    def read(self, line: str) -> None:
+        turn = self._turn
+        match event := json_object(line):
+            case {"type": "session", "id": str(conversation)}:
+                turn.conversation_is(conversation)
+            case {"type": "tool_execution_start", "toolName": str(tool), "args": dict(arguments)}:
+                report_call(turn, tool, arguments)
+            case {"type": "tool_execution_end", "toolName": str(tool), "result": dict(result)}:
+                turn.tool_returned(tool, text_of(result.get("content")), ok=not event.get("isError"))
+            case {"type": "message_end", "message": {"role": "assistant", **message}}:
+                turn.said(text_of(message.get("content")))
+                turn.spent(message_usage(message.get("usage")))
+                failed = message.get("stopReason") in ("error", "aborted")
+                self.error = f"pi: {message.get('errorMessage') or message['stopReason']}" if failed else None
+            case {"type": "agent_settled"}:
+                self.settled = True
+
+
+def _allow_goal_tools(given: Sequence[str]) -> list[str]:
+    """Add our two tools to the user's allow-list, if there is one, and nothing else."""
+    ours = ",".join(tool["name"] for tool in GOAL_TOOLS)
+    lists, others = flags.take(given, ("--tools", "-t"))
+    if lists and not (allowed := lists[-1][1] or "").startswith(("+", "-")):
+        return ["--tools", f"{allowed},{ours}", *others]
+    switches, others = flags.take(given, (), ("--no-tools", "-nt"))
+    return ["--tools", ours, *others] if switches and not lists else list(given)

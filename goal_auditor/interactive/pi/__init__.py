@@ -1,1 +1,0 @@
-"""The path that installed pi loaders name."""
