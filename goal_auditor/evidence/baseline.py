@@ -3,12 +3,12 @@
 import re
 from collections.abc import Iterator
 
-from goal_auditor.evidence.affected import touched_names
 from goal_auditor.evidence.catalog import words
+from goal_auditor.evidence.checks.affected import touched_names
+from goal_auditor.evidence.checks.results import Run
+from goal_auditor.evidence.checks.runner import Lab
 from goal_auditor.evidence.inventory import losses
-from goal_auditor.evidence.lab import Lab
 from goal_auditor.evidence.restore import examples
-from goal_auditor.evidence.results import Run
 from goal_auditor.evidence.sample import Sample
 from goal_auditor.languages import BY_RUNNER, syntax_of
 from goal_auditor.languages.check import Check

@@ -5,13 +5,13 @@ from collections.abc import Mapping, Sequence
 from goal_auditor.core.report import Finding
 from goal_auditor.evidence import inventory, unreported
 from goal_auditor.evidence.baseline import baseline_run
-from goal_auditor.evidence.lab import Lab
+from goal_auditor.evidence.checks.plan import Plan
+from goal_auditor.evidence.checks.results import Run
+from goal_auditor.evidence.checks.runner import Lab
 from goal_auditor.evidence.novelty import idle_new_tests
 from goal_auditor.evidence.originals import originals
-from goal_auditor.evidence.plan import Plan
 from goal_auditor.evidence.probes import probe
 from goal_auditor.evidence.replay import replay
-from goal_auditor.evidence.results import Run
 from goal_auditor.evidence.sample import Sample, choose
 from goal_auditor.languages.check import INSPECTION, Check
 from goal_auditor.languages.results import Case

@@ -9,11 +9,11 @@ from goal_auditor.core.events import Emit, step
 from goal_auditor.core.evidence import Evidence, numbered
 from goal_auditor.core.text import count, one_line
 from goal_auditor.core.tree import Change
+from goal_auditor.evidence.checks.failures import Standing, weigh_all
+from goal_auditor.evidence.checks.plan import Plan, plan_for
+from goal_auditor.evidence.checks.runner import Lab, Memo
 from goal_auditor.evidence.examination import cross_examine
-from goal_auditor.evidence.failures import Standing, weigh_all
-from goal_auditor.evidence.lab import Lab, Memo
 from goal_auditor.evidence.novelty import on_old_code
-from goal_auditor.evidence.plan import Plan, plan_for
 from goal_auditor.evidence.scans import scan
 from goal_auditor.isolation.protocol import OpenBox
 

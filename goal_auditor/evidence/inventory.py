@@ -8,8 +8,8 @@ from dataclasses import dataclass
 from goal_auditor.core.report import Finding
 from goal_auditor.core.text import count, one_line
 from goal_auditor.evidence.catalog import Catalog
-from goal_auditor.evidence.lab import Lab
-from goal_auditor.evidence.results import Run
+from goal_auditor.evidence.checks.results import Run
+from goal_auditor.evidence.checks.runner import Lab
 from goal_auditor.evidence.successors import carried_over
 from goal_auditor.evidence.wording import about_cases, by_suite, listing, with_causes
 from goal_auditor.languages import BY_RUNNER, syntax_of

@@ -5,9 +5,9 @@ from dataclasses import dataclass
 
 from goal_auditor.core.report import Finding
 from goal_auditor.core.tree import Content
-from goal_auditor.evidence.lab import Lab
+from goal_auditor.evidence.checks.results import Run
+from goal_auditor.evidence.checks.runner import Lab
 from goal_auditor.evidence.restore import with_inline_tests
-from goal_auditor.evidence.results import Run
 from goal_auditor.evidence.wording import about_cases, listing
 from goal_auditor.languages.check import Check
 from goal_auditor.languages.results import Case, Focus

@@ -6,9 +6,9 @@ from collections.abc import Iterator
 
 from goal_auditor.core.tree import Change, Content, Tree
 from goal_auditor.evidence import restore
-from goal_auditor.evidence.affected import concerns, module_names
 from goal_auditor.evidence.catalog import Catalog, words
-from goal_auditor.evidence.lab import Lab
+from goal_auditor.evidence.checks.affected import concerns, module_names
+from goal_auditor.evidence.checks.runner import Lab
 from goal_auditor.languages import syntax_of
 from goal_auditor.languages.check import Check
 from goal_auditor.languages.make import MAKEFILES

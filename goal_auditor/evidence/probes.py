@@ -6,8 +6,8 @@ from goal_auditor.core.report import Finding, Level
 from goal_auditor.core.text import one_line
 from goal_auditor.evidence import sabotage
 from goal_auditor.evidence.catalog import Catalog
-from goal_auditor.evidence.lab import Lab
-from goal_auditor.evidence.results import Run
+from goal_auditor.evidence.checks.results import Run
+from goal_auditor.evidence.checks.runner import Lab
 from goal_auditor.evidence.sabotage import Sabotage
 from goal_auditor.evidence.sample import Sample, nearest_files
 from goal_auditor.evidence.wording import listing

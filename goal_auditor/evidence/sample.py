@@ -4,10 +4,10 @@ from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from goal_auditor.evidence.affected import module_names, touched_names
 from goal_auditor.evidence.catalog import words
-from goal_auditor.evidence.lab import Lab
-from goal_auditor.evidence.results import Run
+from goal_auditor.evidence.checks.affected import module_names, touched_names
+from goal_auditor.evidence.checks.results import Run
+from goal_auditor.evidence.checks.runner import Lab
 from goal_auditor.languages.paths import folder_of
 from goal_auditor.languages.results import Case, Focus
 from goal_auditor.languages.roles import role_of

@@ -4,10 +4,10 @@ import re
 from collections.abc import Iterable, Iterator, Sequence
 from typing import TYPE_CHECKING
 
-from goal_auditor.evidence.affected import defined_in
 from goal_auditor.evidence.catalog import Catalog, words
-from goal_auditor.evidence.lab import Lab
-from goal_auditor.evidence.results import Run
+from goal_auditor.evidence.checks.affected import defined_in
+from goal_auditor.evidence.checks.results import Run
+from goal_auditor.evidence.checks.runner import Lab
 from goal_auditor.languages import syntax_of
 from goal_auditor.languages.results import Case
 from goal_auditor.languages.roles import role_of

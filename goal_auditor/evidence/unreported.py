@@ -5,10 +5,10 @@ from collections.abc import Iterator, Sequence
 
 from goal_auditor.core.report import Finding
 from goal_auditor.evidence import inventory
-from goal_auditor.evidence.affected import concerns
 from goal_auditor.evidence.catalog import Catalog
-from goal_auditor.evidence.lab import Lab
-from goal_auditor.evidence.results import Run, distinct
+from goal_auditor.evidence.checks.affected import concerns
+from goal_auditor.evidence.checks.results import Run, distinct
+from goal_auditor.evidence.checks.runner import Lab
 from goal_auditor.languages import syntax_of
 from goal_auditor.languages.check import Check
 from goal_auditor.languages.results import Case, Outcome

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 
 from goal_auditor.core.report import Finding, Level
 from goal_auditor.core.text import count, one_line
-from goal_auditor.evidence.results import Run
+from goal_auditor.evidence.checks.results import Run
 from goal_auditor.languages.results import Case
 
 SHOWN = 5

@@ -5,7 +5,7 @@ from functools import partial
 import pytest
 
 from goal_auditor.evidence import Check
-from goal_auditor.evidence.lab import Lab
+from goal_auditor.evidence.checks.runner import Lab
 from tests.support.calculators import GO, NODE_TEST, UNITTEST
 from tests.support.evidence import audit, stage
 

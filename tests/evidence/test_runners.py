@@ -5,7 +5,7 @@ import sys
 import pytest
 
 from goal_auditor.evidence import Check
-from goal_auditor.evidence.lab import Lab
+from goal_auditor.evidence.checks.runner import Lab
 from goal_auditor.languages.results import Focus
 from tests.support import calculators
 from tests.support.calculators import NODE_TEST, PYTEST, UNITTEST, Calculator, package

@@ -5,8 +5,8 @@ import pytest
 from goal_auditor.core.report import CheckResult
 from goal_auditor.core.tree import Change, Tree
 from goal_auditor.evidence import Check, unreported
-from goal_auditor.evidence.lab import Lab
-from goal_auditor.evidence.results import Run
+from goal_auditor.evidence.checks.results import Run
+from goal_auditor.evidence.checks.runner import Lab
 from tests.support.calculators import NODE_TEST, PYTEST, package
 from tests.support.evidence import audit
 

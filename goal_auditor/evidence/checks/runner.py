@@ -17,8 +17,8 @@ from goal_auditor.core.report import STATUS_WORDS
 from goal_auditor.core.text import count
 from goal_auditor.core.tree import Change, Edits, Entry, Tree, blob_digest
 from goal_auditor.evidence.catalog import Catalog
-from goal_auditor.evidence.execute import Bench, hook_files
-from goal_auditor.evidence.results import Run
+from goal_auditor.evidence.checks.execution import Bench, hook_files
+from goal_auditor.evidence.checks.results import Run
 from goal_auditor.isolation.protocol import OpenBox
 from goal_auditor.languages.check import Check
 from goal_auditor.languages.results import Focus

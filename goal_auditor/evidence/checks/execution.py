@@ -14,8 +14,14 @@ from pathlib import Path
 from goal_auditor.core.report import CheckError, CheckResult, CheckStatus
 from goal_auditor.core.text import printable
 from goal_auditor.core.tree import Content, Edits, Tree
-from goal_auditor.evidence.diagnostics import MAX_ERRORS, errors_in, last_words, readable, what_is_absent
-from goal_auditor.evidence.results import Run, distinct
+from goal_auditor.evidence.checks.diagnostics import (
+    MAX_ERRORS,
+    errors_in,
+    last_words,
+    readable,
+    what_is_absent,
+)
+from goal_auditor.evidence.checks.results import Run, distinct
 from goal_auditor.isolation.protocol import Box, CommandResult
 from goal_auditor.languages import RUNNERS, hook_sources, lacks_something
 from goal_auditor.languages.check import Check

@@ -7,10 +7,10 @@ from goal_auditor.core.errors import UsageError
 from goal_auditor.core.events import Emit
 from goal_auditor.core.report import CheckResult, Record, Text
 from goal_auditor.core.tree import Change
-from goal_auditor.evidence.affected import changed_code, concerns, reachable_tests
+from goal_auditor.evidence.checks.affected import changed_code, concerns, reachable_tests
+from goal_auditor.evidence.checks.plan import detect_checks
+from goal_auditor.evidence.checks.runner import Lab
 from goal_auditor.evidence.gather import EvidenceOptions
-from goal_auditor.evidence.lab import Lab
-from goal_auditor.evidence.plan import detect_checks
 from goal_auditor.isolation.protocol import OpenBox
 from goal_auditor.languages.check import KINDS, Check
 from goal_auditor.languages.results import Focus

@@ -5,9 +5,9 @@ from dataclasses import dataclass, field
 
 from goal_auditor.core.report import Finding
 from goal_auditor.core.text import count
-from goal_auditor.evidence.lab import Lab
-from goal_auditor.evidence.plan import Plan
-from goal_auditor.evidence.results import Run
+from goal_auditor.evidence.checks.plan import Plan
+from goal_auditor.evidence.checks.results import Run
+from goal_auditor.evidence.checks.runner import Lab
 from goal_auditor.evidence.wording import about_cases, about_run, listing, with_causes
 from goal_auditor.languages.check import Check
 from goal_auditor.languages.results import Case

@@ -1,0 +1,1 @@
+"""Choosing checks, running them in the sandbox, and weighing their failures against the baseline."""
