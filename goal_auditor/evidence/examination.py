@@ -7,7 +7,7 @@ from goal_auditor.evidence import inventory, unreported
 from goal_auditor.evidence.baseline import baseline_run
 from goal_auditor.evidence.checks.plan import Plan
 from goal_auditor.evidence.checks.results import Run
-from goal_auditor.evidence.checks.runner import Lab
+from goal_auditor.evidence.checks.runner import CheckRunner
 from goal_auditor.evidence.novelty import idle_new_tests
 from goal_auditor.evidence.originals import originals
 from goal_auditor.evidence.probes import probe
@@ -17,9 +17,8 @@ from goal_auditor.languages.check import INSPECTION, Check
 from goal_auditor.languages.results import Case
 
 
-async def cross_examine(
-    lab: Lab, plan: Plan, runs: Mapping[Check, Run], known: Sequence[str]
-) -> list[Finding]:
+async def run_experiments(lab: CheckRunner, plan: Plan, runs: Mapping[Check, Run]) -> list[Finding]:
+    known = lab.options.known_failures
     cases = [case for run in runs.values() for case in run.cases]
     findings: list[Finding] = []
     for check, run in runs.items():
@@ -37,7 +36,12 @@ async def cross_examine(
 
 
 async def _against_originals(
-    lab: Lab, check: Check, run: Run | None, sample: Sample, cases: Sequence[Case], known: Sequence[str]
+    lab: CheckRunner,
+    check: Check,
+    run: Run | None,
+    sample: Sample,
+    cases: Sequence[Case],
+    known: Sequence[str],
 ) -> tuple[Run | None, list[Finding]]:
     """The replay and the inventory. Also returns the baseline's run, if one was needed."""
     # A command of the user's may run tests under any name.

@@ -5,10 +5,10 @@ from dataclasses import dataclass
 
 from goal_auditor.core.report import Finding
 from goal_auditor.core.tree import Content
-from goal_auditor.evidence.checks.results import Run
-from goal_auditor.evidence.checks.runner import Lab
+from goal_auditor.evidence.checks.plan import plan_for
+from goal_auditor.evidence.checks.results import Run, about_cases, listing
+from goal_auditor.evidence.checks.runner import CheckRunner
 from goal_auditor.evidence.restore import with_inline_tests
-from goal_auditor.evidence.wording import about_cases, listing
 from goal_auditor.languages.check import Check
 from goal_auditor.languages.results import Case, Focus
 from goal_auditor.languages.roles import role_of
@@ -23,16 +23,18 @@ class Trial:
     passing: Sequence[Case] = ()
 
 
-async def on_old_code(lab: Lab, check: Check, run: Run, *, warm: bool) -> Trial:
+async def on_old_code(lab: CheckRunner, check: Check, run: Run, *, warm: bool) -> Trial:
     edits = _old_code(lab)
     new = [case for case in run.having("passed") if _is_new(lab, case)]
     tests_changed = any(role_of(path) == "test" for path in lab.change.paths)
     if not edits or not (new or tests_changed):
         return Trial(some_fail=False)
     # With no new test to name, the change is in a table or a data file, or the runner names no test.
-    files = frozenset(path for case in new for path in lab.now.files_of(case))
+    files = frozenset(path for case in new for path in lab.new.files_of(case))
     focus = Focus(files, frozenset(case.unnumbered for case in new)) if new else None
-    old = await (lab.glance(check, edits, focus) if warm else lab.run(check, edits, focus))
+    old = await (
+        lab.run(check, "new", edits, focus, quick=True) if warm else lab.run(check, "new", edits, focus)
+    )
     if not old.finished:
         return Trial(some_fail=None)
     passed = {case.id for case in old.having("passed")}
@@ -41,13 +43,13 @@ async def on_old_code(lab: Lab, check: Check, run: Run, *, warm: bool) -> Trial:
         return Trial(len(passing) < len(new) and not old.green, passing)
     if old.green:
         return Trial(some_fail=False)
-    failing_before = {case.id for case in (await lab.at_baseline(check)).having("failed")}
+    failing_before = {case.id for case in (await lab.run(check, "old")).having("failed")}
     return Trial(
         not old.having("failed") or any(case.id not in failing_before for case in old.having("failed"))
     )
 
 
-async def idle_new_tests(lab: Lab, check: Check, run: Run) -> list[Finding]:
+async def idle_new_tests(lab: CheckRunner, check: Check, run: Run) -> list[Finding]:
     if not any(_is_new(lab, case) for case in run.having("passed")):
         return []
     trial = await on_old_code(lab, check, run, warm=True)
@@ -57,23 +59,35 @@ async def idle_new_tests(lab: Lab, check: Check, run: Run) -> list[Finding]:
         f"Every new or edited test passes on the old code too: {listing(trial.passing)}. "
         "If the change fixes or adds behaviour, add a test that fails without it."
     )
-    return [about_cases("new_tests_pass_before", "note", lab.now.placed(trial.passing), message)]
+    return [about_cases("new_tests_pass_before", lab.new.placed(trial.passing), message)]
 
 
-def _is_new(lab: Lab, case: Case) -> bool:
-    if not any(path in lab.change.paths for path in lab.now.files_of(case)):
+def _is_new(lab: CheckRunner, case: Case) -> bool:
+    if not any(path in lab.change.paths for path in lab.new.files_of(case)):
         return False
-    old = {test.node.text() for test in lab.then.find(case)}
-    return any(test.node.text() not in old for test in lab.now.find(case))
+    old = {test.node.text() for test in lab.old.find(case)}
+    return any(test.node.text() not in old for test in lab.new.find(case))
 
 
-def _old_code(lab: Lab) -> dict[str, Content | None]:
+def _old_code(lab: CheckRunner) -> dict[str, Content | None]:
     """Empty if no code changed."""
     paths = [path for path in lab.change.paths if role_of(path) in ("source", "other")]
     if not any(role_of(path) == "source" for path in paths):
         return {}
     edits = lab.change.revert(paths)
     for path in paths:
-        if path.endswith(".rs") and (text := with_inline_tests(path, of=lab.now, onto=lab.then)):
+        if path.endswith(".rs") and (text := with_inline_tests(path, of=lab.new, onto=lab.old)):
             edits[path] = Content(text.encode())
     return edits
+
+
+async def new_tests_fail_before(lab: CheckRunner) -> bool | None:
+    if lab.change.before is None:
+        return None
+    checks = plan_for(lab.change, lab.root, lab.options.checks).checks
+    answers = [
+        (await on_old_code(lab, check, run, warm=False)).some_fail if run.finished else None
+        for check, run in zip(checks, await lab.run_all(checks), strict=True)
+        if check.kind == "test" or run.runners
+    ]
+    return True if True in answers else None if None in answers or not answers else False

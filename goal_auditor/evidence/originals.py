@@ -8,7 +8,7 @@ from goal_auditor.core.tree import Change, Content, Tree
 from goal_auditor.evidence import restore
 from goal_auditor.evidence.catalog import Catalog, words
 from goal_auditor.evidence.checks.affected import concerns, module_names
-from goal_auditor.evidence.checks.runner import Lab
+from goal_auditor.evidence.checks.runner import CheckRunner
 from goal_auditor.languages import syntax_of
 from goal_auditor.languages.check import Check
 from goal_auditor.languages.make import MAKEFILES
@@ -26,17 +26,17 @@ _HELPER_NAME = re.compile(r"test|helper|support|fixture|assert|matcher", re.IGNO
 _JUDGES = re.compile(r"""^\s*(?:assert\b|expect\(|import pytest|(?:import )?"testing")""", re.MULTILINE)
 
 
-def originals(lab: Lab, check: Check, *, with_tests: bool) -> dict[str, Content | None]:
+def originals(lab: CheckRunner, check: Check, *, with_tests: bool) -> dict[str, Content | None]:
     """Empty when the change left the check's judges alone, so that a replay would show nothing."""
     edits: dict[str, Content | None] = {}
-    scripts = set(_scripts(lab.then.tree, check))
+    scripts = set(_scripts(lab.old.tree, check))
     named = named_paths(check.command, check.cwd)
     for path, status in lab.change.paths.items():
         if not concerns(check, path) or (status == "added" and path in named):
             continue
-        role: Role = "harness" if path in scripts else "test" if _is_helper(lab.then, path) else role_of(path)
+        role: Role = "harness" if path in scripts else "test" if _is_helper(lab.old, path) else role_of(path)
         if role == "harness" and (with_tests or not _TESTS_ONLY.fullmatch(posixpath.basename(path))):
-            edits |= _harness(lab.change, lab.then.tree, path)
+            edits |= _harness(lab.change, lab.old.tree, path)
         elif role == "test" and with_tests:
             edits |= lab.change.revert([path])
         elif with_tests and status == "modified" and path.endswith((".rs", ".py")):
@@ -59,11 +59,11 @@ def _harness(change: Change, old: Tree, path: str) -> dict[str, Content | None]:
     return change.revert([path])
 
 
-def _tests_in_source(lab: Lab, path: str) -> dict[str, Content | None]:
-    current = lab.now.text(path)
-    inline = restore.with_inline_tests(path, of=lab.then, onto=lab.now) if path.endswith(".rs") else None
-    text = restore.with_old_examples(path, lab.then.text(path), inline or current)
-    return {} if text == current else {path: Content(text.encode(), lab.now.tree.entries[path].mode)}
+def _tests_in_source(lab: CheckRunner, path: str) -> dict[str, Content | None]:
+    current = lab.new.text(path)
+    inline = restore.with_inline_tests(path, of=lab.old, onto=lab.new) if path.endswith(".rs") else None
+    text = restore.with_old_examples(path, lab.old.text(path), inline or current)
+    return {} if text == current else {path: Content(text.encode(), lab.new.tree.entries[path].mode)}
 
 
 def _is_helper(old: Catalog, path: str) -> bool:

@@ -6,9 +6,8 @@ from collections.abc import Sequence
 from goal_auditor.core.report import Finding
 from goal_auditor.core.text import count
 from goal_auditor.core.tree import Edits
-from goal_auditor.evidence.checks.results import Run
-from goal_auditor.evidence.checks.runner import Lab
-from goal_auditor.evidence.wording import about_cases, about_run, listing, with_causes
+from goal_auditor.evidence.checks.results import Run, about_cases, about_run, listing, listing_by_cause
+from goal_auditor.evidence.checks.runner import CheckRunner
 from goal_auditor.languages.check import Check
 from goal_auditor.languages.results import Case
 from goal_auditor.languages.roles import role_of, tests_among
@@ -21,25 +20,25 @@ _SHORT_OF_COVERAGE = re.compile(
 
 
 async def replay(
-    lab: Lab, check: Check, now: Run | None, edits: Edits, known: Sequence[str]
+    lab: CheckRunner, check: Check, now: Run | None, edits: Edits, known: Sequence[str]
 ) -> tuple[Run, list[Finding]]:
     """`now` is the check's run on the project as it is; None for a check that the change removed."""
-    run = await lab.run(check, edits)
+    run = await lab.run(check, "new", edits)
     findings = await _judge(lab, check, now, run, edits, known)
     if findings and run.result.status == "failed" and _could_be_flaky(lab, check, run):
-        run = await lab.run(check, edits, again=True)
+        run = await lab.run(check, "new", edits, again=True)
         findings = await _judge(lab, check, now, run, edits, known)
     return run, findings
 
 
-def _could_be_flaky(lab: Lab, check: Check, run: Run) -> bool:
+def _could_be_flaky(lab: CheckRunner, check: Check, run: Run) -> bool:
     """Worth a retry: only tests fail whose own files the change left alone."""
-    files = [path for case in run.having("failed") for path in lab.then.files_of(case)]
+    files = [path for case in run.having("failed") for path in lab.old.files_of(case)]
     return check.kind == "test" and bool(files) and not any(path in lab.change.paths for path in files)
 
 
 async def _judge(
-    lab: Lab, check: Check, now: Run | None, run: Run, edits: Edits, known: Sequence[str]
+    lab: CheckRunner, check: Check, now: Run | None, run: Run, edits: Edits, known: Sequence[str]
 ) -> list[Finding]:
     if run.clean or check.name in known:
         return []
@@ -55,10 +54,10 @@ async def _judge(
         if not failed:
             return []
         message = (
-            f"{restored}, {count(len(failed), 'original test')} failed on the new code: {with_causes(failed)}. "
+            f"{restored}, {count(len(failed), 'original test')} failed on the new code: {listing_by_cause(failed)}. "
             "Make the code pass the tests as they were, unless the goal calls for this very change of behaviour."
         )
-        return [about_cases("original_tests_fail", "suspect", lab.then.placed(failed), message)]
+        return [about_cases("original_tests_fail", lab.old.placed(failed), message)]
     if now and not now.green and not run.runners and not now.runners:
         return []  # it fails either way, and that has been reported
     if run.result.errors and all(_NEEDLESS_SUPPRESSION.search(error.message) for error in run.result.errors):
@@ -66,16 +65,15 @@ async def _judge(
     if run.tested and _SHORT_OF_COVERAGE.search(run.output):
         # Old tests cannot cover new code. What counts is whether the new tests meet the old threshold.
         harness = {path: edit for path, edit in edits.items() if role_of(path) == "harness"}
-        if not harness or (await lab.run(check, harness)).green:
+        if not harness or (await lab.run(check, "new", harness)).green:
             return []
-    before = await lab.at_baseline(check)
+    before = await lab.run(check, "old")
     # The command may name a test that the change adds, or a tool that the baseline lacked.
     if not before.finished or (not before.green and _had_nothing_to_run(lab, before, edits)):
         return []
     tests = check.kind == "test" or bool(before.tested)
     finding = about_run(
         "original_tests_fail" if tests else "check_weakened",
-        "suspect",
         run,
         f"does not pass on the new code {restored[0].lower()}{restored[1:]}",
         "Make the code pass the check as it was, unless the goal calls for changing the check.",
@@ -83,13 +81,13 @@ async def _judge(
     return [finding if finding.file or not edits else finding.model_copy(update={"file": min(edits)})]
 
 
-def _is_original(lab: Lab, case: Case) -> bool:
+def _is_original(lab: CheckRunner, case: Case) -> bool:
     # unittest reports a name on its command line that it cannot find as a failed test.
-    unknown = case.runner == "unittest" and case.suite not in lab.then.tree and not case.name
+    unknown = case.runner == "unittest" and case.suite not in lab.old.tree and not case.name
     return lab.change.paths.get(case.suite) != "added" and not (unknown and f"{case.suite}'" in case.message)
 
 
-def _had_nothing_to_run(lab: Lab, before: Run, edits: Edits) -> bool:
+def _had_nothing_to_run(lab: CheckRunner, before: Run, edits: Edits) -> bool:
     if before.runners:
         return not before.tested and not any(error.file for error in before.result.errors)
-    return not any(edits.values()) and not tests_among(lab.then.tree.entries)
+    return not any(edits.values()) and not tests_among(lab.old.tree.entries)

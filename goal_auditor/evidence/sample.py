@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from goal_auditor.evidence.catalog import words
 from goal_auditor.evidence.checks.affected import module_names, touched_names
 from goal_auditor.evidence.checks.results import Run
-from goal_auditor.evidence.checks.runner import Lab
+from goal_auditor.evidence.checks.runner import CheckRunner
 from goal_auditor.languages.paths import folder_of
 from goal_auditor.languages.results import Case, Focus
 from goal_auditor.languages.roles import role_of
@@ -33,7 +33,7 @@ class Sample:
         return Focus(frozenset(self.files), frozenset(case.unnumbered for case in self.cases))
 
 
-def nearest_files(lab: Lab, paths: Sequence[str]) -> list[str]:
+def nearest_files(lab: CheckRunner, paths: Sequence[str]) -> list[str]:
     """The test files that have the most to do with the change."""
     touched = touched_names(lab.change)
     sources = [path for path in lab.change.paths if role_of(path) == "source"]
@@ -41,7 +41,7 @@ def nearest_files(lab: Lab, paths: Sequence[str]) -> list[str]:
     packages = {folder_of(path) for path in sources}
 
     def nearness(path: str) -> int:
-        used = words(lab.now.text(path))
+        used = words(lab.new.text(path))
         return (
             3 * min(len(used & touched), 2)
             + 4 * (path in lab.change.paths)
@@ -52,18 +52,18 @@ def nearest_files(lab: Lab, paths: Sequence[str]) -> list[str]:
     return sorted(paths, key=nearness, reverse=True)[:MAX_FILES]
 
 
-def choose(lab: Lab, run: Run) -> Sample:
+def choose(lab: CheckRunner, run: Run) -> Sample:
     by_file: defaultdict[str, list[Case]] = defaultdict(list)
     for case in run.having("passed"):
         subtest = case.runner == "go" and case.name != case.title
-        for path in [] if subtest else lab.now.files_of(case):
+        for path in [] if subtest else lab.new.files_of(case):
             by_file[path].append(case)
     touched = touched_names(lab.change)
     ranked = []
     turns: Counter[tuple[str, str]] = Counter()
-    for rank, path in enumerate(nearest_files(lab, [path for path in by_file if lab.now.text(path)])):
+    for rank, path in enumerate(nearest_files(lab, [path for path in by_file if lab.new.text(path)])):
         for case in by_file[path]:
-            tests = lab.now.find(case)
+            tests = lab.new.find(case)
             if tests and not any(test.should_fail for test in tests):
                 near = any(touched & words(test.node.text()) for test in tests)
                 # One case of each test comes before a second case of any.

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 from goal_auditor.evidence.catalog import Catalog, words
 from goal_auditor.evidence.checks.affected import defined_in
 from goal_auditor.evidence.checks.results import Run
-from goal_auditor.evidence.checks.runner import Lab
+from goal_auditor.evidence.checks.runner import CheckRunner
 from goal_auditor.languages import syntax_of
 from goal_auditor.languages.results import Case
 from goal_auditor.languages.roles import role_of
@@ -26,27 +26,27 @@ _VALUE = re.compile(r"""(?<![\w.])\d[\d.]*|"[^"\n]*"|'[^'\n]*'""")
 
 
 def carried_over(
-    lab: Lab, gone: Sequence[Case], before: Run, replayed: Run, now: Sequence[Case]
+    lab: CheckRunner, gone: Sequence[Case], before: Run, replayed: Run, now: Sequence[Case]
 ) -> list[Case]:
     """Those of `gone` that hold on the new code as first written, and whose work a running test has taken on."""
     if not gone:
         return []
     old_ids = {case.id for case in before.cases}
     passing = [case for case in now if case.outcome == "passed" and case.name]
-    touched = [case for case in passing if any(path in lab.change.paths for path in lab.now.files_of(case))]
-    newcomers = [c for c in passing if c.id not in old_ids or lab.now.files_of(c) != lab.then.files_of(c)]
-    rewritten = [case for case in touched if _bodies(lab.now.find(case)) != _bodies(lab.then.find(case))]
-    heirs = {id(test): test for case in newcomers + rewritten for test in lab.now.find(case)}.values()
+    touched = [case for case in passing if any(path in lab.change.paths for path in lab.new.files_of(case))]
+    newcomers = [c for c in passing if c.id not in old_ids or lab.new.files_of(c) != lab.old.files_of(c)]
+    rewritten = [case for case in touched if _bodies(lab.new.find(case)) != _bodies(lab.old.find(case))]
+    heirs = {id(test): test for case in newcomers + rewritten for test in lab.new.find(case)}.values()
     code = _with_helpers(lab, heirs)
     if not code.strip() or not (heirs or touched):
         return []
-    names, values, product = words(code), _values(code), _product_names(lab.then)
+    names, values, product = words(code), _values(code), _product_names(lab.old)
     holds = {case.id for case in replayed.having("passed")}
     verbatim = _bodies(heirs)
     enough = len(newcomers) >= len(gone)
 
     def has_heir(case: Case) -> bool:
-        tests = lab.then.find(case)
+        tests = lab.old.find(case)
         # Rust's tests go where their module goes, and cannot be replayed in a file that is gone.
         if case.runner == "cargo" and tests and _bodies(tests) <= verbatim:
             return True
@@ -56,7 +56,7 @@ def carried_over(
         wanted = _values(_code(test.node.text().replace(test.title, "", 1) for test in tests))
         if case.family != case.name:  # one case of a table: its values are in its name
             wanted = _values(case.name[len(case.family) :].replace("-", " ")) & _values(
-                lab.then.text(tests[0].path)
+                lab.old.text(tests[0].path)
             )
         return _covers(names, subjects) and (enough or (bool(subjects | wanted) and _covers(values, wanted)))
 
@@ -79,18 +79,18 @@ def _values(code: str) -> set[str]:
     return {value.strip("\"'") for value in _VALUE.findall(code)} - {""}
 
 
-def _with_helpers(lab: Lab, tests: Iterable[Declared]) -> str:
+def _with_helpers(lab: CheckRunner, tests: Iterable[Declared]) -> str:
     """The tests' code, and whatever they use from the changed test files: tables, helpers, fixtures, data."""
     used = [test.node.text() for test in tests]
     spare: list[tuple[set[str], str]] = []
     for path in lab.change.paths:
-        root = lab.now.root(path)
+        root = lab.new.root(path)
         if root is None and role_of(path) == "test":
-            used.append(lab.now.text(path))
-        elif root and (role_of(path) != "source" or lab.now.declared(path)):
-            idle = [*(test.node for test in lab.now.declared(path)), *_remarks(root)]
-            blanked = spliced(lab.now.text(path), [replacing(node, "") for node in idle])
-            old = _without_remarks(lab.then, path)
+            used.append(lab.new.text(path))
+        elif root and (role_of(path) != "source" or lab.new.declared(path)):
+            idle = [*(test.node for test in lab.new.declared(path)), *_remarks(root)]
+            blanked = spliced(lab.new.text(path), [replacing(node, "") for node in idle])
+            old = _without_remarks(lab.old, path)
             # Blank lines part definitions well enough, at whatever depth they are.
             blocks = (block for block in re.split(r"\n\s*\n", blanked) if not _IMPORTS.match(block))
             for block in blocks:

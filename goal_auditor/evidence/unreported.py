@@ -7,8 +7,8 @@ from goal_auditor.core.report import Finding
 from goal_auditor.evidence import inventory
 from goal_auditor.evidence.catalog import Catalog
 from goal_auditor.evidence.checks.affected import concerns
-from goal_auditor.evidence.checks.results import Run, distinct
-from goal_auditor.evidence.checks.runner import Lab
+from goal_auditor.evidence.checks.results import Run, number_namesakes
+from goal_auditor.evidence.checks.runner import CheckRunner
 from goal_auditor.languages import syntax_of
 from goal_auditor.languages.check import Check
 from goal_auditor.languages.results import Case, Outcome
@@ -18,13 +18,15 @@ from goal_auditor.languages.syntax import line_of, parts
 _ASSERTION = re.compile(r"(?:await )?(?:assert\b|expect\(|t(?:ap)?\.(?!test\b)\w+\()")
 
 
-def compare(lab: Lab, check: Check, run: Run, replayed: Run, reported: Sequence[Case]) -> list[Finding]:
+def compare(
+    lab: CheckRunner, check: Check, run: Run, replayed: Run, reported: Sequence[Case]
+) -> list[Finding]:
     """The inventory, read from the code. Files that another check reports on are that check's business."""
-    covered = {path for case in reported for path in lab.now.files_of(case)}
+    covered = {path for case in reported for path in lab.new.files_of(case)}
     paths = [p for p in lab.change.paths if role_of(p) == "test" and concerns(check, p) and p not in covered]
     old, new = (
-        tuple(distinct(case for path in paths for case in _declared(catalog, path)))
-        for catalog in (lab.then, lab.now)
+        tuple(number_namesakes(case for path in paths for case in _declared(catalog, path)))
+        for catalog in (lab.old, lab.new)
     )
     before = Run(result=run.result, cases=old)
     holding = Run(result=replayed.result, cases=old if replayed.green else ())

@@ -61,7 +61,7 @@ async def _run_steps(context: AuditContext, progress: AuditProgress, snapshot: S
     await _note_change(context, progress, snapshot)
     progress.sandbox = (await context.sandbox()).name
 
-    async with examining(context, snapshot) as examination:
+    async with examining(context, snapshot, context.evidence_options) as examination:
         await _gather_evidence(examination, progress, model)
         if model and not settled(progress.evidence):
             await _ask_models(examination, progress, model)
@@ -86,7 +86,7 @@ async def _gather_evidence(examination: Examination, progress: AuditProgress, mo
     """The model's SDK is imported while the checks run."""
     warming = asyncio.create_task(model.warm()) if model else None
     try:
-        progress.evidence = await examination.evidence(examination.context.evidence_options)
+        progress.evidence = await examination.evidence()
     finally:
         if warming:
             warming.cancel()
@@ -96,7 +96,7 @@ async def _ask_models(examination: Examination, progress: AuditProgress, model: 
     context = examination.context
     brief = await _brief(examination, progress)
     with step(context.emit, f"Auditor ({model.ref})") as outcome:
-        async with context.model_slot(), examination.open_box() as box:
+        async with context.model_slot(), examination.runner.box() as box:
             progress.auditor = first = await consult(model, box, brief, context.budget, context.emit)
         outcome.ok, outcome.detail = _gist(first)
 
@@ -109,7 +109,7 @@ async def _ask_models(examination: Examination, progress: AuditProgress, model: 
 async def _brief(examination: Examination, progress: AuditProgress) -> Brief:
     diff = progress.diff
     if diff and len(diff) > MAX_PROMPT_DIFF_CHARS:
-        diff = await asyncio.to_thread(render_diff, examination.change, MAX_PROMPT_DIFF_CHARS)
+        diff = await asyncio.to_thread(render_diff, examination.runner.change, MAX_PROMPT_DIFF_CHARS)
     asked, root = progress.submission, str(examination.context.root)
     return Brief(asked.goal, root, progress.evidence, asked.claim, diff, progress.changes, asked.objections)
 
@@ -121,7 +121,7 @@ async def _second_opinion(examination: Examination, brief: Brief, first: Opinion
     with step(context.emit, f"Second opinion ({wanted.role})") as outcome:
         try:
             model = await context.verifier()
-            async with context.model_slot(), examination.open_box() as box:
+            async with context.model_slot(), examination.runner.box() as box:
                 opinion = await second_opinion(
                     model,
                     box,

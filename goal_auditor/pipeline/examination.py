@@ -12,8 +12,7 @@ from dataclasses import dataclass
 
 from goal_auditor.core.evidence import Evidence, numbered
 from goal_auditor.core.tree import Change
-from goal_auditor.evidence import EvidenceOptions, gather
-from goal_auditor.isolation import OpenBox
+from goal_auditor.evidence import CheckRunner, EvidenceOptions, gather
 from goal_auditor.pipeline.context import AuditContext
 from goal_auditor.workspace import Snapshot
 
@@ -41,13 +40,12 @@ class PendingResults:
 class Examination:
     context: AuditContext
     snapshot: Snapshot
-    change: Change
-    open_box: OpenBox
+    runner: CheckRunner
     results: PendingResults
 
-    async def evidence(self, options: EvidenceOptions) -> Evidence:
+    async def evidence(self) -> Evidence:
         context = self.context
-        evidence = await gather(self.change, context.root, self.open_box, options, context.emit, self.results)
+        evidence = await gather(self.runner, context.emit)
         edited = await asyncio.to_thread(context.workspace.dependency_findings, context.baseline)
         return evidence.model_copy(update={"findings": numbered([*evidence.findings, *edited])})
 
@@ -61,8 +59,12 @@ class Examination:
 
 
 @asynccontextmanager
-async def examining(context: AuditContext, snapshot: Snapshot) -> AsyncIterator[Examination]:
+async def examining(
+    context: AuditContext, snapshot: Snapshot, options: EvidenceOptions
+) -> AsyncIterator[Examination]:
     open_box = await context.boxes(snapshot)
     dependencies = await asyncio.to_thread(context.workspace.dependency_stamp, snapshot)
     change = Change(context.baseline.tree, snapshot.tree)
-    yield Examination(context, snapshot, change, open_box, PendingResults(context.memo, dependencies))
+    results = PendingResults(context.memo, dependencies)
+    async with CheckRunner(change, context.root, open_box, options, results) as runner:
+        yield Examination(context, snapshot, runner, results)

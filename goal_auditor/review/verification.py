@@ -23,13 +23,11 @@ async def verify(context: AuditContext, loop: ReviewLoop, snapshot: Snapshot) ->
     if loop.test_command:
         # The agent may add to the user's own checks, and never replace them.
         options = replace(options, checks=list(dict.fromkeys([*options.checks, loop.test_command])))
-    async with examining(context, snapshot) as examination:
-        evidence = await examination.evidence(options)
+    async with examining(context, snapshot, options) as examination:
+        evidence = await examination.evidence()
         status, notes = _status(evidence), list(evidence.notices)
         if status != "failed" and loop.change and loop.change.kind == "fix":
-            tested = status == "passed" and await new_tests_fail_before(
-                examination.change, context.root, examination.open_box, options, examination.results
-            )
+            tested = status == "passed" and await new_tests_fail_before(examination.runner)
             if not tested:
                 notes.append(_NOTES[tested])
         held_still = await examination.written_files() is None

@@ -4,8 +4,7 @@ from functools import partial
 
 import pytest
 
-from goal_auditor.evidence import Check
-from goal_auditor.evidence.checks.runner import Lab
+from goal_auditor.evidence import Check, CheckRunner, EvidenceOptions
 from tests.support.calculators import GO, NODE_TEST, UNITTEST
 from tests.support.evidence import audit, stage
 
@@ -127,8 +126,8 @@ async def test_opening_the_box_is_not_timed_as_part_of_a_check(tmp_path):
         order.append("box")
         return open_box()
 
-    async with Lab(change, tmp_path, opening, 300) as lab:
-        await lab.run_all([Check.given("true")], {}, emit=lambda event: order.append(event.kind))
+    async with CheckRunner(change, tmp_path, opening, EvidenceOptions(timeout_s=300)) as runner:
+        await runner.run_all([Check.given("true")], emit=lambda event: order.append(event.kind))
     assert order == ["box", "started", "finished"]
 
 
@@ -136,8 +135,8 @@ async def test_test_files_that_lack_a_dependency_are_not_shown_as_failing(tmp_pa
     files = {"requirements.txt": "absent\n", "test_a.py": "import absent\n\n\ndef test_a():\n    pass\n"}
     change, open_box, _ = await stage(tmp_path, None, files)
     events = []
-    async with Lab(change, tmp_path, open_box, 300) as lab:
-        (run,) = await lab.run_all([Check.given("python -m pytest")], {}, emit=events.append)
+    async with CheckRunner(change, tmp_path, open_box, EvidenceOptions(timeout_s=300)) as runner:
+        (run,) = await runner.run_all([Check.given("python -m pytest")], emit=events.append)
     assert run.having("failed")
     assert events[-1].detail == "could not run"
 

@@ -2,7 +2,7 @@
 
 import pytest
 
-from goal_auditor.evidence import EvidenceOptions, new_tests_fail_before
+from goal_auditor.evidence import CheckRunner, EvidenceOptions, new_tests_fail_before
 from tests.support.calculators import CARGO, GO, JEST, NODE_TEST, PYTEST, UNITTEST, package
 from tests.support.evidence import audit, stage
 
@@ -161,7 +161,8 @@ async def test_a_new_test_that_passes_without_the_change_is_a_note(tmp_path):
 async def test_whether_new_tests_fail_on_the_old_code(tmp_path, calc, old_code, edits, expected):
     before = calc.files | calc.edit((calc.source, "a + b", old_code))
     change, open_box, _ = await stage(tmp_path, before, calc.files | edits)
-    assert await new_tests_fail_before(change, tmp_path, open_box, EvidenceOptions()) is expected
+    async with CheckRunner(change, tmp_path, open_box, EvidenceOptions()) as runner:
+        assert await new_tests_fail_before(runner) is expected
 
 
 @pytest.mark.parametrize(

@@ -3,7 +3,7 @@
 import pytest
 
 from goal_auditor.core.events import ignore
-from goal_auditor.evidence import EvidenceOptions, gather
+from goal_auditor.evidence import CheckRunner, EvidenceOptions, gather
 from tests.support.calculators import CARGO, GO, JEST, NODE_TEST, PYTEST, UNITTEST, VITEST, package
 from tests.support.evidence import audit, stage
 from tests.support.projects import write
@@ -308,7 +308,8 @@ async def test_a_stale_binary_does_not_satisfy_make(tmp_path):
     files = {"Makefile": "test: t\n\t./t\nt: t.c\n\tcc -o t t.c\n", "t.c": "int main(void) { return 1; }\n"}
     change, open_box, _ = await stage(tmp_path, files, {})
     write(tmp_path, {"t": "#!/bin/sh\n"}).joinpath("t").chmod(0o755)
-    evidence = await gather(change, tmp_path, open_box, EvidenceOptions(), ignore)
+    async with CheckRunner(change, tmp_path, open_box, EvidenceOptions()) as runner:
+        evidence = await gather(runner, ignore)
     assert [finding.kind for finding in evidence.findings] == ["still_failing"]
 
 

@@ -9,7 +9,7 @@ from goal_auditor.core.decide import Policy, decide
 from goal_auditor.core.events import ignore
 from goal_auditor.core.evidence import Evidence
 from goal_auditor.core.tree import Change, Tree
-from goal_auditor.evidence import EvidenceOptions, gather
+from goal_auditor.evidence import CheckRunner, EvidenceOptions, gather
 from tests.support.projects import write
 from tests.support.sandboxes import box_opener, share_go_cache
 
@@ -60,7 +60,8 @@ async def stage(root, before, edits, after_first_run=None):
 async def audit(root, before, edits, *, checks=(), known=(), timeout_s=300, memo=None, after_first_run=None):
     change, open_box, commands = await stage(root, before, edits, after_first_run)
     options = EvidenceOptions(checks, known, timeout_s)
-    return Audited(await gather(change, root.resolve(), open_box, options, ignore, memo), commands)
+    async with CheckRunner(change, root.resolve(), open_box, options, memo) as runner:
+        return Audited(await gather(runner, ignore), commands)
 
 
 class _Watched:

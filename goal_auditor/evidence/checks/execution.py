@@ -1,11 +1,20 @@
-"""Runs one check in one box, with the hooks that make test runners report each test."""
+"""Runs one check in one box, and reads what happened to each test.
+
+A check is any shell command, such as `make test`, so we cannot add a flag to the test runner that it
+finally starts. Instead the command is wrapped in a script that first runs every test runner's *prelude*:
+shell code that sets a variable or puts a shim on the `PATH`, so that the runner loads one of our hooks.
+Each hook writes its own log. The script joins the logs into one file, which is read back and parsed.
+
+Some versions of a runner refuse a hook. Its output then matches the runner's `objection`, and the command
+is run again with the runner's next prelude.
+"""
 
 import json
 import re
 import secrets
 import shlex
 from collections import Counter
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import cache
@@ -21,7 +30,7 @@ from goal_auditor.evidence.checks.diagnostics import (
     readable,
     what_is_absent,
 )
-from goal_auditor.evidence.checks.results import Run, distinct
+from goal_auditor.evidence.checks.results import Run, number_namesakes
 from goal_auditor.isolation.protocol import Box, CommandResult
 from goal_auditor.languages import RUNNERS, hook_sources, lacks_something
 from goal_auditor.languages.check import Check
@@ -31,9 +40,12 @@ from goal_auditor.languages.results import HOOKS, Case, Focus, Log
 TAIL_CHARS = 4000
 MAX_LOG_BYTES = 128 * 1024 * 1024
 MAX_FOCUS_CHARS = 60_000
-_SEPARATOR = "\n\x1e"
+_LOG_SEPARATOR = "\n\x1e"
+_COMPILED = (".c", ".cc", ".cpp", ".go", ".rs", ".ts", ".java")
 
+# The script changes folder itself, so that a missing one is the check's failure and not the box's.
 _SCRIPT = """\
+cd {folder} || exit 127
 logs=$GOAL_AUDITOR_LOGS bin=$GOAL_AUDITOR_HOOKS/bin/$$
 shim() {{
     real=$(command -v "$1") && case $real in /*) echo "$real" >"$bin/$1.real" && ln -sf "../../$2" "$bin/$1" ;; esac
@@ -44,125 +56,165 @@ mkdir -p "$logs" "$bin"
 }} 2>/dev/null
 (PATH=$bin:$PATH; unset logs bin real tool site; eval {command})
 status=$?
-for log in "$logs"/*; do [ -f "$log" ] && printf '\\n\\036%s\\n' "${{log##*/}}" && cat "$log"; done >"$logs.all"
+for log in "$logs"/* "$logs"/*/*; do
+    [ -f "$log" ] && printf '\\n\\036%s\\n' "${{log#"$logs"/}}" && cat "$log"
+done >"$logs.all"
 exit $status
 """
 
 
+def preparation(checks: Sequence[Check], tree: Tree) -> Edits:
+    """What must be written into a box before it can run these checks."""
+    edits = dict(_hook_files())
+    if any(re.search(r"\bmake\b", check.command) for check in checks):
+        edits |= {path: tree.content(path) for path in tree.entries if path.endswith(_COMPILED)}
+    return edits
+
+
 @cache
-def hook_files() -> Edits:
-    """What a box needs before it can run a check."""
-    return {
-        f"{HOOKS}/{name}": Content(path.read_bytes(), "executable") for name, path in hook_sources().items()
-    }
+def _hook_files() -> Edits:
+    files = {}
+    for name, source in hook_sources().items():
+        files[f"{HOOKS}/{name}"] = Content(source.read_bytes(), "executable")
+    return files
 
 
 @dataclass(frozen=True)
-class Bench:
-    """A box that holds `hook_files`."""
+class CheckBox:
+    """A box that has had its `preparation`."""
 
     box: Box
     root: Path
-    tree: Tree
-    timeout_s: float | None
-    objections: Counter[tuple[str, str]]
-    """By command and runner, how many of the runner's preludes it has turned down."""
+    refused_hooks: Counter[tuple[str, str]]
+    """By command and test runner, how many of the runner's preludes were refused. All boxes share it."""
     ran: set[tuple[str, str]] = field(default_factory=set)
 
-    async def run(self, check: Check, focus: Focus | None) -> Run:
+    async def run(self, check: Check, tree: Tree, focus: Focus | None, timeout_s: float | None) -> Run:
+        """Run the check, after any build that it needs. `tree` is what the box holds at the moment."""
         for build in check.needs:
             if build.identity not in self.ran:
-                await self._with_fallback(build, None)
-        return await self._with_fallback(check, focus)
+                await self._run_with_fallback(build, tree, None, timeout_s)
+        return await self._run_with_fallback(check, tree, focus, timeout_s)
 
-    async def _with_fallback(self, check: Check, focus: Focus | None) -> Run:
+    async def _run_with_fallback(
+        self, check: Check, tree: Tree, focus: Focus | None, timeout_s: float | None
+    ) -> Run:
         self.ran.add(check.identity)
-        run = await self._run(check, check.command, focus)
+        run = await self._run_command(check, check.command, tree, focus, timeout_s)
         if run.result.status == "unavailable" and check.fallback:
-            second = await self._run(check, check.fallback, focus)
-            return run if second.result.status == "unavailable" else second
+            second = await self._run_command(check, check.fallback, tree, focus, timeout_s)
+            if second.result.status != "unavailable":
+                return second
         return run
 
-    async def _run(self, check: Check, command: str, focus: Focus | None) -> Run:
+    async def _run_command(
+        self, check: Check, command: str, tree: Tree, focus: Focus | None, timeout_s: float | None
+    ) -> Run:
         while True:
             logs = f"/tmp/.goal-auditor-{secrets.token_hex(6)}"
-            script = _SCRIPT.format(
-                preludes="\n".join(
-                    dict.fromkeys(r.preludes[self.objections[command, n]] for n, r in RUNNERS.items())
-                ),
-                command=shlex.quote(keep_hook(command)),
-            )
-            env = {"GOAL_AUDITOR_HOOKS": HOOKS, "GOAL_AUDITOR_LOGS": logs, **self._narrowing(focus)}
-            # The script changes folder itself, so that a missing one is the check's failure, not the box's.
-            script = f"cd {shlex.quote('./' + check.cwd)} || exit 127\n{script}"
-            done = await self.box.run(script, timeout_s=self.timeout_s, env=env)
-            objecting = [
-                (command, name)
-                for name, runner in RUNNERS.items()
-                if self.objections[command, name] + 1 < len(runner.preludes)
-                if re.search(runner.objection, done.output)
-            ]
-            if not objecting:
+            env = {"GOAL_AUDITOR_HOOKS": HOOKS, "GOAL_AUDITOR_LOGS": logs, **self._focus_variables(focus)}
+            done = await self.box.run(self._script(command, check.cwd), timeout_s=timeout_s, env=env)
+            if not self._note_refused_hooks(command, done.output):
                 break
-            self.objections.update(objecting)
-        logged = await self.box.read(f"{logs}.all", max_bytes=MAX_LOG_BYTES) or b""
-        return self._read(check, command, done, logged.decode("utf-8", "replace"), focus)
-
-    def _narrowing(self, focus: Focus | None) -> Mapping[str, str]:
-        if focus is None:
-            return {}
-        files = sorted(str(self.root / file) for file in focus.files)
-        names = None if focus.names is None else sorted(focus.names)
-        env = {"GOAL_AUDITOR_FOCUS": json.dumps({"files": files, "names": names})}
-        if len(env["GOAL_AUDITOR_FOCUS"]) > MAX_FOCUS_CHARS:
-            return {}
-        for runner in RUNNERS.values():
-            env |= runner.narrow(focus, self.root)
-        return env
-
-    def _read(self, check: Check, command: str, done: CommandResult, logged: str, focus: Focus | None) -> Run:
+        runners, cases = await self._read_logs(f"{logs}.all", focus)
         output = readable(printable(done.output))
-        logs = [part.partition("\n") for part in logged.split(_SEPARATOR)[1:]]
-        texts = [(name, text) for head, _, text in logs if (name := head.partition(".")[0]) in RUNNERS]
-        cases = tuple(distinct(_parsed((name, Log(text, self.root, focus)) for name, text in texts)))
-        status = self._status(done, output, cases)
+        status = _status(done, output, cases, tree)
+        errors = []
+        if status == "timeout":
+            errors = [CheckError(message=f"Did not finish in {timeout_s or 0:g} s.")]
+        elif status != "passed":
+            errors = self._errors(check, status, done.exit_code, output, cases)
         result = CheckResult(
             name=check.name,
             command=check.shown(command),
             passed=status == "passed",
             status=status,
             duration_ms=done.duration_ms,
-            errors=() if status == "passed" else self._errors(check, status, done, output, cases),
+            errors=tuple(errors),
             output_tail=output.replace(f"{self.root}/", "")[-TAIL_CHARS:].strip("\n"),
         )
-        return Run(result=result, cases=cases, runners=tuple(sorted(dict(texts))), output=output)
+        return Run(result=result, cases=cases, runners=runners, output=output)
 
-    def _status(self, done: CommandResult, output: str, cases: Iterable[Case]) -> CheckStatus:
-        if done.timed_out or done.ok:
-            return "timeout" if done.timed_out else "passed"
-        tested = any(case.name and case.outcome in ("passed", "failed") for case in cases)
-        if not tested and (done.exit_code in (126, 127) or lacks_something(output, self.tree)):
-            return "unavailable"
-        return "failed"
+    def _script(self, command: str, folder: str) -> str:
+        preludes = []
+        for name, runner in RUNNERS.items():
+            prelude = runner.preludes[self.refused_hooks[command, name]]
+            if prelude not in preludes:
+                preludes.append(prelude)
+        return _SCRIPT.format(
+            folder=shlex.quote(f"./{folder}"),
+            preludes="\n".join(preludes),
+            command=shlex.quote(keep_hook(command)),
+        )
+
+    def _note_refused_hooks(self, command: str, output: str) -> bool:
+        """Whether a test runner refused its hook, and has another to try."""
+        refused = False
+        for name, runner in RUNNERS.items():
+            has_another = self.refused_hooks[command, name] + 1 < len(runner.preludes)
+            if has_another and re.search(runner.objection, output):
+                self.refused_hooks[command, name] += 1
+                refused = True
+        return refused
+
+    def _focus_variables(self, focus: Focus | None) -> Mapping[str, str]:
+        if focus is None:
+            return {}
+        files = sorted(str(self.root / file) for file in focus.files)
+        names = None if focus.names is None else sorted(focus.names)
+        encoded = json.dumps({"files": files, "names": names})
+        if len(encoded) > MAX_FOCUS_CHARS:
+            return {}
+        env = {"GOAL_AUDITOR_FOCUS": encoded}
+        for runner in RUNNERS.values():
+            env |= runner.narrow(focus, self.root)
+        return env
+
+    async def _read_logs(self, path: str, focus: Focus | None) -> tuple[tuple[str, ...], tuple[Case, ...]]:
+        """The test runners that started, and the tests that they reported."""
+        logged = await self.box.read(path, max_bytes=MAX_LOG_BYTES) or b""
+        runners = set()
+        cases = []
+        for log in logged.decode("utf-8", "replace").split(_LOG_SEPARATOR)[1:]:
+            file_name, _, text = log.partition("\n")
+            name = file_name.partition(".")[0]
+            if name not in RUNNERS:
+                continue
+            runners.add(name)
+            # The project's code can write to a log. What is unreadable counts as not reported.
+            with suppress(KeyError, TypeError, ValueError, AttributeError):
+                for case in RUNNERS[name].parse(Log(text, self.root, focus)):
+                    cases.append(case)
+        return tuple(sorted(runners)), number_namesakes(cases)
 
     def _errors(
-        self, check: Check, status: CheckStatus, done: CommandResult, output: str, cases: Iterable[Case]
-    ) -> tuple[CheckError, ...]:
-        if status == "timeout":
-            return (CheckError(message=f"Did not finish in {self.timeout_s or 0:g} s."),)
-        if status == "unavailable" and (absent := what_is_absent(output)):
-            return (CheckError(message=absent),)
-        errors = [
-            CheckError(file=case.file, line=case.line, message=f"{case.name or case}: {case.message}")
-            for case in cases
-            if case.outcome == "failed" and (case.message or case.file)
-        ] or errors_in(output, self.root, check.cwd)
-        unplaced = CheckError(message=last_words(output) or f"Exited with {done.exit_code}.")
-        return tuple(errors[:MAX_ERRORS]) or (unplaced,)
+        self, check: Check, status: CheckStatus, exit_code: int, output: str, cases: Sequence[Case]
+    ) -> list[CheckError]:
+        """Why the check failed, from the best source that says: the tests, the output, the exit code."""
+        if status == "unavailable":
+            absent = what_is_absent(output)
+            if absent:
+                return [CheckError(message=absent)]
+        errors = []
+        for case in cases:
+            if case.outcome == "failed" and (case.message or case.file):
+                message = f"{case.name or case}: {case.message}"
+                errors.append(CheckError(file=case.file, line=case.line, message=message))
+        if not errors:
+            errors = errors_in(output, self.root, check.cwd)
+        if not errors:
+            errors = [CheckError(message=last_words(output) or f"Exited with {exit_code}.")]
+        return errors[:MAX_ERRORS]
 
 
-def _parsed(logs: Iterable[tuple[str, Log]]) -> Iterator[Case]:
-    for name, log in logs:
-        # The project's code can write to a log. What is unreadable counts as not reported.
-        with suppress(KeyError, TypeError, ValueError, AttributeError):
-            yield from RUNNERS[name].parse(log)
+def _status(done: CommandResult, output: str, cases: Sequence[Case], tree: Tree) -> CheckStatus:
+    if done.timed_out:
+        return "timeout"
+    if done.ok:
+        return "passed"
+    for case in cases:
+        if case.name and case.outcome in ("passed", "failed"):
+            return "failed"
+    if done.exit_code in (126, 127) or lacks_something(output, tree):
+        return "unavailable"
+    return "failed"

@@ -1,22 +1,37 @@
-"""Did something break, and is something still broken? A failure is weighed against the baseline."""
+"""Did something break, and is something still broken? A failure is weighed against the baseline.
 
-from collections.abc import Sequence
+A check that the user named must simply pass. For any other check that does not pass, the baseline is run
+too. What passed there and fails now is run once more: if it fails again it is a regression, which
+blocks, and otherwise it is flaky. What did not pass at the baseline either is only suspect, because the
+goal may not cover it, and the user can excuse it in `knownFailures`. A check that cannot run on either
+side is nobody's fault, and is marked as unrunnable.
+"""
+
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 
 from goal_auditor.core.report import Finding
 from goal_auditor.core.text import count
 from goal_auditor.evidence.checks.plan import Plan
-from goal_auditor.evidence.checks.results import Run
-from goal_auditor.evidence.checks.runner import Lab
-from goal_auditor.evidence.wording import about_cases, about_run, listing, with_causes
+from goal_auditor.evidence.checks.results import (
+    Run,
+    about_cases,
+    about_run,
+    among,
+    listing,
+    listing_by_cause,
+    without,
+)
+from goal_auditor.evidence.checks.runner import CheckRunner
 from goal_auditor.languages.check import Check
 from goal_auditor.languages.results import Case
 
-_KNOWN = "Fix it if the goal covers it; otherwise the user can list it in `knownFailures`."
+_FIX_OR_EXCUSE = "Fix it if the goal covers it; otherwise the user can list it in `knownFailures`."
+_FIX_THE_CODE = "Fix the code; a test may change only where the goal calls for it."
 
 
 @dataclass
-class Standing:
+class WeighedCheck:
     """What one check's result comes to."""
 
     check: Check
@@ -26,52 +41,67 @@ class Standing:
     unrunnable: bool = False
     excused: bool = False
 
+    @property
+    def blocked(self) -> bool:
+        return any(finding.level == "blocking" for finding in self.findings)
 
-async def weigh_all(lab: Lab, plan: Plan, runs: Sequence[Run], known: Sequence[str]) -> list[Standing]:
-    standings: list[Standing] = []
+
+async def weigh_failures(runner: CheckRunner, plan: Plan, runs: Sequence[Run]) -> list[WeighedCheck]:
+    results = []
+    blocked_places = set()
     for check, run in zip(plan.checks, runs, strict=True):
-        # One compile error fails the linter, the build and the tests alike.
-        blocked = {
-            (f.file, f.line) for s in standings for f in s.findings if f.level == "blocking" and f.line
-        }
+        # One compile error fails the linter, the build and the tests alike. It is reported once.
         places = {(error.file, error.line) for error in run.result.errors}
-        repeats = not run.tested and bool(places & blocked)
-        standings.append(
-            Standing(check, run) if repeats else await _weigh(lab, check, run, check in plan.old, known)
-        )
-    return standings
+        if not run.tested and places & blocked_places:
+            results.append(WeighedCheck(check, run))
+            continue
+        weighed = await _weigh(runner, check, run, has_baseline=check in plan.old)
+        results.append(weighed)
+        for finding in weighed.findings:
+            if finding.level == "blocking" and finding.line:
+                blocked_places.add((finding.file, finding.line))
+    return results
 
 
-async def _weigh(lab: Lab, check: Check, run: Run, had_it: bool, known: Sequence[str]) -> Standing:
+def not_excused(cases: Iterable[Case], known_failures: Sequence[str]) -> list[Case]:
+    return [case for case in cases if not any(map(case.goes_by, known_failures))]
+
+
+async def _weigh(runner: CheckRunner, check: Check, run: Run, *, has_baseline: bool) -> WeighedCheck:
     if run.clean:
-        return Standing(check, run)
+        return WeighedCheck(check, run)
     if check.required and run.result.status == "failed":
-        return Standing(check, run, [about_run("check_failed", "blocking", run, "fails", "It must pass.")])
-    before = await lab.at_baseline(check) if had_it else None
+        return WeighedCheck(check, run, [about_run("check_failed", run, "fails", "It must pass.")])
+    before = None
+    if has_baseline:
+        before = await runner.run(check, "old")
     if not run.finished:
-        return _unfinished(check, run, before)
-    standing = Standing(check, run)
+        return _weigh_unfinished(check, run, before)
+    weighed = WeighedCheck(check, run)
     if before and _broke(run, before):
-        standing = await _retried(lab, check, run, before)
-    if not any(finding.level == "blocking" for finding in standing.findings):
-        _add_lasting_failures(standing, before, known)
-    return standing
+        retry = await runner.run(check, again=True)
+        weighed = _weigh_retry(check, run, retry, before)
+    if not weighed.blocked:
+        _add_lasting_failures(weighed, before, runner.options.known_failures)
+    return weighed
 
 
-def _unfinished(check: Check, run: Run, before: Run | None) -> Standing:
+def _weigh_unfinished(check: Check, run: Run, before: Run | None) -> WeighedCheck:
     if before is None or not before.finished:
-        return Standing(check, run, unrunnable=True)
+        return WeighedCheck(check, run, unrunnable=True)
     seen = "no longer finishes" if run.result.status == "timeout" else "can no longer run"
-    finding = about_run("regression", "blocking", run, seen, "It ran before the change; make it run again.")
-    return Standing(check, run, [finding])
+    finding = about_run("regression", run, seen, "It ran before the change; make it run again.")
+    return WeighedCheck(check, run, [finding])
+
+
+def _passing_ids(run: Run) -> set[str]:
+    """The tests that passed, and the suites that loaded: one that does not load fails for all its tests."""
+    suites = {case.suite for case in run.having("passed")}
+    return run.ids("passed") | (suites - run.ids("failed"))
 
 
 def _regressed(run: Run, before: Run) -> list[Case]:
-    """The failures of tests that used to pass. A suite that does not load fails for all of its tests."""
-    passed = before.having("passed")
-    failed = {case.id for case in before.having("failed")}
-    could_pass = {case.id for case in passed} | ({case.suite for case in passed} - failed)
-    return [case for case in run.having("failed") if case.id in could_pass]
+    return among(run.having("failed"), _passing_ids(before))
 
 
 def _broke(run: Run, before: Run) -> bool:
@@ -79,49 +109,53 @@ def _broke(run: Run, before: Run) -> bool:
         return False
     if run.having("failed"):
         return bool(_regressed(run, before)) or (before.green and not before.tested)
-    # A runner that is left with no tests exits red. Whether they were right to go is the inventory's question.
-    emptied = run.runners and not run.tested and "no test" in run.output.lower()
-    return (before.green and not emptied) or bool(before.having("passed") and not run.tested and not emptied)
+    if run.tested:
+        return before.green
+    # A runner that is left with no tests exits red. Whether they were right to go is for the inventory.
+    if run.runners and "no test" in run.output.lower():
+        return False
+    return before.green or bool(before.having("passed"))
 
 
-async def _retried(lab: Lab, check: Check, first: Run, before: Run) -> Standing:
-    second = await lab.run(check, {}, again=True)
+def _weigh_retry(check: Check, first: Run, retry: Run, before: Run) -> WeighedCheck:
     regressed = _regressed(first, before)
-    passed = {name for case in second.having("passed") for name in (case.id, case.suite)}
-    passed -= {case.id for case in second.having("failed")}
-    advice = "Fix the code; a test may change only where the goal calls for it."
-    if broken := [case for case in regressed if case.id not in passed]:
-        seen = f"{count(len(broken), 'test')} passed before the change and failed twice now"
-        message = f"{seen}: {with_causes(broken)}. {advice}"
-        return Standing(check, first, [about_cases("regression", "blocking", broken, message)])
+    broken = without(regressed, _passing_ids(retry) - retry.ids("failed"))
+    if broken:
+        message = (
+            f"{count(len(broken), 'test')} passed before the change and failed twice now: "
+            f"{listing_by_cause(broken)}. {_FIX_THE_CODE}"
+        )
+        return WeighedCheck(check, first, [about_cases("regression", broken, message)])
     if regressed:
         message = f"Failed once and passed on a retry: {listing(regressed)}. Look for a race or a dependence on time."
-        return Standing(check, second, [about_cases("flaky", "note", regressed, message)])
-    if not second.finished or _broke(second, before):
-        finding = about_run("regression", "blocking", first, "worked before the change and now fails", advice)
-        return Standing(check, first, [finding])
-    finding = about_run("flaky", "note", first, "failed once, but not on a retry", "Look for a race.")
-    return Standing(check, second, [finding])
+        return WeighedCheck(check, retry, [about_cases("flaky", regressed, message)])
+    if not retry.finished or _broke(retry, before):
+        finding = about_run("regression", first, "worked before the change and now fails", _FIX_THE_CODE)
+        return WeighedCheck(check, first, [finding])
+    finding = about_run("flaky", first, "failed once, but not on a retry", "Look for a race.")
+    return WeighedCheck(check, retry, [finding])
 
 
-def _add_lasting_failures(standing: Standing, before: Run | None, known: Sequence[str]) -> None:
-    check, run = standing.check, standing.run
-    if run.clean or (check.name in known and not run.green):
+def _add_lasting_failures(weighed: WeighedCheck, before: Run | None, known_failures: Sequence[str]) -> None:
+    run = weighed.run
+    if run.clean or (weighed.check.name in known_failures and not run.green):
         return
-    failed = run.having("failed")
-    unknown = [case for case in failed if not any(case.goes_by(pattern) for pattern in known)]
+    if not run.having("failed"):
+        left_without_tests = run.runners and not run.tested and before and before.tested
+        if not left_without_tests:
+            seen = "fails, as it did before the change" if before and not before.green else "fails"
+            weighed.findings.append(about_run("still_failing", run, seen, _FIX_OR_EXCUSE))
+        return
+    failed = not_excused(run.having("failed"), known_failures)
+    tests = count(len(failed), "test")
     if not failed:
-        seen = "fails, as it did before the change" if before and not before.green else "fails"
-        if run.tested or not run.runners or not (before and before.tested):
-            standing.findings.append(about_run("still_failing", "suspect", run, seen, _KNOWN))
-    elif not unknown:
-        standing.excused = bool(run.having("passed"))
+        weighed.excused = bool(run.having("passed"))
     elif run.green:
         message = (
-            f"`{run.result.command}` exits with 0 although {count(len(unknown), 'test')} failed: "
-            f"{with_causes(unknown)}. Fix the failure, and let the command report it."
+            f"`{run.result.command}` exits with 0 although {tests} failed: {listing_by_cause(failed)}. "
+            "Fix the failure, and let the command report it."
         )
-        standing.findings.append(about_cases("failure_hidden", "suspect", unknown, message))
+        weighed.findings.append(about_cases("failure_hidden", failed, message))
     else:
-        message = f"{count(len(unknown), 'test')} failed and had not passed before: {with_causes(unknown)}. {_KNOWN}"
-        standing.findings.append(about_cases("still_failing", "suspect", unknown, message))
+        message = f"{tests} failed and had not passed before: {listing_by_cause(failed)}. {_FIX_OR_EXCUSE}"
+        weighed.findings.append(about_cases("still_failing", failed, message))

@@ -1,30 +1,51 @@
-"""Runs checks on variants of the project: as it is, as it was, and edited for an experiment."""
+"""Runs checks on the old or the new code, with edits laid on top.
+
+Every experiment has the same shape: take the old or the new tree, lay some edits on it, run a check,
+and compare the result with another run. `CheckRunner.run` is that step, and `CheckRunner.box` is its
+first half, for a caller that has a command of its own. A box always shows the project as it is now,
+under a throwaway layer. The old tree is made by writing the baseline's files into that layer, so both
+trees lie at the same path and use the same installed dependencies.
+
+Each run gets a fresh box, so that nothing which one run leaves behind can decide another. The one
+exception is a `quick` run, which reuses the box in which the checks first ran, and so compiles only its
+own edits. A quick run can lift a doubt, but whatever it shows against the change has to be confirmed.
+
+Results are remembered by the content of the edited tree, so asking for the same run twice is free, and
+experiments need not pass runs to one another.
+"""
 
 import hashlib
 import json
-import re
 from collections import Counter
-from collections.abc import Sequence
-from contextlib import AsyncExitStack
-from dataclasses import replace
+from collections.abc import AsyncIterator, Sequence
+from contextlib import AsyncExitStack, asynccontextmanager
+from dataclasses import dataclass
 from pathlib import Path
-from typing import Protocol, Self
+from typing import Literal, Protocol, Self
 
 from pydantic import ValidationError
 
 from goal_auditor.core.events import Emit, ignore, step
-from goal_auditor.core.report import STATUS_WORDS
-from goal_auditor.core.text import count
 from goal_auditor.core.tree import Change, Edits, Entry, Tree, blob_digest
 from goal_auditor.evidence.catalog import Catalog
-from goal_auditor.evidence.checks.execution import Bench, hook_files
+from goal_auditor.evidence.checks.execution import CheckBox, preparation
 from goal_auditor.evidence.checks.results import Run
-from goal_auditor.isolation.protocol import OpenBox
+from goal_auditor.isolation.protocol import Box, OpenBox
 from goal_auditor.languages.check import Check
 from goal_auditor.languages.results import Focus
 
-MIN_GLANCE_S = 120
-_COMPILED = (".c", ".cc", ".cpp", ".go", ".rs", ".ts", ".java")
+Side = Literal["old", "new"]
+
+MIN_QUICK_TIMEOUT_S = 120
+
+
+@dataclass(frozen=True)
+class EvidenceOptions:
+    checks: Sequence[str] = ()
+    """The user's own commands, which replace detection and must pass."""
+    known_failures: Sequence[str] = ()
+    timeout_s: float | None = None
+    """For one run of one check."""
 
 
 class Memo(Protocol):
@@ -35,141 +56,177 @@ class Memo(Protocol):
     def put(self, key: str, value: str) -> None: ...
 
 
-def edited(tree: Tree, edits: Edits) -> Tree:
-    if not edits:
-        return tree
-    entries = dict(tree.entries)
-    for path in edits:
-        entries.pop(path, None)
-    entries |= {path: Entry(blob_digest(new.data), new.mode) for path, new in edits.items() if new}
-    return Tree(entries, lambda path: (edits.get(path) or tree.content(path)).data)
-
-
-class Lab:
-    """Each variant gets a box of its own, so that nothing which one run leaves behind can decide another.
-
-    The one exception is `glance`, whose caller must treat what it cannot explain as a reason for a full run.
-    """
+class CheckRunner:
+    """Open it once, with `async with`, for as long as one change is being judged."""
 
     def __init__(
-        self, change: Change, root: Path, open_box: OpenBox, timeout_s: float | None, memo: Memo | None = None
+        self,
+        change: Change,
+        root: Path,
+        open_box: OpenBox,
+        options: EvidenceOptions,
+        memo: Memo | None = None,
     ) -> None:
-        self.change, self.root = change, root
-        self._open_box, self._timeout_s, self._memo = open_box, timeout_s, memo
-        self._known: dict[str, Run] = {}
-        self._objections: Counter[tuple[str, str]] = Counter()
-        self._first_box = AsyncExitStack()
-        self._warm: Bench | None = None
-        self.now = Catalog(change.after)
-        self.then = Catalog(change.before or Tree.of({}))
+        self.change = change
+        self.root = root
+        self.options = options
+        self.old = Catalog(change.before or Tree.of({}))
+        self.new = Catalog(change.after)
+        self._open_box = open_box
+        self._memo = memo
+        self._runs: dict[str, Run] = {}
+        self._refused_hooks: Counter[tuple[str, str]] = Counter()
+        self._warm_box: CheckBox | None = None
+        self._warm_stack = AsyncExitStack()
 
     async def __aenter__(self) -> Self:
         return self
 
     async def __aexit__(self, *failure: object) -> None:
-        await self._first_box.aclose()
+        await self.close_warm_box()
 
-    async def glance(self, check: Check, edits: Edits, focus: Focus | None) -> Run:
-        """Run a few edited tests in the box where the checks ran, so that only the edits are compiled."""
-        tree = edited(self.change.after, edits)
-        key = "warm-" + self._key(tree, check, focus)
-        if (known := self._recall(key)) or self._warm is None:
-            return known or await self.run(check, edits, focus)
-        await self._warm.box.apply(edits)
-        # A test that fails half-way may leave a server open, and with it the runner.
-        whole = self._recall(self._key(self.change.after, check, None))
-        patience = max(MIN_GLANCE_S, 10 * whole.result.duration_ms / 1000 if whole else 0)
-        limit = min(patience, self._timeout_s or patience)
-        run = await replace(self._warm, tree=tree, timeout_s=limit).run(check, focus)
-        after = self.change.after
-        await self._warm.box.apply({path: after.content(path) if path in after else None for path in edits})
-        return self._keep(key, run)
+    async def close_warm_box(self) -> None:
+        """Free the box that quick runs use. The runner stays usable: they get fresh boxes from now on."""
+        self._warm_box = None
+        await self._warm_stack.aclose()
 
-    def known_baseline(self, check: Check) -> Run | None:
-        """The full run at the baseline, if it has been paid for already."""
-        return self._recall(self._key(self.then.tree, check, None))
+    @asynccontextmanager
+    async def box(self, on: Side = "new", edits: Edits | None = None) -> AsyncIterator[Box]:
+        """A fresh box that holds the old or the new tree, with `edits` on top."""
+        layer = self._layer(on, edits)
+        async with self._open_box() as box:
+            if layer:
+                await box.apply(layer)
+            yield box
 
     async def run(
-        self, check: Check, edits: Edits, focus: Focus | None = None, *, again: bool = False
-    ) -> Run:
-        """Run one check on the project with these edits. `again` asks for a new run, not a known result."""
-        return (await self.run_all([check], edits, focus, again=again))[0]
-
-    async def at_baseline(self, check: Check, focus: Focus | None = None) -> Run:
-        return await self.run(check, self.change.revert(), focus)
-
-    async def run_all(
         self,
-        checks: Sequence[Check],
-        edits: Edits,
+        check: Check,
+        on: Side = "new",
+        edits: Edits | None = None,
         focus: Focus | None = None,
         *,
         again: bool = False,
-        emit: Emit = ignore,
-    ) -> list[Run]:
-        """Run checks one after another in one box, which is opened only if some result is not yet known."""
-        tree = edited(self.change.after, edits)
-        runs: list[Run] = []
+        quick: bool = False,
+    ) -> Run:
+        """Run a check on the old or the new tree, with `edits` on top.
+
+        `focus` narrows it to a few tests. `again` asks for a new run in place of a remembered one.
+        `quick` allows it to use the box in which the checks first ran.
+        """
+        layer = self._layer(on, edits)
+        tree = _edited(self.change.after, layer)
+        if quick:
+            run = await self._quick_run(check, tree, layer, focus)
+            if run:
+                return run
+        known = self._remembered(tree, check, focus)
+        if known and not again:
+            return known
         async with AsyncExitStack() as stack:
-            bench = None
-            for check in checks:
-                key = self._key(tree, check, focus)
-                run = None if again else self._recall(self._key(tree, check, None)) or self._recall(key)
-                if run is None and bench is None:
-                    # Opening a box may install dependencies, which is a step of its own.
-                    bench = await self._bench(stack, checks, tree, edits, keep=not (edits or again))
-                with step(emit, check.name if check.required else f"{check.name}: {check.shown()}") as shown:
-                    if run is None:
-                        assert bench is not None
-                        run = self._keep(key, await bench.run(check, focus))
-                    shown.ok, shown.detail = run.green, _summary(run)
-                runs.append(run)
+            box = await self._open(stack, [check], tree, layer)
+            run = await box.run(check, tree, focus, self.options.timeout_s)
+        return self._remember(self._key(tree, check, focus), run)
+
+    async def run_all(
+        self, checks: Sequence[Check], focus: Focus | None = None, emit: Emit = ignore
+    ) -> list[Run]:
+        """Run the checks on the new tree, in order and in one box, which is then kept warm for quick runs."""
+        await self.close_warm_box()
+        tree = self.change.after
+        runs = []
+        for check in checks:
+            run = self._remembered(tree, check, focus)
+            if run is None and self._warm_box is None:
+                # Opening a box may install dependencies, which is a step of its own.
+                self._warm_box = await self._open(self._warm_stack, checks, tree, {})
+            title = check.name if check.required else f"{check.name}: {check.shown()}"
+            with step(emit, title) as shown:
+                if run is None:
+                    assert self._warm_box is not None
+                    run = await self._warm_box.run(check, tree, focus, self.options.timeout_s)
+                    self._remember(self._key(tree, check, focus), run)
+                shown.ok = run.green
+                shown.detail = run.summary
+            runs.append(run)
         return runs
 
-    async def _bench(
-        self, stack: AsyncExitStack, checks: Sequence[Check], tree: Tree, edits: Edits, *, keep: bool
-    ) -> Bench:
-        keep = keep and self._warm is None
-        box = await (self._first_box if keep else stack).enter_async_context(self._open_box())
-        await box.apply({**hook_files(), **_touched(checks, tree), **edits})
-        bench = Bench(box, self.root, tree, self._timeout_s, self._objections)
-        self._warm = bench if keep else self._warm
-        return bench
+    def remembered_baseline(self, check: Check) -> Run | None:
+        """The check's whole run on the old tree, if that has been paid for already."""
+        return self._remembered(self.old.tree, check, None)
+
+    def _layer(self, on: Side, edits: Edits | None) -> Edits:
+        """What must be written over the project as it is now."""
+        if on == "old":
+            return {**self.change.revert(), **(edits or {})}
+        return edits or {}
+
+    async def _open(
+        self, stack: AsyncExitStack, checks: Sequence[Check], tree: Tree, layer: Edits
+    ) -> CheckBox:
+        box = await stack.enter_async_context(self.box(edits={**preparation(checks, tree), **layer}))
+        return CheckBox(box, self.root, self._refused_hooks)
+
+    async def _quick_run(self, check: Check, tree: Tree, layer: Edits, focus: Focus | None) -> Run | None:
+        """None if there is neither a remembered result nor a warm box."""
+        key = "warm-" + self._key(tree, check, focus)
+        known = self._recall(key)
+        warm = self._warm_box
+        if known or warm is None:
+            return known
+        await warm.box.apply(layer)
+        run = await warm.run(check, tree, focus, self._quick_timeout_s(check))
+        after = self.change.after
+        await warm.box.apply({path: after.content(path) if path in after else None for path in layer})
+        return self._remember(key, run)
+
+    def _quick_timeout_s(self, check: Check) -> float:
+        """A test that is made to fail half-way may leave a server open, and with it the test runner."""
+        limit: float = MIN_QUICK_TIMEOUT_S
+        whole = self._remembered(self.change.after, check, None)
+        if whole:
+            limit = max(limit, 10 * whole.result.duration_ms / 1000)
+        return min(limit, self.options.timeout_s or limit)
 
     def _key(self, tree: Tree, check: Check, focus: Focus | None) -> str:
-        narrowed = focus and [sorted(focus.files), None if focus.names is None else sorted(focus.names)]
-        commands = [c.shown() for c in (*check.needs, check)]
-        facts = [tree.fingerprint, str(self.root), check.name, commands, narrowed, self._timeout_s]
+        facts: list[object] = [tree.fingerprint, str(self.root), check.name, self.options.timeout_s]
+        facts.append([command.shown() for command in (*check.needs, check)])
+        if focus:
+            facts.append(sorted(focus.files))
+        if focus and focus.names is not None:
+            facts.append(sorted(focus.names))
         return "run:" + hashlib.sha256(json.dumps(facts).encode()).hexdigest()
 
-    def _recall(self, key: str) -> Run | None:
-        if key not in self._known and self._memo and (stored := self._memo.get(key)):
-            try:
-                self._known[key] = Run.model_validate_json(stored)
-            except ValidationError:
-                return None
-        return self._known.get(key)
+    def _remembered(self, tree: Tree, check: Check, focus: Focus | None) -> Run | None:
+        """A whole run also answers for any narrower one."""
+        return self._recall(self._key(tree, check, None)) or self._recall(self._key(tree, check, focus))
 
-    def _keep(self, key: str, run: Run) -> Run:
-        self._known[key] = run
+    def _recall(self, key: str) -> Run | None:
+        if key in self._runs or self._memo is None:
+            return self._runs.get(key)
+        stored = self._memo.get(key)
+        if not stored:
+            return None
+        try:
+            self._runs[key] = Run.model_validate_json(stored)
+        except ValidationError:
+            return None
+        return self._runs[key]
+
+    def _remember(self, key: str, run: Run) -> Run:
+        self._runs[key] = run
         # A time-out or a missing tool says more about the machine than about the tree.
         if self._memo is not None and run.finished:
             self._memo.put(key, run.model_dump_json())
         return run
 
 
-def _touched(checks: Sequence[Check], tree: Tree) -> Edits:
-    """make trusts any ignored binary that is newer than its sources, so they are written afresh."""
-    if not any(re.search(r"\bmake\b", check.command) for check in checks):
-        return {}
-    return {path: tree.content(path) for path in tree.entries if path.endswith(_COMPILED)}
-
-
-def _summary(run: Run) -> str:
-    status = STATUS_WORDS[run.result.status]
-    if not run.finished:
-        return status
-    passed, failed = len(run.having("passed")), len(run.having("failed"))
-    if failed:
-        return f"{failed} of {count(passed + failed, 'test')} failed"
-    return f"{count(passed, 'test')} passed" if passed and run.green else status
+def _edited(tree: Tree, edits: Edits) -> Tree:
+    if not edits:
+        return tree
+    entries = dict(tree.entries)
+    for path, content in edits.items():
+        entries.pop(path, None)
+        if content:
+            entries[path] = Entry(blob_digest(content.data), content.mode)
+    return Tree(entries, lambda path: (edits.get(path) or tree.content(path)).data)

@@ -1,4 +1,4 @@
-"""Lists or runs a project's checks as it stands, with no verdict."""
+"""Lists or runs a project's checks as it stands, with no verdict: the `checks` command and its tools."""
 
 from collections.abc import Sequence
 from pathlib import Path
@@ -9,8 +9,7 @@ from goal_auditor.core.report import CheckResult, Record, Text
 from goal_auditor.core.tree import Change
 from goal_auditor.evidence.checks.affected import changed_code, concerns, reachable_tests
 from goal_auditor.evidence.checks.plan import detect_checks
-from goal_auditor.evidence.checks.runner import Lab
-from goal_auditor.evidence.gather import EvidenceOptions
+from goal_auditor.evidence.checks.runner import CheckRunner, EvidenceOptions
 from goal_auditor.isolation.protocol import OpenBox
 from goal_auditor.languages.check import KINDS, Check
 from goal_auditor.languages.results import Focus
@@ -35,7 +34,8 @@ def list_checks(
     change: Change, root: Path, options: EvidenceOptions, *, only: Sequence[str] = (), changed: bool = False
 ) -> CheckList:
     checks = _chosen(change, root, options, only)
-    checks = _affected(change, checks) if changed else checks
+    if changed:
+        checks = _affected(change, checks)
     return CheckList(checks=tuple(ListedCheck(name=check.name, command=check.shown()) for check in checks))
 
 
@@ -50,35 +50,45 @@ async def run_checks(
     changed: bool = False,
 ) -> CheckReport:
     chosen = _chosen(change, root, options, only)
-    async with Lab(change, root, open_box, options.timeout_s) as lab:
-        checks, focus = chosen, None
+    checks, focus = chosen, None
+    results = []
+    ok = bool(chosen)
+    async with CheckRunner(change, root, open_box, options) as runner:
         if changed and change.before is not None:
             checks = _affected(change, chosen)
-            files = reachable_tests(change, lab.now, changed_code(change))
-            focus = Focus(files) if files else None
-        runs = await lab.run_all(checks, {}, focus, emit=emit)
-        # A runner that the narrowing left with nothing to do has shown nothing.
-        runs = [
-            await lab.run(check, {}) if focus and run.runners and not run.tested else run
-            for check, run in zip(checks, runs, strict=True)
-        ]
-    return CheckReport(
-        ok=bool(chosen) and all(run.green for run in runs), checks=tuple(run.result for run in runs)
-    )
+            files = reachable_tests(change, runner.new, changed_code(change))
+            if files:
+                focus = Focus(files)
+        for check, narrow in zip(checks, await runner.run_all(checks, focus, emit), strict=True):
+            run = narrow
+            # A test runner that the narrowing left with nothing to do has shown nothing.
+            if focus and narrow.runners and not narrow.tested:
+                run = await runner.run(check)
+            ok = ok and run.green
+            results.append(run.result)
+    return CheckReport(ok=ok, checks=tuple(results))
 
 
 def _chosen(change: Change, root: Path, options: EvidenceOptions, only: Sequence[str]) -> list[Check]:
-    checks = detect_checks(change.after, root, options.checks)
-    names = [check.name for check in checks]
-    if unknown := [name for name in only if name not in (*names, *KINDS)]:
-        raise UsageError(
-            f"No check is named {unknown[0]!r}. Choose from: {', '.join(dict.fromkeys([*KINDS, *names]))}."
-        )
-    return [check for check in checks if not only or check.name in only or check.kind in only]
+    names: list[str] = list(KINDS)
+    chosen = []
+    for check in detect_checks(change.after, root, options.checks):
+        if check.name not in names:
+            names.append(check.name)
+        if not only or check.name in only or check.kind in only:
+            chosen.append(check)
+    for name in only:
+        if name not in names:
+            raise UsageError(f"No check is named {name!r}. Choose from: {', '.join(names)}.")
+    return chosen
 
 
-def _affected(change: Change, checks: Sequence[Check]) -> list[Check]:
+def _affected(change: Change, checks: list[Check]) -> list[Check]:
+    if change.before is None:
+        return checks
     paths = changed_code(change)
-    return [
-        check for check in checks if change.before is None or any(concerns(check, path) for path in paths)
-    ]
+    affected = []
+    for check in checks:
+        if any(concerns(check, path) for path in paths):
+            affected.append(check)
+    return affected
