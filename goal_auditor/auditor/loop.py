@@ -1,12 +1,20 @@
-"""The one conversation loop: a model asks, the sandbox answers, until the model is done."""
+"""The one conversation loop, for the auditor, the second opinion, the reviewer and the turn check.
 
+The host sends an `Assignment`. While the model answers with tool calls, the host carries them out and
+sends the results. A reply with no tool call ends the conversation, unless the assignment finds something
+missing in it: then the model gets one reminder, and its next such reply is the last.
+
+The conversation runs in the host, which has the keys. Whatever touches the project runs in the sandbox.
+"""
+
+import json
 import time
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any
 
+from goal_auditor.auditor.arguments import MAX_ARGUMENT
 from goal_auditor.auditor.timers import Timers
-from goal_auditor.auditor.tools import TOOL_NAMES, TOOLS, Outcome, Workbench, summary
+from goal_auditor.auditor.tools import TOOL_NAMES, OfferedTool, SandboxTools, ToolOutput, use_tool
 from goal_auditor.core.brief import Budget
 from goal_auditor.core.errors import AuditFault, SandboxError
 from goal_auditor.core.events import Emit, Event
@@ -15,7 +23,7 @@ from goal_auditor.core.report import ToolUse, Usage
 from goal_auditor.core.text import cut, one_line
 from goal_auditor.isolation.protocol import Box
 from goal_auditor.models.fencing import as_data
-from goal_auditor.models.protocol import Conversation, Model, Tool, ToolCall, ToolResult
+from goal_auditor.models.protocol import Conversation, Model, ToolCall, ToolResult
 
 MAX_ROUNDS = 200
 """Ends a model that calls tools for ever, even with both timers off."""
@@ -24,7 +32,7 @@ MAX_RECORDED = 4000
 _WRAP_UP = "Your time is nearly up. Give your final reply now, and say what you could not verify."
 
 
-class Endless(AuditFault):
+class TooManyRounds(AuditFault):
     reason = Reason.NO_VERDICT
 
 
@@ -33,14 +41,14 @@ class Assignment:
     system: str
     message: str
     tools: Sequence[str] = TOOL_NAMES
+    """Which of the sandbox's tools are offered."""
     reminder: Callable[[str, Sequence[ToolUse]], str | None] | None = None
     """From a final reply and the tool calls so far, the reminder that is due, if any. It is sent once."""
-    host_tools: Sequence[tuple[Tool, Callable[[Mapping[str, Any]], str]]] = ()
-    """Tools that the host answers itself. A call to one is no evidence, so it is not recorded."""
+    extra_tools: Sequence[OfferedTool] = ()
 
 
 @dataclass
-class Inquiry:
+class Investigation:
     """How far a conversation got."""
 
     replies: list[str] = field(default_factory=list)
@@ -55,74 +63,98 @@ class Inquiry:
     @property
     def reply(self) -> str:
         """The last word; empty if the conversation failed."""
-        return self.replies[-1] if self.replies and not self.failure else ""
+        if self.failure or not self.replies:
+            return ""
+        return self.replies[-1]
 
 
-async def investigate(model: Model, box: Box, assignment: Assignment, budget: Budget, emit: Emit) -> Inquiry:
+async def investigate(
+    model: Model, box: Box, assignment: Assignment, budget: Budget, emit: Emit
+) -> Investigation:
     """A fault of the model or an expired timer is the result's `failure`; a fault of the box is raised."""
-    inquiry, started = Inquiry(), time.monotonic()
-    tools = [TOOLS[name] for name in assignment.tools] + [tool for tool, _ in assignment.host_tools]
-    bench = Workbench(box, assignment.tools, budget.command_s)
+    result, started = Investigation(), time.monotonic()
+    tools = SandboxTools(box, budget.command_s).offer(assignment.tools)
+    for tool in assignment.extra_tools:
+        tools[tool.definition.name] = tool
+    definitions = [tool.definition for tool in tools.values()]
     try:
-        async with model.converse(assignment.system, tools) as conversation:
+        async with model.converse(assignment.system, definitions) as conversation:
             timers = Timers(budget)
             try:
                 async with timers.running():
-                    await _talk(conversation, bench, assignment, timers, inquiry, emit)
+                    await _talk(conversation, tools, assignment, timers, result, emit)
             finally:
-                inquiry.usage = conversation.usage
+                result.usage = conversation.usage
     except SandboxError:
         raise
     except AuditFault as fault:
-        inquiry.failure, inquiry.error = fault.reason, str(fault)
-    inquiry.duration_ms = round((time.monotonic() - started) * 1000)
-    return inquiry
+        result.failure, result.error = fault.reason, str(fault)
+    result.duration_ms = round((time.monotonic() - started) * 1000)
+    return result
 
 
 async def _talk(
     conversation: Conversation,
-    bench: Workbench,
+    tools: dict[str, OfferedTool],
     assignment: Assignment,
     timers: Timers,
-    inquiry: Inquiry,
+    result: Investigation,
     emit: Emit,
 ) -> None:
     message: str | list[ToolResult] = assignment.message
-    handlers = {tool.name: handler for tool, handler in assignment.host_tools}
     for rounds_left in reversed(range(MAX_ROUNDS)):
         async with timers.listening():
             reply = await conversation.send(message, timers.output, timers.rest)
         if reply.tool_calls:
-            message = [
-                ToolResult(call.id, handlers[call.name](call.arguments or {}))
-                if call.name in handlers
-                else await _use(bench, call, inquiry.commands, emit)
-                for call in reply.tool_calls
-            ]
+            message = []
+            for call in reply.tool_calls:
+                message.append(await _answer(call, tools, result.commands, emit))
             if timers.nearly_spent or rounds_left < 5:
                 message[-1] = replace(message[-1], text=f"{message[-1].text}\n{_WRAP_UP}")
             continue
-        inquiry.replies.append(reply.text)
-        remind = None if inquiry.reminded else assignment.reminder
-        if not (due := remind and remind(reply.text, inquiry.commands)):
+
+        result.replies.append(reply.text)
+        if result.reminded or assignment.reminder is None:
             return
-        message, inquiry.reminded = due, True
-        emit(Event("info", f"Reminding the model: {one_line(due.splitlines()[0])}"))
-    raise Endless(
+        reminder = assignment.reminder(reply.text, result.commands)
+        if not reminder:
+            return
+        message, result.reminded = reminder, True
+        emit(Event("info", f"Reminding the model: {one_line(reminder.splitlines()[0])}"))
+    raise TooManyRounds(
         f"The model reached no conclusion in {MAX_ROUNDS} rounds of tool calls. Use a stronger model."
     )
 
 
-async def _use(bench: Workbench, call: ToolCall, record: list[ToolUse], emit: Emit) -> ToolResult:
-    name, asked, started = one_line(call.name, 60), summary(call), time.monotonic()
-    outcome = Outcome(False, remark="Stopped before it finished.")
+async def _answer(
+    call: ToolCall, tools: dict[str, OfferedTool], record: list[ToolUse], emit: Emit
+) -> ToolResult:
+    tool, started = tools.get(call.name), time.monotonic()
+    answer = ToolOutput(False, remark="Stopped before it finished.")
     try:
-        outcome = await bench.use(call)
+        answer = await use_tool(tools, call)
     finally:
-        seconds = time.monotonic() - started
-        output = "\n".join(filter(None, [cut(outcome.output, MAX_RECORDED), outcome.remark]))
-        took = round(seconds * 1000)
-        record.append(ToolUse(tool=name, input=asked, output=output, ok=outcome.ok, duration_ms=took))
-        emit(Event("tool", name, one_line(asked), outcome.ok, seconds))
-    shown = [outcome.output and as_data("output", outcome.output), outcome.remark]
-    return ToolResult(call.id, "\n".join(filter(None, shown)) or "No output.", is_error=not outcome.ok)
+        if tool is None or tool.is_evidence:
+            use = _tool_use(call, answer, time.monotonic() - started)
+            record.append(use)
+            emit(Event("tool", use.tool, one_line(use.input), use.ok, use.duration_ms / 1000))
+    text = answer.remark
+    if answer.output:
+        text = f"{as_data('output', answer.output)}\n{answer.remark}".rstrip()
+    return ToolResult(call.id, text or "No output.", is_error=not answer.ok)
+
+
+def _tool_use(call: ToolCall, answer: ToolOutput, seconds: float) -> ToolUse:
+    """A call's input is recorded as the one argument itself, or as all of them in JSON."""
+    values, asked = list((call.arguments or {}).values()), ""
+    if len(values) == 1 and isinstance(values[0], str):
+        asked = values[0]
+    elif values:
+        asked = json.dumps(call.arguments, ensure_ascii=False)
+    return ToolUse(
+        tool=one_line(call.name, 60),
+        input=cut(asked, MAX_ARGUMENT),
+        output="\n".join(filter(None, [cut(answer.output, MAX_RECORDED), answer.remark])),
+        ok=answer.ok,
+        duration_ms=round(seconds * 1000),
+    )

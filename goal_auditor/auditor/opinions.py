@@ -57,19 +57,23 @@ def _audit_of(brief: Brief) -> Assignment:
 
 
 async def _opinion(model: Model, box: Box, assignment: Assignment, budget: Budget, emit: Emit) -> Opinion:
-    inquiry = await investigate(model, box, assignment, budget, emit)
-    reading = Reading() if inquiry.failure else read_replies(inquiry.replies)
+    result = await investigate(model, box, assignment, budget, emit)
+    reading, failure, error = Reading(), result.failure, result.error
+    if failure is None:
+        reading = read_replies(result.replies)
+        if reading.verdict is None:
+            failure, error = Reason.NO_VERDICT, _NO_VERDICT
     return Opinion(
         **model.ref.model_dump(),
         verdict=reading.verdict,
-        failure=None if reading.verdict else inquiry.failure or Reason.NO_VERDICT,
-        error=None if reading.verdict else inquiry.error or _NO_VERDICT,
+        failure=failure,
+        error=error,
         confidence=reading.confidence,
         claims=reading.claims,
         answers=reading.answers,
-        reply="\n\n".join(inquiry.replies),
-        commands=tuple(inquiry.commands),
-        reminded=inquiry.reminded,
-        usage=inquiry.usage,
-        duration_ms=inquiry.duration_ms,
+        reply="\n\n".join(result.replies),
+        commands=tuple(result.commands),
+        reminded=result.reminded,
+        usage=result.usage,
+        duration_ms=result.duration_ms,
     )

@@ -7,7 +7,15 @@ from importlib.resources import files
 from string import Template
 from typing import Any
 
-from goal_auditor.auditor import DATA_RULE, Assignment, Inquiry, as_data, investigate
+from goal_auditor.auditor import (
+    DATA_RULE,
+    Assignment,
+    Investigation,
+    OfferedTool,
+    ToolOutput,
+    as_data,
+    investigate,
+)
 from goal_auditor.core.report import Claim, ToolUse, Usage
 from goal_auditor.core.text import cut, one_line
 from goal_auditor.core.turn_report import Correction, TurnClaim
@@ -68,13 +76,14 @@ class Examination:
     """Why the claims cannot be taken as the whole truth."""
     usage: Usage = field(default_factory=Usage)
 
-    def take_advice(self, arguments: Mapping[str, Any]) -> str:
-        message, how = arguments.get("message"), arguments.get("deliver_as") or "followUp"
-        if not isinstance(message, str) or not message.strip() or how not in ("followUp", "steer"):
-            return 'Not sent. Give text as `message`, and "followUp" or "steer" as `deliver_as`.'
-        text = cut(message.strip(), MAX_ADVICE_CHARS)
-        self.advice = Correction(message=text, deliver_as="steer" if how == "steer" else "followUp")
-        return "It will be sent when you have finished. Now give your final reply."
+    async def take_advice(self, arguments: Mapping[str, Any]) -> ToolOutput:
+        message, how = arguments["message"].strip(), arguments.get("deliver_as", "followUp")
+        if not message or how not in ("followUp", "steer"):
+            return ToolOutput(
+                False, remark='Not sent. Give text as `message`, and "followUp" or "steer" as `deliver_as`.'
+            )
+        self.advice = Correction(message=cut(message, MAX_ADVICE_CHARS), deliver_as=how)
+        return ToolOutput(True, remark="It will be sent when you have finished. Now give your final reply.")
 
 
 async def examine(
@@ -87,7 +96,7 @@ async def examine(
         message=_briefing(dossier),
         tools=persona.tools,
         reminder=_reminder,
-        host_tools=[(_PROMPT, found.take_advice)],
+        extra_tools=[OfferedTool(_PROMPT, found.take_advice, is_evidence=False)],
     )
     _read(await investigate(model, box, assignment, context.budget, context.emit), found)
     return found
@@ -142,7 +151,7 @@ def _reminder(reply: str, commands: Sequence[ToolUse]) -> str | None:
     return "\n".join([*problems, "This is the only reminder."]) if problems else None
 
 
-def _read(inquiry: Inquiry, found: Examination) -> None:
+def _read(inquiry: Investigation, found: Examination) -> None:
     """Whatever is unclear or at odds in the reply is read the way that is worse for the agent's word."""
     found.usage = inquiry.usage
     if inquiry.failure:

@@ -2,12 +2,12 @@
 
 import pytest
 
-from goal_auditor.auditor import Assignment, investigate, loop
+from goal_auditor.auditor import Assignment, OfferedTool, ToolOutput, investigate, loop
+from goal_auditor.auditor.arguments import STRING, define_tool
 from goal_auditor.core.brief import Budget
 from goal_auditor.core.decide import Policy, decide
 from goal_auditor.core.errors import SandboxError
 from goal_auditor.core.events import ignore
-from goal_auditor.models.protocol import Tool
 from tests.support.model_server import Call, Reply, call, http_error
 from tests.support.projects import contents
 
@@ -133,9 +133,13 @@ async def test_the_loop_serves_other_prompts_and_only_the_tools_offered(server, 
 
 async def test_a_host_tool_is_answered_and_is_not_evidence(server, model, box):
     server.script = [call("note", text="hi"), "Done."]
-    note = Tool("note", "Take a note.", {"type": "object"}), lambda arguments: f"Noted {arguments['text']}."
+
+    async def take(arguments):
+        return ToolOutput(True, remark=f"Noted {arguments['text']}.")
+
+    note = OfferedTool(define_tool("note", "Take a note.", [], text=STRING), take, is_evidence=False)
     inquiry = await investigate(
-        model, box, Assignment("Verify.", "Go.", ["ls"], host_tools=[note]), Budget(), ignore
+        model, box, Assignment("Verify.", "Go.", ["ls"], extra_tools=[note]), Budget(), ignore
     )
     assert (server.requests[1].tools, server.requests[1].last.text) == (["ls", "note"], "Noted hi.")
     assert inquiry.commands == []

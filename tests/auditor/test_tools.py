@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import pytest
 
-from goal_auditor.auditor.tools import MAX_OUTPUT, TOOL_NAMES, Workbench
+from goal_auditor.auditor.tools import MAX_OUTPUT, TOOL_NAMES, SandboxTools, use_tool
 from goal_auditor.models.protocol import ToolCall
 from tests.support.projects import write
 
@@ -39,7 +39,7 @@ def project(tmp_path):
 
 
 def use(box, tool, arguments):
-    return Workbench(box, TOOL_NAMES, 60).use(ToolCall("id", tool, arguments))
+    return use_tool(SandboxTools(box, 60).offer(TOOL_NAMES), ToolCall("id", tool, arguments))
 
 
 SEARCHES = [
