@@ -2,11 +2,8 @@
 
 import re
 
-from goal_auditor.agents.base.driver import Driver, Turn, TurnFailed, run_to_end
-from goal_auditor.agents.base.tools import (
-    CLAIM_BY_EXIT,
-    CLAIM_BY_SHELL,
-)
+from goal_auditor.agents.base.driver import AgentTurn, Driver, TurnFailed, run_to_end
+from goal_auditor.agents.base.tools import CLAIM_BY_EXIT, CLAIM_BY_SHELL
 from goal_auditor.core.run import AgentPlan, AuditOptions
 
 # Only a whole argument or an option's value: inside a longer one, a shell might run the prompt.
@@ -20,10 +17,14 @@ class CommandDriver(Driver):
         super().__init__(plan, options)
         self.how_to_claim = CLAIM_BY_EXIT if plan.claim_on_exit else CLAIM_BY_SHELL
 
-    async def take_turn(self, prompt: str, turn: Turn) -> None:
-        given = (self.program, *self.flags)
-        command = [arg.replace("{prompt}", prompt) if _PLACEHOLDER.fullmatch(arg) else arg for arg in given]
-        on_stdin = prompt if tuple(command) == given else ""
+    async def take_turn(self, prompt: str, turn: AgentTurn) -> None:
+        command, on_stdin = [], prompt
+        for word in (self.program, *self.flags):
+            if _PLACEHOLDER.fullmatch(word):
+                command.append(word.replace("{prompt}", prompt))
+                on_stdin = ""
+            else:
+                command.append(word)
         ended = await run_to_end(command, turn.root, turn.env, on_stdin, turn.said, turn.said)
         # A script that ends with `update-goal` exits with the verdict's code, which is no failure of its own.
         if ended.code != 0 and not turn.claimed and not turn.paused:

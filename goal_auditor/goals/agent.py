@@ -22,7 +22,7 @@ _LOST = "usage-of-lost-conversations"
 
 @dataclass
 class TurnContext:
-    """The `Turn` that a driver is given."""
+    """The `AgentTurn` that a driver is given."""
 
     gate: Gate
     env: Mapping[str, str]

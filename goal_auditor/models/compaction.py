@@ -9,7 +9,7 @@ import json
 from collections.abc import Iterator, Sequence
 
 from goal_auditor.core.text import cut
-from goal_auditor.models.apis import Entry, Turn
+from goal_auditor.models.apis import HistoryEntry, NativeReply
 from goal_auditor.models.fencing import as_data, shorten_data
 
 # An audit that has lost part of its goal or its findings is a different audit.
@@ -22,14 +22,14 @@ _PREFACE = (
 )
 
 
-def size(history: Sequence[Entry]) -> int:
+def size(history: Sequence[HistoryEntry]) -> int:
     return sum(
-        len(json.dumps(entry.native)) if isinstance(entry, Turn) else len("".join(_texts(entry)))
+        len(json.dumps(entry.native)) if isinstance(entry, NativeReply) else len("".join(_texts(entry)))
         for entry in history
     )
 
 
-def compact(log: Sequence[Entry], target: int) -> str:
+def compact(log: Sequence[HistoryEntry], target: int) -> str:
     """The whole conversation in at most `target` characters, or as near to that as it will go."""
     for limit in _LIMITS:
         text = _rewritten(log, limit)
@@ -38,7 +38,7 @@ def compact(log: Sequence[Entry], target: int) -> str:
     return text
 
 
-def _rewritten(log: Sequence[Entry], limit: int) -> str:
+def _rewritten(log: Sequence[HistoryEntry], limit: int) -> str:
     opening, *steps = log
     parts = [shorten_data(text, limit * 8, NEVER_CUT) for text in _texts(opening)]
     kept = steps[-(limit // 4) :]
@@ -49,20 +49,20 @@ def _rewritten(log: Sequence[Entry], limit: int) -> str:
     for number, entry in enumerate(kept, 1):
         # The model has yet to see the last entry.
         room = limit * 4 if number == len(kept) else limit
-        if isinstance(entry, Turn):
+        if isinstance(entry, NativeReply):
             parts += _record(entry, room)
         else:
             parts += [shorten_data(text, room, NEVER_CUT) for text in _texts(entry)]
     return "\n\n".join(parts)
 
 
-def _texts(entry: Entry) -> list[str]:
-    if isinstance(entry, Turn):
+def _texts(entry: HistoryEntry) -> list[str]:
+    if isinstance(entry, NativeReply):
         return [entry.reply.text]
     return [entry] if isinstance(entry, str) else [result.text for result in entry]
 
 
-def _record(turn: Turn, limit: int) -> Iterator[str]:
+def _record(turn: NativeReply, limit: int) -> Iterator[str]:
     if turn.reply.text.strip():
         yield as_data("you_wrote", cut(turn.reply.text, limit * 4))
     for call in turn.reply.tool_calls:

@@ -43,11 +43,15 @@ class Connection:
 
 def load(api: str | None) -> type[Api]:
     """Import the SDK for this API, and the price list. It takes seconds, so call it in a thread."""
-    sdk = "anthropic" if api == MESSAGES else "openai"
     with _IMPORTING:
         importlib.import_module("genai_prices.data")
-        client: type[Api] = importlib.import_module(f"goal_auditor.models.apis.{sdk}_client").Client
-    return client
+        if api == MESSAGES:
+            from goal_auditor.models.apis.anthropic_client import AnthropicClient
+
+            return AnthropicClient
+        from goal_auditor.models.apis.openai_client import OpenAIClient
+
+        return OpenAIClient
 
 
 @asynccontextmanager

@@ -1,25 +1,76 @@
-"""One conversation over an HTTP API: its history, its retries and its bill."""
+"""One conversation over an HTTP API: its history, its retries and its bill.
+
+Servers that copy an API differ in which fields they take, and few say so beforehand. So the first request
+asks for everything, and each refusal teaches the `Dialect` what to leave out. A passing fault is retried a few
+times, and a full context is compacted. None of these changes the model: what cannot be mended is an error.
+"""
 
 import asyncio
+import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
+from typing import Self
 
 from goal_auditor.core.errors import ModelError, ModelUnresolved
 from goal_auditor.core.events import Emit, Event
-from goal_auditor.core.report import Usage
+from goal_auditor.core.report import ThinkingLevel, Usage
 from goal_auditor.core.text import well_formed
 from goal_auditor.core.verdict import without_thinking
-from goal_auditor.models.apis import Entry, Progress, Request, Turn
+from goal_auditor.models.apis import HistoryEntry, NativeReply, Progress, Request
 from goal_auditor.models.compaction import compact, size
 from goal_auditor.models.connection import Connection
-from goal_auditor.models.dialect import Dialect
 from goal_auditor.models.faults import RequestFailed
-from goal_auditor.models.pricing import priced
 from goal_auditor.models.protocol import Reply, Tool, ToolResult
+from goal_auditor.models.spec import CHAT, MESSAGES, RESPONSES, ModelSpec, priced
+
+# Fields that a request can do without, and how a refusal names each.
+_OPTIONAL = {
+    MESSAGES: {"cache_control": "cache_control", "display": "display"},
+    RESPONSES: {
+        "prompt_cache_key": "prompt_cache_key",
+        "summary": "summar",
+        "encrypted_content": "encrypted",
+    },
+    CHAT: {
+        name: name
+        for name in ("stream_options", "max_completion_tokens", "prompt_cache_key", "cache_control")
+    },
+}
+_ABOUT_THINKING = re.compile(r"reasoning|thinking|effort|think value")
 
 # Code and logs take more tokens than prose, so this errs on the side of compacting early.
 CHARACTERS_PER_TOKEN = 3
 USABLE_CONTEXT = 0.8
+
+
+@dataclass(frozen=True)
+class Dialect:
+    spec: ModelSpec
+    wanted: ThinkingLevel | None
+    refused: frozenset[str] = frozenset()
+
+    @property
+    def level(self) -> ThinkingLevel | None:
+        return None if "thinking" in self.refused else self.spec.nearest_level(self.wanted)
+
+    def after(self, fault: RequestFailed) -> Self | None:
+        """A way to ask the same model that avoids this refusal, if there is one."""
+        spec, level = self.spec, self.level
+        if spec.api == RESPONSES and fault.status in (404, 405, 501) and spec.host != "api.openai.com":
+            return replace(self, spec=ModelSpec(api=CHAT).over(spec))
+        if fault.status not in (400, 422):
+            return None
+        said = fault.said.lower()
+        for name, sign in _OPTIONAL[spec.api or CHAT].items():
+            if sign in said and name not in self.refused:
+                return replace(self, refused=self.refused | {name})
+        # A model's own name may hold one of these words.
+        said = said.replace(spec.id.lower(), "") if _ABOUT_THINKING.search(spec.id.lower()) else said
+        if "thinking" in self.refused or spec.reasoning is False or not _ABOUT_THINKING.search(said):
+            return None
+        if level and re.search(rf"\b{re.escape(spec.word_for(level) or level)}\b|supported values", said):
+            return replace(self, spec=ModelSpec(thinking_level_map={level: None}).over(spec))
+        return replace(self, refused=self.refused | {"thinking"})
 
 
 @dataclass(repr=False)
@@ -31,9 +82,9 @@ class ServedConversation:
     tools: Sequence[Tool]
     emit: Emit
     on_settled: Callable[[Dialect], None]
-    _log: list[Entry] = field(default_factory=list)
+    _log: list[HistoryEntry] = field(default_factory=list)
     """All that was said."""
-    _history: list[Entry] = field(default_factory=list)
+    _history: list[HistoryEntry] = field(default_factory=list)
     """What the model is sent: the log, until it is compacted."""
     _bills: list[Usage] = field(default_factory=list)
 
@@ -56,11 +107,11 @@ class ServedConversation:
         self.on_settled(self.dialect)
         return turn.reply
 
-    def _add(self, entry: Entry) -> None:
+    def _add(self, entry: HistoryEntry) -> None:
         self._log.append(entry)
         self._history.append(entry)
 
-    async def _persist(self, on_output: Callable[[], None], on_retry: Callable[[float], None]) -> Turn:
+    async def _persist(self, on_output: Callable[[], None], on_retry: Callable[[float], None]) -> NativeReply:
         """Each way round makes the request smaller or plainer, or uses up a retry, so this ends."""
         retries = 0
         while True:
@@ -93,7 +144,7 @@ class ServedConversation:
         self.dialect = plainer or self.dialect
         return plainer is not None
 
-    async def _request(self, on_output: Callable[[], None]) -> Turn:
+    async def _request(self, on_output: Callable[[], None]) -> NativeReply:
         dialect, progress = self.dialect, Progress(on_output)
         request = Request(
             dialect.spec, dialect.level, well_formed(self.system), self.tools, self._history, dialect.refused

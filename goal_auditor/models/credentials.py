@@ -31,19 +31,25 @@ class Credentials:
 
     def unset(self, value: str) -> list[str]:
         """The variables that `value` needs and that are not set."""
-        names = (
-            [] if value.startswith("!") else [m[2] or m[3] for m in _REFERENCE.finditer(value) if not m[1]]
-        )
-        return [name for name in names if not self._variables.get(name, "").strip()]
+        if value.startswith("!"):
+            return []
+        names = []
+        for _, braced, bare in _REFERENCE.findall(value):
+            name = braced or bare
+            if name and not self._variables.get(name, "").strip():
+                names.append(name)
+        return names
 
     async def resolve(self, value: str, what: str) -> str:
         subject = f"The {what} of provider `{self._provider}`"
         if unset := self.unset(value):
             raise ModelUnresolved(f"{subject} comes from ${unset[0]}, which is not set. Set it.")
-        if not value.startswith("!"):
+        if value.startswith("!"):
+            if value not in self._outputs:
+                self._outputs[value] = await self._run(value[1:], subject)
+            text = self._outputs[value]
+        else:
             text = _REFERENCE.sub(lambda m: m[1] or self._variables[m[2] or m[3]], value).strip()
-        elif not (text := self._outputs.get(value, "")):
-            text = self._outputs[value] = await self._run(value[1:], subject)
         if not (text.isascii() and text.isprintable()):
             raise ModelUnresolved(
                 f"{subject} holds a line break or a character that is not ASCII. Copy it again."
@@ -68,15 +74,14 @@ class Credentials:
             problem = "could not be started"
         else:
             output = await _output(process)
-            if output and process.returncode == 0:
+            if output is None:
+                problem = f"did not finish in {COMMAND_SECONDS:g} s"
+            elif process.returncode:
+                problem = f"exited with {process.returncode}"
+            elif not output:
+                problem = "printed nothing"
+            else:
                 return output
-            problem = (
-                f"did not finish in {COMMAND_SECONDS:g} s"
-                if output is None
-                else f"exited with {process.returncode}"
-                if process.returncode
-                else "printed nothing"
-            )
         raise ModelUnresolved(
             f"{subject} comes from a command that {problem}. Fix it in pi's auth.json or models.json."
         )

@@ -1,4 +1,9 @@
-"""The providers that can be reached over HTTP: the built-in ones, and pi's laid over them."""
+"""The providers that can be reached over HTTP: the built-in ones, and pi's laid over them.
+
+Finding them reads only pi's files and the environment: no server is asked and no key's command is run. A
+provider that cannot be used is still listed, with its `problem`, so that choosing it gives a message that
+names the fix.
+"""
 
 import os
 from collections.abc import Mapping
@@ -58,7 +63,7 @@ class Provider:
     models: Mapping[str, ModelSpec] = field(default_factory=dict)
     """Those that the user declared."""
     overrides: Mapping[str, ModelSpec] = field(default_factory=dict)
-    lack: str | None = None
+    problem: str | None = None
     """Why it cannot be used, and the fix."""
     oauth: bool = False
     """pi is logged in to it."""
@@ -67,23 +72,23 @@ class Provider:
 
     @property
     def available(self) -> bool:
-        return self.set_up and self.lack is None
+        return self.set_up and self.problem is None
 
     def spec(self, model: str) -> ModelSpec:
         own = self.models.get(model, ModelSpec(id=model)).over(self.defaults)
         return self.overrides.get(model, ModelSpec()).over(own).model_copy(update={"id": model})
 
-    def lack_for(self, model: str | None) -> str | None:
+    def problem_with(self, model: str | None) -> str | None:
         """What keeps this model, or with None the provider's first, from being reached."""
         spec = self.spec(model or next(iter(self.models), ""))
-        if self.lack is None and not (spec.api and spec.base_url):
+        if self.problem is None and not (spec.api and spec.base_url):
             return f"Provider `{self.name}` needs a `baseUrl` and an `api` in pi's models.json."
-        if self.lack is None and spec.api not in APIS:
+        if self.problem is None and spec.api not in APIS:
             return (
                 f"Provider `{self.name}` uses the API `{spec.api}`, which only pi speaks. "
                 f"Set `provider` to `pi`, or use one of {', '.join(APIS)}."
             )
-        return self.lack
+        return self.problem
 
 
 def find_providers(agent_dir: Path | None, emit: Emit, root: Path | None = None) -> dict[str, Provider]:
@@ -104,13 +109,15 @@ def _provider(
     credentials = Credentials(name, stored.env, agent_dir, root)
     oauth = stored.type == "oauth" or entry.oauth is not None
     identity = name == "anthropic" and any(map(_variable, _ANTHROPIC_IDENTITY))
-    lack = None
+    problem = None
     if key and (unset := credentials.unset(key)):
-        lack = f"The key of provider `{name}` comes from ${unset[0]}, which is not set. Set it."
+        problem = f"The key of provider `{name}` comes from ${unset[0]}, which is not set. Set it."
     elif not key and oauth:
-        lack = f"Only pi can use its login to `{name}`. Give that provider a key, or set `provider` to `pi`."
+        problem = (
+            f"Only pi can use its login to `{name}`. Give that provider a key, or set `provider` to `pi`."
+        )
     elif built_in and built_in.hosted and not (key or identity or entry.headers):
-        lack = f"Provider `{name}` has no key. Set {variables[0]}."
+        problem = f"Provider `{name}` has no key. Set {variables[0]}."
     return Provider(
         name,
         defaults.over(_built_in_defaults(built_in)) if built_in else defaults,
@@ -118,7 +125,7 @@ def _provider(
         key,
         {model.id: _as_pi_reads(model) for model in entry.models if model.id},
         entry.model_overrides,
-        lack,
+        problem,
         oauth,
         set_up=bool(built_in is None or built_in.hosted or declared or _variable(built_in.url_variable)),
     )

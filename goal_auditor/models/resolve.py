@@ -1,4 +1,9 @@
-"""From what the user or the agent named to exactly one model. Another model never stands in for it."""
+"""From what the user or the agent named to exactly one model. Another model never stands in for it.
+
+The first of these that names a model decides: the settings, the wrapped agent's own model, pi's default, the
+default of the agent's login, and the only provider that is set up. A key is preferred to a login. The logins
+belong to the agents, which lie above this package, so the caller hands them in.
+"""
 
 import asyncio
 from collections.abc import Iterable, Mapping
@@ -6,7 +11,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from goal_auditor.core.errors import AuditFault, ModelUnresolved
-from goal_auditor.core.events import Emit, Event, ignore
+from goal_auditor.core.events import Emit, Event
 from goal_auditor.core.text import one_line
 from goal_auditor.models.faults import candidates
 from goal_auditor.models.pi_files import pi_defaults
@@ -15,13 +20,6 @@ from goal_auditor.models.providers import Provider, find_providers
 from goal_auditor.models.served import ServedModel, offered_by
 
 _NAME_ONE = "Set PI_GOAL_AUDITOR_MODEL, or `model` in goal-auditor.json, to provider/id."
-
-
-def has_any_model(agent_dir: Path | None) -> bool:
-    """Whether the user has set up any model at all. It asks no server and runs no command."""
-    return _names_one(pi_defaults(agent_dir)) or any(
-        provider.available for provider in find_providers(agent_dir, ignore).values()
-    )
 
 
 async def resolve_model(
@@ -104,10 +102,10 @@ class _Resolver:
                 f"Providers: {candidates([*self.providers, *self.logins], choice.provider)}. "
                 f"{_NAME_ONE} Other servers go in pi's models.json."
             )
-        if lack := provider.lack_for(choice.model):
+        if problem := provider.problem_with(choice.model):
             if provider.oauth and (pi := self.login_of("pi")):
                 return await pi.open(replace(choice, provider=provider.name), self.agent_dir, self.root)
-            raise ModelUnresolved(lack)
+            raise ModelUnresolved(problem)
         model = choice.model or await self._first_of(provider)
         return ServedModel(provider, model, choice.thinking_level, self.emit)
 
@@ -146,7 +144,7 @@ class _Resolver:
         )
 
     async def _owner_of(self, model: str) -> Provider:
-        providers = [provider for provider in self.available if provider.lack_for(None) is None]
+        providers = [provider for provider in self.available if provider.problem_with(None) is None]
         offers = await asyncio.gather(*(self._offers(provider, model) for provider in providers))
         owners = [provider for provider, offered in zip(providers, offers, strict=True) if model in offered]
         if len(owners) == 1:

@@ -1,4 +1,8 @@
-"""A model behind an HTTP API."""
+"""A model behind an HTTP API.
+
+Before its first use the model is looked up in the provider's listing, which proves that it exists and may
+give its limits. What one conversation learns about the server's dialect is kept for the next.
+"""
 
 import asyncio
 import contextlib
@@ -10,8 +14,7 @@ from goal_auditor.core.events import Emit, Event
 from goal_auditor.core.report import ModelRef, ThinkingLevel
 from goal_auditor.core.text import one_line
 from goal_auditor.models.connection import Connection, connect, load
-from goal_auditor.models.conversation import ServedConversation
-from goal_auditor.models.dialect import Dialect
+from goal_auditor.models.conversation import Dialect, ServedConversation
 from goal_auditor.models.faults import RequestFailed, candidates
 from goal_auditor.models.protocol import Conversation, Tool
 from goal_auditor.models.providers import BUILT_IN, Provider

@@ -1,4 +1,8 @@
-"""What is known about a model, in the terms of pi's `models.json`. A provider's listing fills the gaps."""
+"""What is known about a model, in the terms of pi's `models.json`, and what a request to it costs.
+
+A provider's listing fills the gaps in what the user declared. Prices are the user's own or come with
+genai-prices; none is fetched.
+"""
 
 from typing import Any, Self, get_args
 from urllib.parse import urlsplit
@@ -6,7 +10,7 @@ from urllib.parse import urlsplit
 from pydantic import BaseModel, ConfigDict, Field, NonNegativeFloat, PositiveInt
 from pydantic.alias_generators import to_camel
 
-from goal_auditor.core.report import ThinkingLevel
+from goal_auditor.core.report import ThinkingLevel, Usage
 
 MESSAGES = "anthropic-messages"
 RESPONSES = "openai-responses"
@@ -53,9 +57,14 @@ class ModelSpec(PiRecord):
 
     def over(self, base: Self) -> Self:
         """`base`, with every field that was set here laid over it."""
-        fields = {name: getattr(self, name) for name in self.model_fields_set}
-        merged = {k: getattr(base, k) | v if isinstance(v, dict) else v for k, v in fields.items()}
-        return base.model_copy(update={name: value for name, value in merged.items() if value is not None})
+        changes = {}
+        for name in self.model_fields_set:
+            value = getattr(self, name)
+            if isinstance(value, dict):
+                changes[name] = getattr(base, name) | value
+            elif value is not None:
+                changes[name] = value
+        return base.model_copy(update=changes)
 
     def nearest_level(self, wanted: ThinkingLevel | None) -> ThinkingLevel | None:
         """The level itself if the model has it, else the next one up, else the next one down."""
@@ -71,3 +80,37 @@ class ModelSpec(PiRecord):
 
     def sampling(self, level: ThinkingLevel | None) -> dict[str, Any]:
         return self.sampling_params | self.sampling_params_by_thinking_level.get(level or "", {})
+
+
+def priced(usage: Usage, provider: str, spec: ModelSpec) -> Usage:
+    cost = _declared(usage, spec.cost) if spec.cost else None
+    return usage.model_copy(update={"cost_usd": _published(usage, provider, spec) if cost is None else cost})
+
+
+def _declared(usage: Usage, cost: Rates) -> float | None:
+    tiers = [tier for tier in cost.tiers if usage.input_tokens > tier.input_tokens_above]
+    rates = max(tiers, key=lambda tier: tier.input_tokens_above, default=cost)
+    if rates.input is None or rates.output is None:
+        return None
+    fresh = max(0, usage.input_tokens - usage.cache_read_tokens - usage.cache_write_tokens)
+    return (
+        fresh * rates.input
+        + usage.output_tokens * rates.output
+        + usage.cache_read_tokens * (rates.input if rates.cache_read is None else rates.cache_read)
+        + usage.cache_write_tokens * (rates.input if rates.cache_write is None else rates.cache_write)
+    ) / 1e6
+
+
+def _published(usage: Usage, provider: str, spec: ModelSpec) -> float | None:
+    import genai_prices
+
+    tokens = genai_prices.Usage(**usage.model_dump(exclude={"cost_usd"}))
+    try:
+        if provider in ("anthropic", "openai"):
+            price = genai_prices.calc_price(tokens, spec.id, provider_id=provider)
+        else:
+            # By address, not by name: a local model named after a hosted one does not cost the same.
+            price = genai_prices.calc_price(tokens, spec.id, provider_api_url=spec.base_url)
+    except (LookupError, ValueError):
+        return None
+    return float(price.total_price)

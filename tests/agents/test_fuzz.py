@@ -11,11 +11,11 @@ import pytest
 from goal_auditor.agents.acp.events import AcpEvents
 from goal_auditor.agents.base.driver import TurnFailed
 from goal_auditor.agents.claude.driver import ClaudeEvents
-from goal_auditor.agents.claude.login import ClaudeSession
+from goal_auditor.agents.claude.login import ClaudeConversation
 from goal_auditor.agents.codex.driver import CodexEvents
-from goal_auditor.agents.codex.login import CodexSession
+from goal_auditor.agents.codex.login import CodexConversation
 from goal_auditor.agents.pi.driver import PiEvents
-from goal_auditor.agents.pi.login import PiSession
+from goal_auditor.agents.pi.login import PiConversation
 from goal_auditor.core.errors import ModelError
 from goal_auditor.core.identity import now
 from goal_auditor.core.run import AgentPlan, AuditOptions, Goal
@@ -224,13 +224,13 @@ def test_no_event_crashes_a_run_or_completes_its_goal(name, root, monkeypatch):
 
 CHANNEL = SimpleNamespace(send=json.dumps)
 SESSIONS = {
-    "pi": (PI, lambda: PiSession(CHANNEL), '"stopReason": "stop"'),
+    "pi": (PI, lambda: PiConversation(CHANNEL), '"stopReason": "stop"'),
     "claude": (
         CLAUDE_LOGIN,
-        lambda: ClaudeSession(CHANNEL, [Tool("bash", "", {})]),
+        lambda: ClaudeConversation(CHANNEL, [Tool("bash", "", {})]),
         '"is_error": false, "stop_reason": "end_turn"',
     ),
-    "codex": (CODEX_LOGIN, lambda: CodexSession(Rpc(CHANNEL), "thread", None), '"status": "completed"'),
+    "codex": (CODEX_LOGIN, lambda: CodexConversation(Rpc(CHANNEL), "thread", None), '"status": "completed"'),
 }
 
 

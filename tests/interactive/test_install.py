@@ -8,8 +8,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from goal_auditor.agents.base.files import ConfigFile
-from goal_auditor.agents.base.json_text import edited
+from goal_auditor.agents.base.config_files import ConfigFile, edit_json
 from goal_auditor.agents.registry import installer
 from goal_auditor.core.errors import UsageError
 from tests.support.cli import cli
@@ -171,7 +170,7 @@ OBJECTS = st.dictionaries(st.sampled_from("abc"), VALUES, min_size=1)
 
 @given(OBJECTS, OBJECTS, st.sampled_from([None, 0, 2, "\t"]))
 def test_an_edit_of_any_json_says_what_it_should(old, new, indent):
-    _, text = edited(
+    _, text = edit_json(
         ConfigFile(None, json.dumps(old, indent=indent)), lambda found: (found.clear(), found.update(new))
     )
     assert json.loads(text) == new

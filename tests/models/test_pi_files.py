@@ -6,8 +6,8 @@ import os
 import pytest
 
 from goal_auditor.core.errors import ModelUnresolved
-from goal_auditor.models import ModelChoice, credentials, has_any_model, pi_defaults
-from goal_auditor.models.pi_files import pi_providers
+from goal_auditor.models import ModelChoice, credentials
+from goal_auditor.models.pi_files import pi_defaults, pi_providers
 from tests.support.projects import write
 
 COMMENTED = """// my servers
@@ -80,7 +80,6 @@ def test_one_bad_provider_costs_only_itself(agent_dir, events):
 def test_pis_defaults(agent_dir, settings, choice):
     (agent_dir / "settings.json").write_text(json.dumps(settings))
     assert pi_defaults(agent_dir) == choice
-    assert has_any_model(agent_dir) == bool(choice.model)
     assert pi_defaults(None) == ModelChoice()
 
 

@@ -7,7 +7,7 @@ import pytest
 
 from goal_auditor.core.errors import ModelUnresolved
 from goal_auditor.core.report import ModelRef
-from goal_auditor.models import ModelChoice, has_any_model
+from goal_auditor.models import ModelChoice
 from goal_auditor.models.providers import find_providers
 from tests.support.model_server import http_error
 
@@ -24,6 +24,10 @@ class RecordingLogin:
     async def open(self, choice, agent_dir, root):
         self.opened.append(choice)
         return self
+
+
+def has_a_provider(agent_dir):
+    return any(provider.available for provider in find_providers(agent_dir, print).values())
 
 
 def set_pi_default(agent_dir, provider, model, **more):
@@ -137,11 +141,11 @@ async def test_another_provider_with_a_key_never_stands_in(serve, resolve, named
 
 
 async def test_with_nothing_chosen_there_must_be_exactly_one_provider(serve, resolve, agent_dir):
-    assert not has_any_model(agent_dir) and not has_any_model(None)
+    assert not has_a_provider(agent_dir) and not has_a_provider(None)
     with pytest.raises(ModelUnresolved, match=r"ANTHROPIC_API_KEY.*--no-model"):
         await resolve()
     serve("anthropic"), serve("openai")
-    assert has_any_model(None)
+    assert has_a_provider(None)
     with pytest.raises(ModelUnresolved, match="several providers are set up: anthropic, openai"):
         await resolve()
 

@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from goal_auditor.agents.base.files import apply
+from goal_auditor.agents.base.config_files import apply
 from goal_auditor.agents.base.install import skill_edits
 from goal_auditor.skills import REVIEW, SKILLS
 from tests.support.agents import AgentRig

@@ -1,4 +1,10 @@
-"""Any agent that speaks ACP on its standard streams. It is started anew, and its session reopened, each turn."""
+"""Any agent that speaks the Agent Client Protocol (ACP) on its standard streams.
+
+Each turn starts the program, opens a session or reopens the last one, and sends one prompt. The goal tools
+are given as an MCP server of that session. ACP does not say whether the agent took them, so the relay leaves
+a mark when it is asked for its tools; without the mark, the agent is told to claim from its shell instead.
+The drivers of particular agents override `launch`, `configure` and `may`.
+"""
 
 import asyncio
 import os
@@ -8,13 +14,9 @@ from functools import partial
 
 from goal_auditor.agents.acp.events import AcpEvents
 from goal_auditor.agents.base.commands import LONGEST_CALL_S, SOCKET_VARIABLE, listed_marker, relay_command
-from goal_auditor.agents.base.driver import Driver, Turn, TurnFailed, for_a_turn
-from goal_auditor.agents.base.program import START_TIMEOUT_S
-from goal_auditor.agents.base.tools import (
-    CLAIM_BY_SHELL,
-    CLAIM_BY_TOOL,
-    SERVER,
-)
+from goal_auditor.agents.base.driver import AgentTurn, Driver, TurnFailed, for_a_turn
+from goal_auditor.agents.base.login import START_TIMEOUT_S, asking
+from goal_auditor.agents.base.tools import CLAIM_BY_SHELL, CLAIM_BY_TOOL, SERVER
 from goal_auditor.core.run import AgentPlan, AuditOptions
 from goal_auditor.core.text import one_line
 from goal_auditor.system import Message, ProgramFailed, Refused, Rpc
@@ -32,7 +34,7 @@ class AcpDriver(Driver):
         super().__init__(plan, options)
         self.command = list(plan.command)
 
-    def launch(self, turn: Turn) -> tuple[list[str], Mapping[str, str]]:
+    def launch(self, turn: AgentTurn) -> tuple[list[str], Mapping[str, str]]:
         if self.untrusted:
             self.advise(
                 turn, f"ACP cannot tell {self.name} to ignore the project's configuration. Use its flags."
@@ -42,7 +44,7 @@ class AcpDriver(Driver):
     async def configure(self, rpc: Rpc, session: Message) -> None:
         """Apply the flags that the agent takes only as options of a session."""
 
-    def may(self, turn: Turn, kind: str) -> bool:
+    def may(self, turn: AgentTurn, kind: str) -> bool:
         self.advise(turn, self.denied(kind, "give it its own flag or setting for working unattended"))
         return False
 
@@ -52,7 +54,7 @@ class AcpDriver(Driver):
             f"{self.name} asked for permission to {action}, and nobody is there to ask. To allow it, {fix}."
         )
 
-    async def take_turn(self, prompt: str, turn: Turn) -> None:
+    async def take_turn(self, prompt: str, turn: AgentTurn) -> None:
         command, env = self.launch(turn)
         listed = listed_marker(turn.env[SOCKET_VARIABLE])
         events = AcpEvents(turn, partial(self.may, turn))
@@ -77,11 +79,11 @@ class AcpDriver(Driver):
         if (reason := response.get("stopReason")) in ("refusal", "cancelled"):
             raise TurnFailed(f"{self.name} ended its turn with `{reason}`.")
 
-    async def _open(self, rpc: Rpc, turn: Turn) -> Message:
+    async def _open(self, rpc: Rpc, turn: AgentTurn) -> Message:
         program, *arguments = relay_command(turn.env[SOCKET_VARIABLE], self.patience_s)
         server = {"name": SERVER, "command": program, "args": arguments, "env": []}
         place = {"cwd": os.fspath(turn.root), "mcpServers": [server]}
-        reopen = await greet(rpc)
+        reopen = await _greet(rpc)
         if turn.conversation:
             # With no handler, the history that `session/load` replays is not counted again.
             with suppress(Refused):
@@ -90,12 +92,12 @@ class AcpDriver(Driver):
                     return await rpc.call(reopen, place | known) | known
             self.advise(turn, f"{self.name} could not reopen its conversation, so it starts another.")
             turn.conversation_lost()
-        session = await new_session(rpc, place)
+        session = await _new_session(rpc, place)
         turn.conversation_is(session["sessionId"])
         return session
 
 
-async def greet(rpc: Rpc) -> str | None:
+async def _greet(rpc: Rpc) -> str | None:
     """Returns the method that reopens a session, if the agent has one. It is offered no files and no terminal."""
     about = {"name": "goal-auditor", "version": "1"}
     hello = await rpc.call(
@@ -113,15 +115,16 @@ async def greet(rpc: Rpc) -> str | None:
     return None
 
 
-async def new_session(rpc: Rpc, place: Message) -> Message:
+async def _new_session(rpc: Rpc, place: Message) -> Message:
     session = await rpc.call("session/new", place)
     if not isinstance(session.get("sessionId"), str):
         raise ProgramFailed(f"{rpc.channel.name} gave its session no id.")
     return session
 
 
-def option(session: Message, category: str) -> Message:
-    """One of a session's configuration options; empty if it has none of that category."""
-    options = session.get("configOptions")
-    listed = [entry for entry in options if isinstance(entry, dict)] if isinstance(options, list) else []
-    return next((entry for entry in listed if entry.get("category") == category), {})
+async def trial_session(command: list[str], variables: Mapping[str, str]) -> Message:
+    """A new session in an empty directory, which shows the agent's defaults and spends no tokens."""
+    async with asking(command, {**os.environ, **variables}) as channel:
+        rpc = Rpc(channel)
+        await _greet(rpc)
+        return await _new_session(rpc, {"cwd": str(channel.cwd), "mcpServers": []})

@@ -5,17 +5,9 @@ import re
 from collections.abc import Callable
 from dataclasses import dataclass, field
 
-from goal_auditor.agents.base.driver import Turn
-from goal_auditor.agents.base.events import (
-    dollars,
-    since,
-    text_of,
-    tokens,
-)
-from goal_auditor.agents.base.tools import (
-    SERVER,
-    TOOL_NAMES,
-)
+from goal_auditor.agents.base.driver import AgentTurn
+from goal_auditor.agents.base.events import dollars, object_with, objects_in, since, text_of, tokens
+from goal_auditor.agents.base.tools import SERVER, TOOL_NAMES
 from goal_auditor.core.report import Usage
 from goal_auditor.system import Message
 
@@ -55,7 +47,7 @@ class _Call:
 class AcpEvents:
     """`may` is asked about each call, other than ours, that needs permission; it gets the call's kind."""
 
-    def __init__(self, turn: Turn, may: Callable[[str], bool]) -> None:
+    def __init__(self, turn: AgentTurn, may: Callable[[str], bool]) -> None:
         self._turn = turn
         self._may = may
         self._calls: dict[str, _Call] = {}
@@ -122,9 +114,9 @@ class AcpEvents:
     def _decide(self, call: _Call, options: list[object]) -> Message:
         # Never the `always` options, which an agent may write into the user's settings.
         wanted = "allow_once" if call.is_ours or self._may(call.kind) else "reject_once"
-        for option in options:
-            if isinstance(option, dict) and option.get("kind") == wanted:
-                return {"outcome": "selected", "optionId": option.get("optionId")}
+        option = object_with(options, "kind", wanted)
+        if option:
+            return {"outcome": "selected", "optionId": option.get("optionId")}
         return {"outcome": "cancelled"}
 
 
@@ -138,7 +130,4 @@ def _input(fields: Message) -> str:
 
 
 def _output(fields: Message) -> str:
-    parts = fields.get("content")
-    return text_of(
-        [part.get("content") for part in parts if isinstance(part, dict)] if isinstance(parts, list) else []
-    )
+    return text_of([part.get("content") for part in objects_in(fields.get("content"))])

@@ -2,7 +2,7 @@
 
 The agent's program is started anew for each turn, with a flag that continues its conversation, and its whole
 process tree ends with the turn. Meanwhile the driver reads the program's events and reports them to the
-`Turn`. A driver never decides that a goal is met: the agent's claim goes to the host through the goal tools.
+`AgentTurn`. A driver never decides that a goal is met: the agent's claim goes to the host through the goal tools.
 """
 
 from abc import ABC, abstractmethod
@@ -24,7 +24,7 @@ class TurnFailed(GoalAuditorError):
     """The agent crashed, or its provider refused."""
 
 
-class Turn(Protocol):
+class AgentTurn(Protocol):
     """One turn of a run. A driver reports here what its agent does, as it happens."""
 
     @property
@@ -85,10 +85,10 @@ class Driver(ABC):
         return None
 
     @abstractmethod
-    async def take_turn(self, prompt: str, turn: Turn) -> None:
+    async def take_turn(self, prompt: str, turn: AgentTurn) -> None:
         """Run until the agent stops; raise `TurnFailed` if it failed. On any exit, no process is left."""
 
-    def advise(self, turn: Turn, text: str) -> None:
+    def advise(self, turn: AgentTurn, text: str) -> None:
         """Warn once in a run, however many turns meet the cause."""
         if text not in self._advice_given:
             self._advice_given.add(text)

@@ -3,7 +3,7 @@
 import json
 from collections.abc import Mapping
 
-from goal_auditor.agents.base.driver import Turn
+from goal_auditor.agents.base.driver import AgentTurn
 from goal_auditor.core.report import ThinkingLevel, Usage
 from goal_auditor.models.spec import LEVELS
 from goal_auditor.system import Message
@@ -16,6 +16,14 @@ def objects_in(value: object) -> list[Message]:
     if not isinstance(value, list):
         return []
     return [item for item in value if isinstance(item, dict)]
+
+
+def object_with(value: object, key: str, wanted: object) -> Message:
+    """The first object of a list that has this value for `key`; empty if none has."""
+    for item in objects_in(value):
+        if item.get(key) == wanted:
+            return item
+    return {}
 
 
 def text_of(content: object) -> str:
@@ -36,7 +44,7 @@ def level_named(word: object) -> ThinkingLevel | None:
     return None
 
 
-def report_call(turn: Turn, tool: str, arguments: Mapping[str, object]) -> None:
+def report_call(turn: AgentTurn, tool: str, arguments: Mapping[str, object]) -> None:
     """Show a tool call by its command, else by its path, else by all of its arguments."""
     command = arguments.get("command")
     path = arguments.get("path") or arguments.get("file_path")

@@ -38,8 +38,18 @@ def take(
     return named, others
 
 
-def words(named: Sequence[tuple[str, str | None]]) -> list[str]:
+def _words(named: Sequence[tuple[str, str | None]]) -> list[str]:
     return [word for pair in named for word in pair if word is not None]
+
+
+def only(flags: Sequence[str], valued: Collection[str], switches: Collection[str] = ()) -> list[str]:
+    named, _ = take(flags, valued, switches)
+    return _words(named)
+
+
+def without(flags: Sequence[str], valued: Collection[str], switches: Collection[str] = ()) -> list[str]:
+    _, others = take(flags, valued, switches)
+    return others
 
 
 def value_of(flags: Sequence[str], *names: str) -> str | None:
@@ -57,4 +67,4 @@ def without_project_files(flags: Sequence[str], names: Collection[str], root: Pa
             kept.append((name, value))
         elif not is_inside(os.path.abspath(path), root):
             kept.append((name, os.path.abspath(path)))
-    return words(kept)
+    return _words(kept)

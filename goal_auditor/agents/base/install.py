@@ -10,8 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from goal_auditor.agents.base.commands import HOOK_EVENTS, HOOK_TIMEOUTS_S, hook_command, is_hook_command
-from goal_auditor.agents.base.files import ConfigFile, Edit, apply
-from goal_auditor.agents.base.json_text import drop_if_empty, section
+from goal_auditor.agents.base.config_files import ConfigFile, Edit, apply, drop_if_empty, section
 from goal_auditor.skills import SKILLS, skill_text
 
 SERVER = "goal-auditor"
@@ -44,7 +43,7 @@ def skill_edits(directory: Path, installed: bool) -> list[Edit]:
 
 def set_hooks(document: dict[str, Any], agent: str, installed: bool) -> None:
     """Edit the `hooks` object, which every agent that has hooks spells alike."""
-    if not installed and not any(map(_ours_in, _groups(document))):
+    if not installed and not _has_our_hook(document):
         return
     hooks = section(document, "hooks", dict)
     for event, name in HOOK_EVENTS.items():
@@ -64,13 +63,17 @@ def set_hooks(document: dict[str, Any], agent: str, installed: bool) -> None:
     drop_if_empty(document, "hooks")
 
 
-def _groups(document: dict[str, Any]) -> list[object]:
+def _has_our_hook(document: dict[str, Any]) -> bool:
     hooks = document.get("hooks")
-    lists = hooks.values() if isinstance(hooks, dict) else ()
-    return [group for groups in lists if isinstance(groups, list) for group in groups]
+    if isinstance(hooks, dict):
+        for groups in hooks.values():
+            if isinstance(groups, list) and any(map(_ours_in, groups)):
+                return True
+    return False
 
 
 def _ours_in(group: object) -> list[dict[str, Any]]:
-    hooks = group.get("hooks") if isinstance(group, dict) else None
-    listed = hooks if isinstance(hooks, list) else []
-    return [hook for hook in listed if isinstance(hook, dict) and is_hook_command(hook.get("command"))]
+    match group:
+        case {"hooks": list(hooks)}:
+            return [hook for hook in hooks if isinstance(hook, dict) and is_hook_command(hook.get("command"))]
+    return []

@@ -1,20 +1,29 @@
-"""An agent's program as a `Model`. Its tool calls come back to the auditor's loop, like any provider's."""
+"""An agent's own program as the auditor's model, for people who have a subscription and no API key.
 
+Only the agent can use its login, so we start its program and talk to it over its standard streams. It runs
+in an empty directory, where no project can configure it, with all of its own tools turned off and the
+auditor's tools in their place. It runs none of those: each call comes back to us as a `Reply`, exactly as
+from an HTTP provider, and the auditor's loop runs it in the sandbox. Drivers start a program in the same way
+when they ask which model it uses.
+"""
+
+import asyncio
+import os
 import shutil
+import tempfile
 from abc import ABC, abstractmethod
 from collections.abc import AsyncIterator, Callable, Mapping, Sequence
 from contextlib import AbstractAsyncContextManager, asynccontextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import NamedTuple, Protocol
+from typing import NamedTuple
 
-from goal_auditor.agents.base.program import environment_without
 from goal_auditor.core.errors import ModelError, ModelUnresolved
 from goal_auditor.core.report import ModelRef, Usage
 from goal_auditor.core.verdict import without_thinking
 from goal_auditor.models.protocol import Conversation, Model, ModelChoice, Reply, Tool, ToolResult
-from goal_auditor.system import Channel, Message, ProgramFailed
-from goal_auditor.system.paths import find_program
+from goal_auditor.system import Channel, Message, ProgramFailed, talking_to
+from goal_auditor.system.paths import find_program, is_inside, path_variable
 
 SERVER = "sandbox"
 
@@ -24,8 +33,10 @@ _WHERE = (
     "whatever else you are told about a working directory."
 )
 
+START_TIMEOUT_S = 120.0
 
-class Output:
+
+class Streamed:
     """The model produced a piece of text, thinking or a tool call."""
 
 
@@ -33,29 +44,55 @@ class Retry(NamedTuple):
     seconds: float
 
 
-Progress = Reply | Output | Retry | None
+Step = Reply | Streamed | Retry | None
+"""What one event of the program means for the reply that is awaited."""
 
 
-class Session(Protocol):
-    """One conversation, in one program's dialect."""
+class LoginConversation(ABC):
+    """One conversation with a running program. A subclass speaks that program's protocol."""
 
-    channel: Channel
-    usage: Usage
+    def __init__(self, channel: Channel) -> None:
+        self.channel = channel
+        self.usage = Usage()
 
+    @abstractmethod
     def say(self, text: str) -> None: ...
 
+    @abstractmethod
     def answer(self, result: ToolResult) -> None: ...
 
-    def read(self, event: Message) -> Progress:
+    @abstractmethod
+    def read(self, event: Message) -> Step:
         """Raises `ModelError` for a reply that did not end normally."""
+
+    async def send(
+        self,
+        message: str | Sequence[ToolResult],
+        on_output: Callable[[], None],
+        on_retry: Callable[[float], None] | None = None,
+    ) -> Reply:
+        if isinstance(message, str):
+            self.say(message)
+        else:
+            for result in message:
+                self.answer(result)
+        while True:
+            match self.read(await self.channel.receive()):
+                case Reply() as reply:
+                    on_output()
+                    return replace(reply, text=without_thinking(reply.text))
+                case Streamed():
+                    on_output()
+                case Retry(seconds) if on_retry:
+                    on_retry(seconds)
 
 
 @dataclass(frozen=True)
-class Standing:
-    """What a program says of itself."""
+class ModelStatus:
+    """The model that a program says it will use."""
 
     choice: ModelChoice
-    lack: str | None = None
+    problem: str | None = None
     """Why it cannot reach that model, and the fix."""
 
 
@@ -74,7 +111,8 @@ class ProgramLogin(ABC):
         return shutil.which(self.agent) is not None
 
     async def open(self, choice: ModelChoice, agent_dir: Path | None, root: Path | None) -> Model:
-        env = environment_without(root) | self.environment(agent_dir, root)
+        # The project's virtualenv could put a `node` of its own on PATH.
+        env = {**os.environ, "PATH": path_variable(root), **self.environment(agent_dir, root)}
         # Found now, before any agent has worked, and never looked up again.
         program = find_program(self.agent, root)
         if program is None:
@@ -82,22 +120,22 @@ class ProgramLogin(ABC):
                 f"Provider `{self.provider}` needs the program `{self.agent}` on PATH, outside the project. "
                 "Install it and log in, or choose another provider."
             )
-        standing = await self.ask(Launch(str(program), env, choice))
-        if not standing.choice.model:
-            raise ModelUnresolved(standing.lack or f"{self.agent} has no model. Run it once and log in.")
-        return _LoginModel(self, Launch(str(program), env, standing.choice), standing.lack)
+        status = await self.ask(Launch(str(program), env, choice))
+        if not status.choice.model:
+            raise ModelUnresolved(status.problem or f"{self.agent} has no model. Run it once and log in.")
+        return _LoginModel(self, Launch(str(program), env, status.choice), status.problem)
 
     @abstractmethod
     def environment(self, agent_dir: Path | None, root: Path | None) -> dict[str, str]:
         """The variables to add. Raises `ModelUnresolved` if the program's settings lie in the project."""
 
     @abstractmethod
-    async def ask(self, launch: Launch) -> Standing: ...
+    async def ask(self, launch: Launch) -> ModelStatus: ...
 
     @abstractmethod
-    def session(
+    def converse(
         self, launch: Launch, system: str, tools: Sequence[Tool]
-    ) -> AbstractAsyncContextManager[Session]:
+    ) -> AbstractAsyncContextManager[LoginConversation]:
         """The program in an empty directory, with its own tools off and only `tools` on."""
 
 
@@ -105,7 +143,7 @@ class ProgramLogin(ABC):
 class _LoginModel:
     login: ProgramLogin
     launch: Launch
-    lack: str | None
+    problem: str | None
 
     @property
     def ref(self) -> ModelRef:
@@ -118,43 +156,46 @@ class _LoginModel:
         """There is no SDK to import."""
 
     async def check_access(self) -> None:
-        if self.lack:
-            raise ModelError(self.lack)
+        if self.problem:
+            raise ModelError(self.problem)
 
     @asynccontextmanager
     async def converse(self, system: str, tools: Sequence[Tool]) -> AsyncIterator[Conversation]:
         try:
-            async with self.login.session(self.launch, f"{system}\n\n{_WHERE}", tools) as session:
-                yield _Bridge(session)
+            async with self.login.converse(self.launch, f"{system}\n\n{_WHERE}", tools) as conversation:
+                yield conversation
         except ProgramFailed as failure:
             raise ModelError(str(failure)) from None
 
 
-@dataclass(frozen=True)
-class _Bridge:
-    session: Session
+def settings_directory(variable: str, default: str, root: Path | None) -> Path:
+    """The directory of an agent's user-level settings."""
+    home = Path(os.path.expanduser(os.environ.get(variable) or default))
+    if is_inside(home, root):
+        raise ModelUnresolved(
+            f"{home} lies inside the project, so it cannot choose or reach the auditor's model. "
+            f"Point {variable} elsewhere, or set PI_GOAL_AUDITOR_MODEL to a model that has an API key."
+        )
+    return home
 
-    @property
-    def usage(self) -> Usage:
-        return self.session.usage
 
-    async def send(
-        self,
-        message: str | Sequence[ToolResult],
-        on_output: Callable[[], None],
-        on_retry: Callable[[float], None] | None = None,
-    ) -> Reply:
-        if isinstance(message, str):
-            self.session.say(message)
-        else:
-            for result in message:
-                self.session.answer(result)
-        while True:
-            match self.session.read(await self.session.channel.receive()):
-                case Reply() as reply:
-                    on_output()
-                    return replace(reply, text=without_thinking(reply.text))
-                case Output():
-                    on_output()
-                case Retry(seconds) if on_retry:
-                    on_retry(seconds)
+@asynccontextmanager
+async def in_empty_directory(command: Sequence[str], env: Mapping[str, str]) -> AsyncIterator[Channel]:
+    with tempfile.TemporaryDirectory(prefix="goal-auditor-", ignore_cleanup_errors=True) as empty:
+        async with talking_to(command, Path(empty), env) as channel:
+            yield channel
+
+
+@asynccontextmanager
+async def asking(command: Sequence[str], env: Mapping[str, str]) -> AsyncIterator[Channel]:
+    """For questions that spend no tokens, such as which model it uses."""
+    name = os.path.basename(command[0])
+    try:
+        async with asyncio.timeout(START_TIMEOUT_S), in_empty_directory(command, env) as channel:
+            yield channel
+    except TimeoutError:
+        raise ModelUnresolved(
+            f"{name} did not say which model it uses. Check that `{name}` starts."
+        ) from None
+    except ProgramFailed as failure:
+        raise ModelUnresolved(f"{name} did not say which model it uses. {failure}") from None

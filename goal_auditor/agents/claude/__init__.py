@@ -2,6 +2,9 @@
 
 from goal_auditor.agents.base import Agent
 
+SETTINGS = ("CLAUDE_CONFIG_DIR", "~/.claude")
+"""The variable that names the directory of its user-level settings, and the default."""
+
 AGENT = Agent(
     name="claude",
     npm_package="@anthropic-ai/claude-code",

@@ -10,18 +10,11 @@ from pathlib import Path
 
 from goal_auditor.agents.base import flags
 from goal_auditor.agents.base.commands import LONGEST_CALL_S, SOCKET_VARIABLE, relay_command
-from goal_auditor.agents.base.driver import Driver, Turn, TurnFailed, for_a_turn
-from goal_auditor.agents.base.events import (
-    report_call,
-    since,
-    text_of,
-)
-from goal_auditor.agents.base.program import own_home
-from goal_auditor.agents.base.tools import (
-    SERVER,
-    TOOL_NAMES,
-)
-from goal_auditor.agents.claude import login
+from goal_auditor.agents.base.driver import AgentTurn, Driver, TurnFailed, for_a_turn
+from goal_auditor.agents.base.events import object_with, report_call, since, text_of
+from goal_auditor.agents.base.login import settings_directory
+from goal_auditor.agents.base.tools import SERVER, TOOL_NAMES
+from goal_auditor.agents.claude import SETTINGS, login
 from goal_auditor.core.report import Usage
 from goal_auditor.core.run import AgentPlan, AuditOptions
 from goal_auditor.core.text import one_line
@@ -47,14 +40,14 @@ class ClaudeDriver(Driver):
         flags.refuse(self.name, self.flags, _REFUSED)
 
     async def model(self, root: Path) -> ModelChoice | None:
-        own_home("CLAUDE_CONFIG_DIR", "~/.claude", root)
-        chosen = flags.words(flags.take(self.flags, ("--model", "--effort"))[0])
+        settings_directory(*SETTINGS, root)
+        chosen = flags.only(self.flags, ("--model", "--effort"))
         chosen += flags.without_project_files(self.flags, ("--settings",), root)
-        choice = (await login.claude_standing(self.program, chosen, os.environ)).choice
+        choice = (await login.ask_model(self.program, chosen, os.environ)).choice
         # `[1m]` asks Claude Code for the long context, and is no part of the model's id.
         return replace(choice, model=choice.model.removesuffix("[1m]")) if choice.model else None
 
-    async def take_turn(self, prompt: str, turn: Turn) -> None:
+    async def take_turn(self, prompt: str, turn: AgentTurn) -> None:
         async with for_a_turn(self._command(turn), turn.root, turn.env) as channel:
             events = ClaudeEvents(turn, partial(self.advise, turn), prompt, channel.send)
             async for line in channel.lines():
@@ -66,7 +59,7 @@ class ClaudeDriver(Driver):
             turn.conversation_lost()
         self.check_end(ended, events.error, finished=events.finished)
 
-    def _command(self, turn: Turn) -> list[str]:
+    def _command(self, turn: AgentTurn) -> list[str]:
         program, *arguments = relay_command(turn.env[SOCKET_VARIABLE])
         # Without alwaysLoad the model would have to search for the tools.
         server = {"command": program, "args": arguments, "alwaysLoad": True, "timeout": LONGEST_CALL_S * 1000}
@@ -78,10 +71,10 @@ class ClaudeDriver(Driver):
         if turn.conversation:
             given = [
                 f"--resume={turn.conversation}",
-                *flags.take(given, _SESSION_FLAGS, _SESSION_SWITCHES)[1],
+                *flags.without(given, _SESSION_FLAGS, _SESSION_SWITCHES),
             ]
         if self.untrusted:
-            given = ["--setting-sources=user", *flags.take(given, ("--setting-sources",))[1]]
+            given = ["--setting-sources=user", *flags.without(given, ("--setting-sources",))]
         return [self.program, *login.STREAMING, *ours, *given]
 
 
@@ -92,7 +85,7 @@ class ClaudeEvents:
     """
 
     def __init__(
-        self, turn: Turn, advise: Callable[[str], None], prompt: str, send: Callable[[Message], None]
+        self, turn: AgentTurn, advise: Callable[[str], None], prompt: str, send: Callable[[Message], None]
     ) -> None:
         self.error: str | None = None
         self.finished = False
@@ -117,7 +110,8 @@ class ClaudeEvents:
                 refusal = {"subtype": "error", "request_id": request, "error": "Nobody is there to ask."}
                 self._send({"type": "control_response", "response": refusal})
             case {"type": "system", "subtype": "init", "session_id": str(conversation), "tools": list(tools)}:
-                if f"mcp__{SERVER}__update_goal" not in tools and not _still_connecting(event):
+                server = object_with(event.get("mcp_servers"), "name", SERVER)
+                if f"mcp__{SERVER}__update_goal" not in tools and server.get("status") != "pending":
                     raise TurnFailed(_cannot_see(event))
                 self._turn.conversation_is(conversation)
             case {"type": "system", "subtype": "permission_denied", "tool_name": str(tool)}:
@@ -153,12 +147,6 @@ class ClaudeEvents:
                 return  # An answer that a later one overtook.
             self._turn.spent(since(total, self._total))
         self._total = total
-
-
-def _still_connecting(init: Message) -> bool:
-    servers = init.get("mcp_servers")
-    listed = [server for server in servers if isinstance(server, dict)] if isinstance(servers, list) else []
-    return any(server.get("name") == SERVER and server.get("status") == "pending" for server in listed)
 
 
 def _cannot_see(init: Message) -> str:

@@ -5,9 +5,8 @@ from pathlib import Path
 from typing import Any
 
 from goal_auditor.agents.base.commands import mcp_command
-from goal_auditor.agents.base.files import ConfigFile, Edit
+from goal_auditor.agents.base.config_files import ConfigFile, Edit, drop_if_empty, edit_json, section
 from goal_auditor.agents.base.install import SERVER, Installer, set_hooks, skill_edits
-from goal_auditor.agents.base.json_text import drop_if_empty, edited, section
 
 _PERMISSION = f"mcp__{SERVER}"
 
@@ -40,7 +39,7 @@ class ClaudeInstaller(Installer):
                 drop_if_empty(document, "mcpServers")
 
         return [
-            edited(ConfigFile.read(directory / "settings.json"), settings),
-            edited(ConfigFile.read((directory if chosen else Path.home()) / ".claude.json"), servers),
+            edit_json(ConfigFile.read(directory / "settings.json"), settings),
+            edit_json(ConfigFile.read((directory if chosen else Path.home()) / ".claude.json"), servers),
             *skill_edits(directory / "skills", installed),
         ]

@@ -5,14 +5,21 @@ from collections.abc import AsyncIterator, Mapping, Sequence
 from contextlib import asynccontextmanager
 from pathlib import Path
 
-from goal_auditor.agents.base.events import (
-    dollars,
-    level_named,
-    text_of,
-    tokens,
+from goal_auditor.agents.base.events import dollars, level_named, text_of, tokens
+from goal_auditor.agents.base.login import (
+    SERVER,
+    Launch,
+    LoginConversation,
+    ModelStatus,
+    ProgramLogin,
+    Retry,
+    Step,
+    Streamed,
+    asking,
+    in_empty_directory,
+    settings_directory,
 )
-from goal_auditor.agents.base.login import SERVER, Launch, Output, ProgramLogin, Progress, Retry, Standing
-from goal_auditor.agents.base.program import asking, in_empty_directory, own_home
+from goal_auditor.agents.claude import SETTINGS
 from goal_auditor.core.errors import ModelError
 from goal_auditor.core.report import Usage
 from goal_auditor.core.text import one_line
@@ -44,16 +51,16 @@ class ClaudeLogin(ProgramLogin):
     provider = "claude-code"
 
     def environment(self, agent_dir: Path | None, root: Path | None) -> dict[str, str]:
-        own_home("CLAUDE_CONFIG_DIR", "~/.claude", root)
+        settings_directory(*SETTINGS, root)
         return _VARIABLES
 
-    async def ask(self, launch: Launch) -> Standing:
-        return await claude_standing(launch.program, _model_flags(launch.choice), launch.env)
+    async def ask(self, launch: Launch) -> ModelStatus:
+        return await ask_model(launch.program, _model_flags(launch.choice), launch.env)
 
     @asynccontextmanager
-    async def session(
+    async def converse(
         self, launch: Launch, system: str, tools: Sequence[Tool]
-    ) -> AsyncIterator["ClaudeSession"]:
+    ) -> AsyncIterator["ClaudeConversation"]:
         server = {"mcpServers": {SERVER: {"type": "sdk", "name": SERVER, "alwaysLoad": True}}}
         command = [
             launch.program,
@@ -69,13 +76,12 @@ class ClaudeLogin(ProgramLogin):
         ]
         async with in_empty_directory(command, launch.env) as channel:
             channel.send(control_request("initialize", sdkMcpServers=[SERVER]))
-            yield ClaudeSession(channel, tools)
+            yield ClaudeConversation(channel, tools)
 
 
-class ClaudeSession:
+class ClaudeConversation(LoginConversation):
     def __init__(self, channel: Channel, tools: Sequence[Tool]) -> None:
-        self.channel = channel
-        self.usage = Usage()
+        super().__init__(channel)
         self._tools = tools
         self._waiting: dict[str, object] = {}
         self._said: list[str] = []
@@ -87,7 +93,7 @@ class ClaudeSession:
         content = {"content": [{"type": "text", "text": result.text}], "isError": result.is_error}
         self._respond(result.call_id, self._waiting.pop(result.call_id), content)
 
-    def read(self, event: Message) -> Progress:
+    def read(self, event: Message) -> Step:
         match event:
             case {
                 "type": "control_request",
@@ -113,13 +119,13 @@ class ClaudeSession:
                 return self._finished(event)
         return None
 
-    def _streamed(self, piece: Message) -> Progress:
+    def _streamed(self, piece: Message) -> Step:
         match piece:
             case {"type": "message_start", "message": {"usage": dict(used)}}:
                 self._said.clear()
                 self.usage = Usage.total([self.usage, _message_usage(used | {"output_tokens": 0})])
             case {"type": "content_block_start" | "content_block_delta"}:
-                return Output()
+                return Streamed()
             case {"type": "message_delta", "delta": {"stop_reason": reason}}:
                 output = Usage(output_tokens=tokens(piece.get("usage"), "output_tokens"))
                 self.usage = Usage.total([self.usage, output])
@@ -168,7 +174,7 @@ class ClaudeSession:
         self.channel.send({"type": "control_response", "response": response})
 
 
-async def claude_standing(program: str, flags: Sequence[str], env: Mapping[str, str]) -> Standing:
+async def ask_model(program: str, flags: Sequence[str], env: Mapping[str, str]) -> ModelStatus:
     async with asking([program, *STREAMING, *_BARE, *flags], env) as channel:
         account = (await _control(channel, "initialize")).get("account")
         settings = await _control(channel, "get_settings")
@@ -179,13 +185,13 @@ async def claude_standing(program: str, flags: Sequence[str], env: Mapping[str, 
             level = "off" if "--thinking=disabled" in flags else level_named(applied.get("effort"))
             choice = ModelChoice(provider, model, level)
         case _:
-            return Standing(ModelChoice(), "claude does not say which model it uses. Update it.")
+            return ModelStatus(ModelChoice(), "claude does not say which model it uses. Update it.")
     match account:
         case {"tokenSource": "none", **rest} if provider == "anthropic" and not rest.get("apiKeySource"):
-            return Standing(
+            return ModelStatus(
                 choice, "Claude Code is not logged in. Run `claude auth login`, or set ANTHROPIC_API_KEY."
             )
-    return Standing(choice)
+    return ModelStatus(choice)
 
 
 def user_message(text: str) -> Message:
@@ -240,8 +246,13 @@ async def _control(channel: Channel, subtype: str) -> Message:
 
 
 def _model_flags(choice: ModelChoice) -> list[str]:
-    flags = [f"--model={choice.model}"] if choice.model else []
+    flags = []
+    if choice.model:
+        flags.append(f"--model={choice.model}")
     if choice.thinking_level == "off":
-        return [*flags, "--thinking=disabled"]
-    effort = "low" if choice.thinking_level == "minimal" else choice.thinking_level
-    return [*flags, f"--effort={effort}"] if effort else flags
+        flags.append("--thinking=disabled")
+    elif choice.thinking_level == "minimal":
+        flags.append("--effort=low")
+    elif choice.thinking_level:
+        flags.append(f"--effort={choice.thinking_level}")
+    return flags

@@ -2,6 +2,9 @@
 
 from goal_auditor.agents.base import Agent
 
+SETTINGS = ("CODEX_HOME", "~/.codex")
+"""The variable that names the directory of its user-level settings, and the default."""
+
 AGENT = Agent(
     name="codex",
     npm_package="@openai/codex",

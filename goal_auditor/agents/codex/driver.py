@@ -10,17 +10,11 @@ from pathlib import Path
 
 from goal_auditor.agents.base import flags
 from goal_auditor.agents.base.commands import LONGEST_CALL_S, SOCKET_VARIABLE, relay_command
-from goal_auditor.agents.base.driver import Driver, Turn, run_to_end
-from goal_auditor.agents.base.events import (
-    since,
-    text_of,
-    tokens,
-)
-from goal_auditor.agents.base.program import START_TIMEOUT_S, asking, own_home
-from goal_auditor.agents.base.tools import (
-    SERVER,
-)
-from goal_auditor.agents.codex import login
+from goal_auditor.agents.base.driver import AgentTurn, Driver, run_to_end
+from goal_auditor.agents.base.events import objects_in, since, text_of, tokens
+from goal_auditor.agents.base.login import START_TIMEOUT_S, asking, settings_directory
+from goal_auditor.agents.base.tools import SERVER
+from goal_auditor.agents.codex import SETTINGS, login
 from goal_auditor.core.report import Usage
 from goal_auditor.core.run import AgentPlan, AuditOptions
 from goal_auditor.core.text import one_line
@@ -58,20 +52,19 @@ class CodexDriver(Driver):
 
     async def model(self, root: Path) -> ModelChoice | None:
         """Its events do not name the model, so ask its app server, with the same settings."""
-        home, model = own_home("CODEX_HOME", "~/.codex", root), flags.value_of(self.flags, "-m", "--model")
+        home = settings_directory(*SETTINGS, root)
+        model = flags.value_of(self.flags, "-m", "--model")
         if "--oss" in self.flags:
             return ModelChoice(flags.value_of(self.flags, "--local-provider"), model) if model else None
         with tempfile.TemporaryDirectory(prefix="goal-auditor-", ignore_cleanup_errors=True) as no_config:
-            env = (
-                {**os.environ, "CODEX_HOME": no_config}
-                if "--ignore-user-config" in self.flags
-                else os.environ
-            )
+            env = dict(os.environ)
+            if "--ignore-user-config" in self.flags:
+                env["CODEX_HOME"] = no_config
             async with asking(self._app_server(home), env) as channel:
-                choice = await login.codex_choice(await login.greeted(channel), ModelChoice(model=model))
+                choice = await login.complete_choice(await login.connect(channel), ModelChoice(model=model))
         return choice if choice.model else None
 
-    async def take_turn(self, prompt: str, turn: Turn) -> None:
+    async def take_turn(self, prompt: str, turn: AgentTurn) -> None:
         def on_stderr(line: str) -> None:
             if "approval is not supported in exec mode" in line and not self._read_only:
                 self.advise(turn, _NOT_APPROVED)
@@ -86,7 +79,7 @@ class CodexDriver(Driver):
             turn.conversation_lost()
         self.check_end(ended, events.error, finished=events.finished)
 
-    def _command(self, turn: Turn) -> list[str]:
+    def _command(self, turn: AgentTurn) -> list[str]:
         program, *arguments = relay_command(turn.env[SOCKET_VARIABLE])
         ours = {
             f"mcp_servers.{SERVER}.command": program,
@@ -121,16 +114,16 @@ class CodexDriver(Driver):
         given = [f"-c{value}" for _, value in flags.take(self.flags, _CONFIG)[0]]
         return [self.program, "app-server", *settings, *given, *login.BARE]
 
-    async def _is_read_only(self, turn: Turn) -> bool:
+    async def _is_read_only(self, turn: AgentTurn) -> bool:
         """Asked beforehand, because a command that its sandbox stops leaves no event."""
         if mode := flags.value_of(self.flags, "-s", "--sandbox"):
             return mode == "read-only"
         if any(flag in _GRANTS for flag in self.flags):
             return False
         with suppress(ProgramFailed, TimeoutError):
-            command = self._app_server(own_home("CODEX_HOME", "~/.codex", None)) + self._distrust(turn.root)
+            command = self._app_server(settings_directory(*SETTINGS, None)) + self._distrust(turn.root)
             async with asyncio.timeout(START_TIMEOUT_S), talking_to(command, turn.root, turn.env) as channel:
-                rpc = await login.greeted(channel)
+                rpc = await login.connect(channel)
                 # Naming the directory in the request would have Codex save it as trusted.
                 match await rpc.call("thread/start", {"ephemeral": True}):
                     case {"sandbox": {"type": "readOnly"}}:
@@ -139,7 +132,7 @@ class CodexDriver(Driver):
 
 
 class CodexEvents:
-    def __init__(self, turn: Turn) -> None:
+    def __init__(self, turn: AgentTurn) -> None:
         self._turn = turn
         self._begun: set[str] = set()
         self.error: str | None = None
@@ -173,18 +166,13 @@ class CodexEvents:
             case {"type": "command_execution", "command": str(command)}:
                 tool, shown, output = "shell", command, str(item.get("aggregated_output") or "")
             case {"type": "file_change", "changes": list(changes)}:
-                tool, shown = (
-                    "apply_patch",
-                    " ".join(str(c.get("path")) for c in changes if isinstance(c, dict)),
-                )
+                tool = "apply_patch"
+                shown = " ".join(str(change.get("path")) for change in objects_in(changes))
             case {"type": "mcp_tool_call", "server": str(server), "tool": str(name)}:
                 tool, shown = f"{server}.{name}", json.dumps(item.get("arguments"), ensure_ascii=False)
-                result = item.get("result")
-                output = (
-                    text_of(result.get("content"))
-                    if isinstance(result, dict)
-                    else str(item.get("error") or "")
-                )
+                output = str(item.get("error") or "")
+                if isinstance(item.get("result"), dict):
+                    output = text_of(item["result"].get("content"))
             case {"type": "web_search" | "collab_tool_call"}:
                 tool, shown = item["type"], str(item.get("query") or item.get("tool") or "")
             case _:

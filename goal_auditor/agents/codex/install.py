@@ -12,9 +12,8 @@ from tomlkit.exceptions import TOMLKitError
 from tomlkit.items import InlineTable
 
 from goal_auditor.agents.base.commands import mcp_command
-from goal_auditor.agents.base.files import ConfigFile, Edit, refusal
+from goal_auditor.agents.base.config_files import ConfigFile, Edit, edit_json, refusal
 from goal_auditor.agents.base.install import SERVER, Installer, set_hooks, skill_edits
-from goal_auditor.agents.base.json_text import edited
 
 TOOL_TIMEOUT_S = 24 * 3600
 """For its MCP client. An audit has limits of its own."""
@@ -32,7 +31,7 @@ class CodexInstaller(Installer):
 
     def edits(self, installed: bool) -> list[Edit]:
         directory = Path(os.environ.get("CODEX_HOME") or "~/.codex").expanduser()
-        hooks = edited(
+        hooks = edit_json(
             ConfigFile.read(directory / "hooks.json"), lambda found: set_hooks(found, "codex", installed)
         )
         config = _configured(ConfigFile.read(directory / "config.toml"), installed)
@@ -88,9 +87,9 @@ def _with_table(text: str, parent: str, name: str, table: dict[str, Any]) -> str
     if _value_at(text, parent, name) == (table or None):
         return text
     expected: dict[str, Any] = {parent: {}} | tomllib.loads(text)
-    expected[parent] = {
-        key: value for key, value in (expected[parent] | {name: table}).items() if key != name or table
-    }
+    expected[parent][name] = table
+    if not table:
+        del expected[parent][name]
     # tomlkit misplaces a new table among dotted keys, so every result is checked with the plain reader.
     for edit in (_appended, _in_place):
         with suppress(ValueError, KeyError, TOMLKitError):
@@ -103,8 +102,9 @@ def _with_table(text: str, parent: str, name: str, table: dict[str, Any]) -> str
 def _appended(text: str, parent: str, name: str, table: dict[str, Any]) -> str:
     if isinstance(_value_at(text, parent, name), bool):
         text = _in_place(text, parent, name, {})
-    gap = "" if not text else "\n" if text.endswith("\n") else "\n\n"
-    return text + gap + tomlkit.dumps({parent: {name: table}})
+    if text:
+        text = text.removesuffix("\n") + "\n\n"
+    return text + tomlkit.dumps({parent: {name: table}})
 
 
 def _in_place(text: str, parent: str, name: str, table: dict[str, Any]) -> str:

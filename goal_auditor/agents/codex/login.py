@@ -4,12 +4,21 @@ from collections.abc import AsyncIterator, Sequence
 from contextlib import asynccontextmanager
 from pathlib import Path
 
-from goal_auditor.agents.base.events import (
-    level_named,
-    tokens,
+from goal_auditor.agents.base.events import level_named, object_with, objects_in, tokens
+from goal_auditor.agents.base.login import (
+    SERVER,
+    Launch,
+    LoginConversation,
+    ModelStatus,
+    ProgramLogin,
+    Retry,
+    Step,
+    Streamed,
+    asking,
+    in_empty_directory,
+    settings_directory,
 )
-from goal_auditor.agents.base.login import SERVER, Launch, Output, ProgramLogin, Progress, Retry, Standing
-from goal_auditor.agents.base.program import asking, in_empty_directory, own_home
+from goal_auditor.agents.codex import SETTINGS
 from goal_auditor.core.errors import ModelError
 from goal_auditor.core.report import ThinkingLevel, Usage
 from goal_auditor.core.text import one_line
@@ -41,22 +50,22 @@ class CodexLogin(ProgramLogin):
     agent = provider = "codex"
 
     def environment(self, agent_dir: Path | None, root: Path | None) -> dict[str, str]:
-        own_home("CODEX_HOME", "~/.codex", root)
+        settings_directory(*SETTINGS, root)
         return {}
 
-    async def ask(self, launch: Launch) -> Standing:
+    async def ask(self, launch: Launch) -> ModelStatus:
         async with asking([launch.program, "app-server", *BARE], launch.env) as channel:
-            rpc = await greeted(channel)
-            choice = await codex_choice(rpc, launch.choice)
+            rpc = await connect(channel)
+            choice = await complete_choice(rpc, launch.choice)
             account = await rpc.call("account/read", {})
         if account.get("requiresOpenaiAuth") and not account.get("account") and choice.provider == "openai":
-            return Standing(choice, "Codex is not logged in. Run `codex login`, or set OPENAI_API_KEY.")
-        return Standing(choice)
+            return ModelStatus(choice, "Codex is not logged in. Run `codex login`, or set OPENAI_API_KEY.")
+        return ModelStatus(choice)
 
     @asynccontextmanager
-    async def session(
+    async def converse(
         self, launch: Launch, system: str, tools: Sequence[Tool]
-    ) -> AsyncIterator["CodexSession"]:
+    ) -> AsyncIterator["CodexConversation"]:
         listed = [
             {
                 "type": "function",
@@ -67,7 +76,7 @@ class CodexLogin(ProgramLogin):
             for tool in tools
         ]
         async with in_empty_directory([launch.program, "app-server", *BARE], launch.env) as channel:
-            rpc = await greeted(channel)
+            rpc = await connect(channel)
             thread = {
                 "ephemeral": True,
                 "environments": [],
@@ -82,17 +91,16 @@ class CodexLogin(ProgramLogin):
             }
             match await rpc.call("thread/start", thread):
                 case {"thread": {"id": str(thread_id), "environments": []}}:
-                    yield CodexSession(rpc, thread_id, launch.choice.thinking_level)
+                    yield CodexConversation(rpc, thread_id, launch.choice.thinking_level)
                 case _:
                     raise Refused(
                         "codex could not be kept from the host. Update it, or audit with an API key."
                     )
 
 
-class CodexSession:
+class CodexConversation(LoginConversation):
     def __init__(self, rpc: Rpc, thread: str, level: ThinkingLevel | None) -> None:
-        self.channel = rpc.channel
-        self.usage = Usage()
+        super().__init__(rpc.channel)
         self._rpc = rpc
         self._turn = {"threadId": thread, "effort": "none" if level == "off" else level}
         self._waiting: dict[str, object] = {}
@@ -109,7 +117,7 @@ class CodexSession:
         }
         self._rpc.respond(self._waiting.pop(result.call_id), content)
 
-    def read(self, event: Message) -> Progress:
+    def read(self, event: Message) -> Step:
         match event:
             case {
                 "method": "item/tool/call",
@@ -132,7 +140,7 @@ class CodexSession:
             }:
                 self._said = text
             case {"method": str(method)} if method.startswith("item/") and method.lower().endswith("delta"):
-                return Output()
+                return Streamed()
             case {"method": "thread/tokenUsage/updated", "params": {"tokenUsage": {"total": total}}}:
                 self.usage = Usage(
                     input_tokens=tokens(total, "inputTokens"),
@@ -156,7 +164,7 @@ class CodexSession:
         return None
 
 
-async def greeted(channel: Channel) -> Rpc:
+async def connect(channel: Channel) -> Rpc:
     rpc = Rpc(channel)
     about = {"name": "goal-auditor", "version": "1"}
     await rpc.call("initialize", {"clientInfo": about, "capabilities": {"experimentalApi": True}})
@@ -164,31 +172,29 @@ async def greeted(channel: Channel) -> Rpc:
     return rpc
 
 
-async def codex_choice(rpc: Rpc, wanted: ModelChoice) -> ModelChoice:
+async def complete_choice(rpc: Rpc, wanted: ModelChoice) -> ModelChoice:
     """`wanted`, with the gaps filled as Codex would fill them."""
     config = await _config(rpc)
-    offered = _records((await rpc.call("model/list", {"includeHidden": True})).get("data"))
-    default = next((record.get("model") for record in offered if record.get("isDefault")), None)
-    model = wanted.model or config.get("model") or default
-    known = next((record for record in offered if record.get("model") == model), {})
+    offered = objects_in((await rpc.call("model/list", {"includeHidden": True})).get("data"))
+    model = wanted.model or config.get("model") or object_with(offered, "isDefault", True).get("model")
+    known = object_with(offered, "model", model)
     level = wanted.thinking_level or level_named(
         config.get("model_reasoning_effort") or known.get("defaultReasoningEffort")
     )
-    if taken := [
-        level_named(e.get("reasoningEffort")) for e in _records(known.get("supportedReasoningEfforts"))
-    ]:
-        level = ModelSpec(thinking_level_map={no: None for no in LEVELS if no not in taken}).nearest_level(
-            level
-        )
+    efforts = objects_in(known.get("supportedReasoningEfforts"))
+    if efforts:
+        supported = [level_named(effort.get("reasoningEffort")) for effort in efforts]
+        lacking = set(LEVELS).difference(supported)
+        level = ModelSpec(thinking_level_map=dict.fromkeys(lacking)).nearest_level(level)
     provider = wanted.provider or config.get("model_provider") or "openai"
     return ModelChoice(str(provider), model if isinstance(model, str) else None, level)
 
 
 async def _confinement(rpc: Rpc) -> Message:
-    """Turn off what can only be turned off by name: the user's MCP servers, and skills, which `$name` loads."""
+    """AgentTurn off what can only be turned off by name: the user's MCP servers, and skills, which `$name` loads."""
     servers = (await _config(rpc)).get("mcp_servers") or {}
-    places = _records((await rpc.call("skills/list", {})).get("data"))
-    skills = [skill.get("path") for place in places for skill in _records(place.get("skills"))]
+    places = objects_in((await rpc.call("skills/list", {})).get("data"))
+    skills = [skill.get("path") for place in places for skill in objects_in(place.get("skills"))]
     return {
         "mcp_servers": {name: {"enabled": False} for name in servers},
         "skills.config": [{"path": path, "enabled": False} for path in skills],
@@ -201,7 +207,3 @@ async def _confinement(rpc: Rpc) -> Message:
 async def _config(rpc: Rpc) -> Message:
     config = (await rpc.call("config/read", {})).get("config")
     return config if isinstance(config, dict) else {}
-
-
-def _records(value: object) -> list[Message]:
-    return [record for record in value if isinstance(record, dict)] if isinstance(value, list) else []

@@ -1,20 +1,14 @@
 """Gemini CLI. In a folder that it does not trust it starts no MCP server, so there it claims from its shell."""
 
-import os
 from collections.abc import Mapping
 from pathlib import Path
 
-from goal_auditor.agents.acp.driver import AcpDriver, greet, new_session
+from goal_auditor.agents.acp.driver import AcpDriver, trial_session
 from goal_auditor.agents.base import flags
-from goal_auditor.agents.base.driver import Turn
-from goal_auditor.agents.base.program import asking
-from goal_auditor.agents.base.tools import (
-    CLAIM_BY_SHELL,
-    SERVER,
-)
+from goal_auditor.agents.base.driver import AgentTurn
+from goal_auditor.agents.base.tools import CLAIM_BY_SHELL, SERVER
 from goal_auditor.core.run import AgentPlan, AuditOptions
 from goal_auditor.models import ModelChoice
-from goal_auditor.system import Rpc
 
 _NO_PROJECT = {"GEMINI_RESTRICTED_MODE": "true"}
 _CLAIM_COMMAND = "--allowed-tools=run_shell_command(goal-auditor update-goal)"
@@ -32,10 +26,13 @@ class GeminiDriver(AcpDriver):
 
     def __init__(self, plan: AgentPlan, options: AuditOptions) -> None:
         super().__init__(plan, options)
-        program, *given = plan.command
-        flags.refuse(self.name, given, _REFUSED)
-        self.command = [program, "--acp", *flags.take(given, (), ("--acp", "--experimental-acp"))[1]]
-        if flags.value_of(given, "--allowed-mcp-server-names") is not None:
+        flags.refuse(self.name, self.flags, _REFUSED)
+        self.command = [
+            self.program,
+            "--acp",
+            *flags.without(self.flags, (), ("--acp", "--experimental-acp")),
+        ]
+        if flags.value_of(self.flags, "--allowed-mcp-server-names") is not None:
             self.command.append(f"--allowed-mcp-server-names={SERVER}")
         if self.untrusted:
             self.how_to_claim = CLAIM_BY_SHELL
@@ -45,11 +42,15 @@ class GeminiDriver(AcpDriver):
         # `auto`, `pro` and the like leave the choice to each request.
         return ModelChoice("google", named) if named.startswith("gemini-") else None
 
-    def launch(self, turn: Turn) -> tuple[list[str], Mapping[str, str]]:
-        command = [*self.command, _CLAIM_COMMAND] if self.how_to_claim == CLAIM_BY_SHELL else self.command
-        return command, {**turn.env, **_NO_PROJECT} if self.untrusted else turn.env
+    def launch(self, turn: AgentTurn) -> tuple[list[str], Mapping[str, str]]:
+        command, env = list(self.command), dict(turn.env)
+        if self.how_to_claim == CLAIM_BY_SHELL:
+            command.append(_CLAIM_COMMAND)
+        if self.untrusted:
+            env |= _NO_PROJECT
+        return command, env
 
-    def may(self, turn: Turn, kind: str) -> bool:
+    def may(self, turn: AgentTurn, kind: str) -> bool:
         if self.untrusted:  # It then ignores its approval mode.
             needed = "--allowed-tools " + ("write_file,replace" if kind == "edit" else "TOOL")
         else:
@@ -58,10 +59,7 @@ class GeminiDriver(AcpDriver):
         return False
 
     async def _default_model(self) -> str:
-        async with asking(self.command[:2], {**os.environ, **_NO_PROJECT}) as channel:
-            rpc = Rpc(channel)
-            await greet(rpc)
-            match await new_session(rpc, {"cwd": str(channel.cwd), "mcpServers": []}):
-                case {"models": {"currentModelId": str(model)}}:
-                    return model
+        match await trial_session(self.command[:2], _NO_PROJECT):
+            case {"models": {"currentModelId": str(model)}}:
+                return model
         return ""

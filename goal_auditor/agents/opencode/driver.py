@@ -1,21 +1,15 @@
 """opencode. `opencode acp` takes few flags, so those of `opencode run` are carried out here."""
 
 import json
-import os
 from collections.abc import Mapping
 from pathlib import Path
 
-from goal_auditor.agents.acp.driver import AcpDriver, greet, new_session, option
+from goal_auditor.agents.acp.driver import AcpDriver, trial_session
 from goal_auditor.agents.base import flags
-from goal_auditor.agents.base.driver import Turn
-from goal_auditor.agents.base.events import (
-    level_named,
-)
-from goal_auditor.agents.base.program import asking, own_home
-from goal_auditor.agents.base.tools import (
-    SERVER,
-    TOOL_NAMES,
-)
+from goal_auditor.agents.base.driver import AgentTurn
+from goal_auditor.agents.base.events import level_named, object_with
+from goal_auditor.agents.base.login import settings_directory
+from goal_auditor.agents.base.tools import SERVER, TOOL_NAMES
 from goal_auditor.core.run import AgentPlan, AuditOptions
 from goal_auditor.models import ModelChoice
 from goal_auditor.system import Message, ProgramFailed, Rpc, json_object
@@ -36,20 +30,19 @@ class OpencodeDriver(AcpDriver):
 
     def __init__(self, plan: AgentPlan, options: AuditOptions) -> None:
         super().__init__(plan, options)
-        program, *given = plan.command
-        given = given[1:] if given[:1] in (["run"], ["acp"]) else given
-        flags.refuse(self.name, given, _REFUSED)
-        self._given = given
+        if self.flags[:1] in (["run"], ["acp"]):
+            del self.flags[0]
+        flags.refuse(self.name, self.flags, _REFUSED)
         valued = [name for names in _OPTIONS.values() for name in names]
-        self.command = [program, "acp", *flags.take(given, valued, ("--auto",))[1]]
+        self.command = [self.program, "acp", *flags.without(self.flags, valued, ("--auto",))]
 
     async def model(self, root: Path) -> ModelChoice | None:
-        named = flags.value_of(self._given, *_OPTIONS["model"]) or await self._default_model(root)
+        named = flags.value_of(self.flags, *_OPTIONS["model"]) or await self._default_model(root)
         provider, _, model = named.partition("/")
-        level = level_named(flags.value_of(self._given, "--variant"))
+        level = level_named(flags.value_of(self.flags, "--variant"))
         return ModelChoice(provider, model, level) if model else None
 
-    def launch(self, turn: Turn) -> tuple[list[str], Mapping[str, str]]:
+    def launch(self, turn: AgentTurn) -> tuple[list[str], Mapping[str, str]]:
         # Later rules win, so neither a general `ask` nor a project's `deny` covers our tools.
         rules = json_object(turn.env.get("OPENCODE_PERMISSION", ""))
         rules |= {f"{SERVER}_{tool}": "allow" for tool in TOOL_NAMES}
@@ -58,23 +51,25 @@ class OpencodeDriver(AcpDriver):
 
     async def configure(self, rpc: Rpc, session: Message) -> None:
         for category, names in _OPTIONS.items():
-            if value := flags.value_of(self._given, *names):
-                if not (found := option(session, category)):
+            if value := flags.value_of(self.flags, *names):
+                found = _option(session, category)
+                if not found:
                     raise ProgramFailed(f"{self.name} offers no {names[0]} here. Leave that flag out.")
                 change = {"sessionId": session["sessionId"], "configId": found.get("id"), "value": value}
                 session |= await rpc.call("session/set_config_option", change)
 
-    def may(self, turn: Turn, kind: str) -> bool:
-        if "--auto" not in self._given:
+    def may(self, turn: AgentTurn, kind: str) -> bool:
+        if "--auto" not in self.flags:
             self.advise(
                 turn, self.denied(kind, "change its `permission` setting, or run `-- opencode --auto`")
             )
-        return "--auto" in self._given
+        return "--auto" in self.flags
 
     async def _default_model(self, root: Path) -> str:
-        own_home("XDG_CONFIG_HOME", "~/.config", root)
-        async with asking(self.command, {**os.environ, **_NO_PROJECT}) as channel:
-            rpc = Rpc(channel)
-            await greet(rpc)
-            session = await new_session(rpc, {"cwd": str(channel.cwd), "mcpServers": []})
-        return str(option(session, "model").get("currentValue", ""))
+        settings_directory("XDG_CONFIG_HOME", "~/.config", root)
+        session = await trial_session(self.command, _NO_PROJECT)
+        return str(_option(session, "model").get("currentValue", ""))
+
+
+def _option(session: Message, category: str) -> Message:
+    return object_with(session.get("configOptions"), "category", category)

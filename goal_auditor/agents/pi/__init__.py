@@ -2,6 +2,9 @@
 
 from goal_auditor.agents.base import Agent
 
+SETTINGS = ("PI_CODING_AGENT_DIR", "~/.pi/agent")
+"""The variable that names the directory of its user-level settings, and the default."""
+
 AGENT = Agent(
     name="pi",
     npm_package="@earendil-works/pi-coding-agent",

@@ -7,17 +7,12 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from goal_auditor.agents.base import flags
-from goal_auditor.agents.base.driver import Driver, Turn, run_to_end
-from goal_auditor.agents.base.events import (
-    report_call,
-    text_of,
-)
-from goal_auditor.agents.base.program import own_home
-from goal_auditor.agents.base.tools import (
-    CLAIM_BY_SHELL,
-    GOAL_TOOLS,
-)
-from goal_auditor.agents.pi.login import message_usage, pi_standing
+from goal_auditor.agents.base.driver import AgentTurn, Driver, run_to_end
+from goal_auditor.agents.base.events import report_call, text_of
+from goal_auditor.agents.base.login import settings_directory
+from goal_auditor.agents.base.tools import CLAIM_BY_SHELL, GOAL_TOOLS, TOOL_NAMES
+from goal_auditor.agents.pi import SETTINGS
+from goal_auditor.agents.pi.login import ask_model, message_usage
 from goal_auditor.core.run import AgentPlan, AuditOptions
 from goal_auditor.models import ModelChoice
 from goal_auditor.system import json_object
@@ -45,13 +40,13 @@ class PiDriver(Driver):
 
     async def model(self, root: Path) -> ModelChoice | None:
         """Ask pi itself, in an empty directory: it knows its patterns and defaults, and no project is read."""
-        own_home("PI_CODING_AGENT_DIR", "~/.pi/agent", root)
-        chosen = flags.words(flags.take(self.flags, _MODEL_FLAGS, ("--offline",))[0])
+        settings_directory(*SETTINGS, root)
+        chosen = flags.only(self.flags, _MODEL_FLAGS, ("--offline",))
         chosen += flags.without_project_files(self.flags, ("--agent-dir", "--extension", "-e"), root)
-        choice = (await pi_standing(self.program, chosen, os.environ)).choice
+        choice = (await ask_model(self.program, chosen, os.environ)).choice
         return choice if choice.model else None
 
-    async def take_turn(self, prompt: str, turn: Turn) -> None:
+    async def take_turn(self, prompt: str, turn: AgentTurn) -> None:
         def on_stderr(line: str) -> None:
             if line == _HIDDEN:
                 self.how_to_claim = CLAIM_BY_SHELL
@@ -65,19 +60,20 @@ class PiDriver(Driver):
         self.check_end(ended, events.error, finished=events.settled)
 
     def _command(self, conversation: str | None) -> list[str]:
-        session, given = flags.take(self.flags, _SESSION_FLAGS, _SESSION_SWITCHES)
+        session = flags.only(self.flags, _SESSION_FLAGS, _SESSION_SWITCHES)
+        given = flags.without(self.flags, _SESSION_FLAGS, _SESSION_SWITCHES)
         if conversation or not session:
-            session = [("--session-id", conversation or str(uuid.uuid4()))]
+            session = ["--session-id", conversation or str(uuid.uuid4())]
         if self.untrusted:
-            given = ["--no-approve", "--no-context-files", *flags.take(given, (), ("--approve", "-a"))[1]]
-        ours = ["--mode", "json", "-e", str(_EXTENSION), *flags.words(session)]
+            given = ["--no-approve", "--no-context-files", *flags.without(given, (), ("--approve", "-a"))]
+        ours = ["--mode", "json", "-e", str(_EXTENSION), *session]
         return [self.program, *ours, *_allow_goal_tools(given)]
 
 
 class PiEvents:
     """Reads pi's stream. pi exits 0 after a provider's error, so only the events tell."""
 
-    def __init__(self, turn: Turn) -> None:
+    def __init__(self, turn: AgentTurn) -> None:
         self._turn = turn
         self.error: str | None = None
         self.settled = False
@@ -102,9 +98,12 @@ class PiEvents:
 
 def _allow_goal_tools(given: Sequence[str]) -> list[str]:
     """Add our two tools to the user's allow-list, if there is one, and nothing else."""
-    ours = ",".join(tool["name"] for tool in GOAL_TOOLS)
-    lists, others = flags.take(given, ("--tools", "-t"))
-    if lists and not (allowed := lists[-1][1] or "").startswith(("+", "-")):
-        return ["--tools", f"{allowed},{ours}", *others]
-    switches, others = flags.take(given, (), ("--no-tools", "-nt"))
-    return ["--tools", ours, *others] if switches and not lists else list(given)
+    ours = ",".join(TOOL_NAMES)
+    allowed = flags.value_of(given, "--tools", "-t")
+    if allowed is None:
+        switches, others = flags.take(given, (), ("--no-tools", "-nt"))
+        if switches:
+            return ["--tools", ours, *others]
+    elif not allowed.startswith(("+", "-")):  # Those only change the default list, which has ours.
+        return ["--tools", f"{allowed},{ours}", *flags.without(given, ("--tools", "-t"))]
+    return list(given)

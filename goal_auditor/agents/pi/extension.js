@@ -1,33 +1,17 @@
 // The extension that `goal-auditor install pi` adds. It relays to the session's host and decides nothing.
 import goal from "./goal.js";
 import { Host } from "./host.js";
+import { registerTool } from "./relay.js";
 import verify from "./verify.js";
 
 // A correction from the verifier comes before the goal's own continuation.
 const FEATURES = [verify, goal];
 
-const asResult = (text) => ({ content: [{ type: "text", text }], details: {} });
-
-function registerTool(pi, host, tool) {
-  pi.registerTool({
-    ...tool,
-    label: tool.name,
-    promptSnippet: tool.description,
-    // An edit in the same reply must land before the project is looked at.
-    executionMode: "sequential",
-    async execute(_id, args, signal, onUpdate, ctx) {
-      const onEvent = (event) => onUpdate?.(asResult(event.text));
-      const result = await host.call(ctx, tool.name, args ?? {}, { signal, onEvent });
-      return { ...asResult(result.text), terminate: result.stop === true };
-    },
-  });
-}
-
 /** `launch` is written at install time: the host's command, and the variables that it must have. */
 export default function (pi, launch) {
   // `run` has loaded its own relay, and has its own host.
   if (process.env.GOAL_AUDITOR_TOOLS) return;
-  const host = new Host(pi, launch, (tool) => registerTool(pi, host, tool));
+  const host = new Host(pi, launch, (tool) => registerTool(pi, tool, host.call.bind(host)));
   const started = (_event, ctx) => host.start(ctx).then(() => {}, (error) => ctx.ui.notify(error.message, "error"));
   let starting;
   pi.on("session_start", (event, ctx) => {

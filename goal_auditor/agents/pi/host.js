@@ -39,16 +39,16 @@ export class Host {
   }
 
   /** Rejects with the host's own message when it refuses. Aborting `signal` stops the host's work too. */
-  async call(ctx, tool, args, { signal, onEvent = () => {} } = {}) {
+  async call(ctx, tool, args, { signal, onEvent } = {}) {
     const { socket, token } = await this.start(ctx);
     const { provider, id } = ctx.model ?? {};
     const caller = { call: randomUUID(), token, provider, model_id: id, thinking_level: this.#pi.getThinkingLevel() };
     let result;
     try {
-      result = await callHost(socket, tool, { ...args, caller }, signal, onEvent);
+      result = await callHost(socket, tool, { ...args, caller }, { signal, onEvent });
     } catch (error) {
       if (!signal?.aborted) throw error;
-      await callHost(socket, "cancel", { call: caller.call }, undefined, () => {});
+      await callHost(socket, "cancel", { call: caller.call });
       throw new Error("Cancelled. Nothing was approved.");
     }
     for (const listener of this.listeners) listener(result, ctx);

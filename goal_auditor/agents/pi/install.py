@@ -4,7 +4,7 @@ import json
 from pathlib import Path
 
 from goal_auditor.agents.base.commands import anchored, host_command
-from goal_auditor.agents.base.files import ConfigFile, Edit, refusal
+from goal_auditor.agents.base.config_files import ConfigFile, Edit, refusal
 from goal_auditor.agents.base.install import Installer, skill_edits
 from goal_auditor.settings import agent_dir
 

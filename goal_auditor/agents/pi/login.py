@@ -6,14 +6,21 @@ from contextlib import asynccontextmanager
 from dataclasses import replace
 from pathlib import Path
 
-from goal_auditor.agents.base.events import (
-    dollars,
-    level_named,
-    text_of,
-    tokens,
+from goal_auditor.agents.base.events import dollars, level_named, objects_in, text_of, tokens
+from goal_auditor.agents.base.login import (
+    SERVER,
+    Launch,
+    LoginConversation,
+    ModelStatus,
+    ProgramLogin,
+    Retry,
+    Step,
+    Streamed,
+    asking,
+    in_empty_directory,
+    settings_directory,
 )
-from goal_auditor.agents.base.login import SERVER, Launch, Output, ProgramLogin, Progress, Retry, Standing
-from goal_auditor.agents.base.program import asking, in_empty_directory, own_home
+from goal_auditor.agents.pi import SETTINGS
 from goal_auditor.core.errors import ModelError, ModelUnresolved
 from goal_auditor.core.report import Usage
 from goal_auditor.core.text import one_line
@@ -30,12 +37,12 @@ class PiLogin(ProgramLogin):
     agent = provider = "pi"
 
     def environment(self, agent_dir: Path | None, root: Path | None) -> dict[str, str]:
-        return {"PI_CODING_AGENT_DIR": str(agent_dir or own_home("PI_CODING_AGENT_DIR", "~/.pi/agent", root))}
+        return {"PI_CODING_AGENT_DIR": str(agent_dir or settings_directory(*SETTINGS, root))}
 
-    async def ask(self, launch: Launch) -> Standing:
+    async def ask(self, launch: Launch) -> ModelStatus:
         wanted = _full_name(launch.choice)
-        standing = await pi_standing(launch.program, [*_BARE, *_model_flags(launch.choice)], launch.env)
-        found, name = standing.choice, _full_name(standing.choice)
+        status = await ask_model(launch.program, [*_BARE, *_model_flags(launch.choice)], launch.env)
+        found, name = status.choice, _full_name(status.choice)
         # pi takes a pattern, and settles for the nearest model.
         if launch.choice.model and wanted not in (name, found.model):
             raise ModelUnresolved(f"pi has no model `{one_line(wanted or '')}`. The nearest is `{name}`.")
@@ -43,10 +50,12 @@ class PiLogin(ProgramLogin):
             raise ModelUnresolved(
                 f"Name one of `{launch.choice.provider}`'s models: `pi --list-models` lists them."
             )
-        return replace(standing, choice=ModelChoice(None, name, found.thinking_level))
+        return replace(status, choice=ModelChoice(None, name, found.thinking_level))
 
     @asynccontextmanager
-    async def session(self, launch: Launch, system: str, tools: Sequence[Tool]) -> AsyncIterator["PiSession"]:
+    async def converse(
+        self, launch: Launch, system: str, tools: Sequence[Tool]
+    ) -> AsyncIterator["PiConversation"]:
         # Under their plain names, pi's own `bash` and `read` would stand in if the extension did not load.
         names = ",".join(f"{SERVER}_{tool.name}" for tool in tools)
         command = [launch.program, *RPC, *_BARE, *_model_flags(launch.choice), "--extension", str(_EXTENSION)]
@@ -55,13 +64,12 @@ class PiLogin(ProgramLogin):
         listed = [{"name": t.name, "description": t.description, "parameters": t.schema} for t in tools]
         env = {**launch.env, "GOAL_AUDITOR_SANDBOX_TOOLS": json.dumps(listed)}
         async with in_empty_directory(command, env) as channel:
-            yield PiSession(channel)
+            yield PiConversation(channel)
 
 
-class PiSession:
+class PiConversation(LoginConversation):
     def __init__(self, channel: Channel) -> None:
-        self.channel = channel
-        self.usage = Usage()
+        super().__init__(channel)
         self._last: Message = {}
 
     def say(self, text: str) -> None:
@@ -72,7 +80,7 @@ class PiSession:
         value = json.dumps({"text": result.text, "isError": result.is_error})
         self.channel.send({"type": "extension_ui_response", "id": result.call_id, "value": value})
 
-    def read(self, event: Message) -> Progress:
+    def read(self, event: Message) -> Step:
         match event:
             case {
                 "type": "extension_ui_request",
@@ -82,7 +90,7 @@ class PiSession:
             }:
                 return Reply("", (ToolCall(request, tool, json_object(given)),))
             case {"type": "message_update"}:
-                return Output()
+                return Streamed()
             case {"type": "auto_retry_start"}:
                 return Retry(tokens(event, "delayMs") / 1000)
             case {"type": "message_end", "message": {"role": "assistant"} as message}:
@@ -101,17 +109,17 @@ class PiSession:
         return None
 
 
-async def pi_standing(program: str, flags: Sequence[str], env: Mapping[str, str]) -> Standing:
+async def ask_model(program: str, flags: Sequence[str], env: Mapping[str, str]) -> ModelStatus:
     async with asking([program, *RPC, *flags], env) as channel:
         state = await _command(channel, "get_state")
-        usable = (await _command(channel, "get_available_models")).get("models") or []
+        usable = (await _command(channel, "get_available_models")).get("models")
     match state:
         case {"model": {"provider": str(provider), "id": str(model)}} if model != "unknown":
             choice = ModelChoice(provider, model, level_named(state.get("thinkingLevel")))
-            if any(record.get("provider") == provider for record in usable):
-                return Standing(choice)
-            return Standing(choice, f"pi is not logged in to {provider}. Run `pi auth login {provider}`.")
-    return Standing(ModelChoice(), "pi has no model. Run `pi auth login PROVIDER`.")
+            if any(record.get("provider") == provider for record in objects_in(usable)):
+                return ModelStatus(choice)
+            return ModelStatus(choice, f"pi is not logged in to {provider}. Run `pi auth login {provider}`.")
+    return ModelStatus(ModelChoice(), "pi has no model. Run `pi auth login PROVIDER`.")
 
 
 def message_usage(usage: object) -> Usage:
@@ -140,5 +148,9 @@ def _full_name(choice: ModelChoice) -> str | None:
 
 
 def _model_flags(choice: ModelChoice) -> list[str]:
-    flags = ["--model", name] if (name := _full_name(choice)) else []
-    return [*flags, "--thinking", choice.thinking_level] if choice.thinking_level else flags
+    flags = []
+    if choice.model:
+        flags += ["--model", str(_full_name(choice))]
+    if choice.thinking_level:
+        flags += ["--thinking", choice.thinking_level]
+    return flags

@@ -1,5 +1,5 @@
 // `/verify`: hands each turn's transcript to the host, and the host's corrections to pi.
-import { openLink } from "./link.js";
+import { connect as connectTo } from "./relay.js";
 
 const KEY = "goal-auditor-verifier";
 const AUDITORS = "The auditor's model";
@@ -13,7 +13,27 @@ const textOf = (content) =>
   typeof content === "string" ? content : (content ?? []).flatMap((block) => (block.type === "text" ? [block.text] : [])).join("\n");
 const modelNames = (ctx) => ctx.modelRegistry.getAvailable().map(({ provider, id }) => `${provider}/${id}`);
 
-class Recorder {
+/** A lasting connection, for status and corrections. Resolves, once the host answers, with a function that closes it. */
+function openLink(path, { onEvent, onPrompt, onLost }) {
+  return new Promise((resolve, reject) => {
+    let greeted = false;
+    const link = connectTo(path, "agent", {
+      onEnd: (why) => (greeted ? onLost(why) : reject(new Error(`The goal-auditor host did not answer (${why}).`))),
+      onMessage(message) {
+        if (message.type === "event") onEvent(message);
+        else if (message.type === "prompt") {
+          onPrompt(message);
+          link.send({ type: "prompt_ack", id: message.id });
+        } else if (message.type === "hello_ack") {
+          greeted = true;
+          resolve(link.close);
+        }
+      },
+    });
+  });
+}
+
+class TurnRecorder {
   entries = [];
   prompted = false;
   #size = 0;
@@ -31,7 +51,7 @@ export default function (pi, host) {
   /** While the verifier is on: `model`, which is empty for the auditor's. */
   let wanted;
   let closeLink;
-  let turn = new Recorder();
+  let turn = new TurnRecorder();
   let request = "";
 
   const show = (ctx, text) => ctx.ui.setStatus(KEY, text && `verifier: ${text}`);
@@ -84,7 +104,7 @@ export default function (pi, host) {
     await switchOff(ctx);
     const { text } = await connect(ctx, model);
     wanted = { model };
-    turn = new Recorder();
+    turn = new TurnRecorder();
     tell(ctx, text, "info");
   }
 
@@ -116,7 +136,7 @@ export default function (pi, host) {
   pi.on("agent_before_settle", async (event, ctx) => {
     if (!wanted || event.continue || event.outcome !== "completed") return;
     const { entries, prompted } = turn;
-    turn = new Recorder();
+    turn = new TurnRecorder();
     const skipping = new AbortController();
     const stopListening = ctx.ui.onTerminalInput((keys) => void (ESCAPE.test(keys) && skipping.abort()));
     try {

@@ -38,14 +38,14 @@ class Address:
 
 
 @dataclass(frozen=True)
-class Turn:
+class NativeReply:
     """One reply, and the provider's own form of it, which goes back unchanged with its thinking."""
 
     reply: Reply
     native: Sequence[Json]
 
 
-Entry = str | Turn | tuple[ToolResult, ...]
+HistoryEntry = str | NativeReply | tuple[ToolResult, ...]
 
 
 @dataclass(frozen=True)
@@ -54,7 +54,7 @@ class Request:
     level: ThinkingLevel | None
     system: str
     tools: Sequence[Tool]
-    history: Sequence[Entry]
+    history: Sequence[HistoryEntry]
     refused: frozenset[str]
     """The optional fields that this server does not take."""
 
@@ -88,7 +88,7 @@ class Api(Protocol):
     async def find_model(self, model: str) -> ModelSpec | None:
         """One model, by a name that the listing may leave out, such as an alias."""
 
-    async def stream(self, request: Request, progress: Progress) -> Turn: ...
+    async def stream(self, request: Request, progress: Progress) -> NativeReply: ...
 
     async def close(self) -> None: ...
 

@@ -11,16 +11,16 @@ from goal_auditor.models.apis import (
     NO_KEY,
     Address,
     Json,
+    NativeReply,
     Progress,
     Request,
-    Turn,
     custom_header_names,
 )
 from goal_auditor.models.apis.messages import messages_body, read_messages
 from goal_auditor.models.spec import ModelSpec
 
 
-class Client:
+class AnthropicClient:
     def __init__(self, address: Address) -> None:
         own = address.provider == "anthropic"
         headers: dict[str, Any] = {}
@@ -51,7 +51,7 @@ class Client:
         record = (await self._models.retrieve(model)).to_dict(warnings=False)
         return _spec(record) if record.get("id") and record.get("lifecycle") != "retired" else None
 
-    async def stream(self, request: Request, progress: Progress) -> Turn:
+    async def stream(self, request: Request, progress: Progress) -> NativeReply:
         async with await self._messages.create(stream=True, **messages_body(request)) as events:
             return await read_messages((event.to_dict(warnings=False) async for event in events), progress)
 

@@ -8,11 +8,11 @@ from collections.abc import AsyncIterable
 
 from goal_auditor.core.report import Usage
 from goal_auditor.models.apis import (
-    Entry,
+    HistoryEntry,
     Json,
+    NativeReply,
     Progress,
     Request,
-    Turn,
     abnormal_end,
     arguments_of,
     mark_for_cache,
@@ -96,8 +96,8 @@ def _thinking(request: Request) -> Json:
     return switch | effort if on else switch
 
 
-def _messages(entry: Entry) -> list[Json]:
-    if isinstance(entry, Turn):
+def _messages(entry: HistoryEntry) -> list[Json]:
+    if isinstance(entry, NativeReply):
         return list(entry.native)
     if isinstance(entry, str):
         return [{"role": "user", "content": _inert(entry)}]
@@ -108,7 +108,7 @@ def _inert(text: str) -> str:
     return _CONTROL_TOKEN.sub(lambda match: f"{match[0]}\N{ZERO WIDTH SPACE}", text)
 
 
-async def read_chat(events: AsyncIterable[Json], progress: Progress) -> Turn:
+async def read_chat(events: AsyncIterable[Json], progress: Progress) -> NativeReply:
     texts: dict[str, list[str]] = defaultdict(list)
     calls: list[Json] = []
     details: list[Json] = []
@@ -128,10 +128,12 @@ async def read_chat(events: AsyncIterable[Json], progress: Progress) -> Turn:
         reason = choice.get("finish_reason") or reason
     if "refusal" in texts or reason not in _NORMAL_ENDS:
         raise abnormal_end("refusal" if "refusal" in texts else reason, token_limit=reason == "length")
-    message: Json = {"role": "assistant", "content": ""} | {
-        name: "".join(parts) for name, parts in texts.items()
-    }
-    return _turn(message | ({"reasoning_details": details} if details else {}), calls)
+    message: Json = {"role": "assistant", "content": ""}
+    for name, parts in texts.items():
+        message[name] = "".join(parts)
+    if details:
+        message["reasoning_details"] = details
+    return _turn(message, calls)
 
 
 def _add_piece(calls: list[Json], piece: Json) -> None:
@@ -149,7 +151,7 @@ def _add_piece(calls: list[Json], piece: Json) -> None:
     call["arguments"] += arguments if isinstance(arguments, str) else json.dumps(arguments)
 
 
-def _turn(message: Json, pieces: list[Json]) -> Turn:
+def _turn(message: Json, pieces: list[Json]) -> NativeReply:
     calls = []
     for piece in pieces:
         call = ToolCall(
@@ -161,7 +163,7 @@ def _turn(message: Json, pieces: list[Json]) -> Turn:
         sent = {"id": call.id, "type": "function", "function": function, **signature}
         message.setdefault("tool_calls", []).append(sent)
         calls.append(call)
-    return Turn(Reply(message["content"], tuple(calls)), [message])
+    return NativeReply(Reply(message["content"], tuple(calls)), [message])
 
 
 def _usage(counts: Json) -> Usage:

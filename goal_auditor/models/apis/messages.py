@@ -6,11 +6,11 @@ from collections.abc import AsyncIterable
 
 from goal_auditor.core.report import Usage
 from goal_auditor.models.apis import (
-    Entry,
+    HistoryEntry,
     Json,
+    NativeReply,
     Progress,
     Request,
-    Turn,
     abnormal_end,
     arguments_of,
     mark_for_cache,
@@ -66,8 +66,8 @@ def _thinking(request: Request, max_tokens: int) -> Json:
     return {"thinking": {"type": "enabled", "budget_tokens": budget, **shown}}
 
 
-def _message(entry: Entry) -> Json:
-    if isinstance(entry, Turn):
+def _message(entry: HistoryEntry) -> Json:
+    if isinstance(entry, NativeReply):
         return {"role": "assistant", "content": list(entry.native)}
     if isinstance(entry, str):
         return {"role": "user", "content": [{"type": "text", "text": entry}]}
@@ -78,7 +78,7 @@ def _message(entry: Entry) -> Json:
     return {"role": "user", "content": results}
 
 
-async def read_messages(events: AsyncIterable[Json], progress: Progress) -> Turn:
+async def read_messages(events: AsyncIterable[Json], progress: Progress) -> NativeReply:
     blocks: dict[int, Json] = {}
     pieces: dict[tuple[int, str], list[str]] = defaultdict(list)
     counts: Json = {}
@@ -106,7 +106,7 @@ async def read_messages(events: AsyncIterable[Json], progress: Progress) -> Turn
     return _turn(list(blocks.values()))
 
 
-def _turn(blocks: list[Json]) -> Turn:
+def _turn(blocks: list[Json]) -> NativeReply:
     calls = []
     for block in blocks:
         if block["type"] == "tool_use":
@@ -119,7 +119,7 @@ def _turn(blocks: list[Json]) -> Turn:
     native = [block for block in blocks if block["type"] != "text" or block["text"].strip()]
     if not (calls or text.strip()):
         native.append({"type": "text", "text": "(no reply)"})
-    return Turn(Reply(text, tuple(calls)), native)
+    return NativeReply(Reply(text, tuple(calls)), native)
 
 
 def _usage(counts: Json) -> Usage:

@@ -13,9 +13,9 @@ from goal_auditor.models.apis import (
     NO_KEY,
     Address,
     Json,
+    NativeReply,
     Progress,
     Request,
-    Turn,
     custom_header_names,
 )
 from goal_auditor.models.apis.chat import chat_body, read_chat
@@ -29,7 +29,7 @@ _CANNOT_AUDIT = re.compile(
 )
 
 
-class Client:
+class OpenAIClient:
     def __init__(self, address: Address) -> None:
         self._own = address.provider == "openai"
         ambient = ["OpenAI-Organization", "OpenAI-Project", *custom_header_names("OPENAI_CUSTOM_HEADERS")]
@@ -62,7 +62,7 @@ class Client:
         # Servers respell a name (`models/x`, `x:latest`), but one that answers with another has not found it.
         return ModelSpec(id=found) if model.lower() in found.lower() else None
 
-    async def stream(self, request: Request, progress: Progress) -> Turn:
+    async def stream(self, request: Request, progress: Progress) -> NativeReply:
         # The body goes in whole: compatible servers take fields that the SDK does not know.
         model, sampling = request.spec.id, request.spec.sampling(request.level)
         stream: openai.AsyncStream[Any]

@@ -3,7 +3,15 @@
 from collections.abc import AsyncIterable
 
 from goal_auditor.core.report import Usage
-from goal_auditor.models.apis import Entry, Json, Progress, Request, Turn, abnormal_end, arguments_of
+from goal_auditor.models.apis import (
+    HistoryEntry,
+    Json,
+    NativeReply,
+    Progress,
+    Request,
+    abnormal_end,
+    arguments_of,
+)
 from goal_auditor.models.faults import StreamError
 from goal_auditor.models.protocol import Reply, ToolCall
 
@@ -31,24 +39,28 @@ def responses_body(request: Request) -> Json:
     if spec.max_tokens and spec.compat.get("supportsMaxOutputTokens", True):
         body["max_output_tokens"] = spec.max_tokens
     if spec.reasoning is not False and "thinking" not in refused:
-        reasoning = {"effort": spec.word_for(request.level)} if request.level else {}
+        reasoning = {}
+        if request.level:
+            reasoning["effort"] = spec.word_for(request.level)
         if request.level != "off" and "summary" not in refused:
             # Reasoning that is not summarised is silence, and would run down the idle timer.
             reasoning["summary"] = "auto"
-        body |= {"reasoning": reasoning} if reasoning else {}
-        body |= {} if "encrypted_content" in refused else {"include": ["reasoning.encrypted_content"]}
+        if reasoning:
+            body["reasoning"] = reasoning
+        if "encrypted_content" not in refused:
+            body["include"] = ["reasoning.encrypted_content"]
     return body
 
 
-def _items(entry: Entry) -> list[Json]:
-    if isinstance(entry, Turn):
+def _items(entry: HistoryEntry) -> list[Json]:
+    if isinstance(entry, NativeReply):
         return list(entry.native)
     if isinstance(entry, str):
         return [{"role": "user", "content": entry}]
     return [{"type": "function_call_output", "call_id": r.call_id, "output": r.text} for r in entry]
 
 
-async def read_responses(events: AsyncIterable[Json], progress: Progress) -> Turn:
+async def read_responses(events: AsyncIterable[Json], progress: Progress) -> NativeReply:
     items: list[Json] = []
     response: Json = {}
     async for event in events:
@@ -70,7 +82,7 @@ async def read_responses(events: AsyncIterable[Json], progress: Progress) -> Tur
     return _turn(response.get("output") or items)
 
 
-def _turn(items: list[Json]) -> Turn:
+def _turn(items: list[Json]) -> NativeReply:
     messages = [item["content"] for item in items if item["type"] == "message"]
     if any(part["type"] == "refusal" for parts in messages for part in parts):
         raise abnormal_end("refusal", token_limit=False)
@@ -82,7 +94,7 @@ def _turn(items: list[Json]) -> Turn:
     )
     # Reasoning that came as a bare id was not stored, and the API would fail to look it up.
     native = [i for i in items if i["type"] != "reasoning" or i.get("encrypted_content") or i.get("content")]
-    return Turn(Reply(text, calls), native)
+    return NativeReply(Reply(text, calls), native)
 
 
 def _usage(counts: Json) -> Usage:
