@@ -24,9 +24,9 @@ def goal(ctx: typer.Context, root: opt.Root = None, as_json: opt.AsJson = False)
         return
     import asyncio
 
-    from goal_auditor.host import calls
+    from goal_auditor.host import calls, discovery
 
-    if calls.run_socket():
+    if discovery.run_socket():
         print(asyncio.run(calls.call_goal_tool("get_goal", {}))["text"])
     else:
         _show(_seat(root), as_json)
@@ -106,7 +106,7 @@ def clear(root: opt.Root = None, as_json: opt.AsJson = False) -> None:
 
 def _seat(root: str | None) -> "CurrentGoal":
     from goal_auditor.goals.current import CurrentGoal
-    from goal_auditor.host.calls import key_here
+    from goal_auditor.host.discovery import key_here
     from goal_auditor.workspace.location import project_root
 
     return CurrentGoal(key_here(None if root is None else project_root(root)))
@@ -119,9 +119,10 @@ def _unfinished(current: "CurrentGoal") -> bool:
 
 def _start(root: str, order: dict[str, object]) -> None:
     from goal_auditor.cli.running import run_with_progress
-    from goal_auditor.cli.terminal import start_host
+    from goal_auditor.host.calls import start_host
+    from goal_auditor.host.watcher import showing
 
-    run_with_progress(lambda emit: start_host(root, order, emit))
+    run_with_progress(lambda emit: start_host(root, order, showing(emit)))
 
 
 def _show(current: "CurrentGoal", as_json: bool) -> None:

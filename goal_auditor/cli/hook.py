@@ -2,23 +2,18 @@
 
 import json
 import sys
-from enum import StrEnum
+
+from goal_auditor.agents.base.commands import HOOK_EVENTS
+from goal_auditor.agents.registry import AGENTS, named_with_hooks
+from goal_auditor.core.errors import UsageError
 
 
-class Agent(StrEnum):
-    claude = "claude"
-    codex = "codex"
-
-
-class Event(StrEnum):
-    prompt = "prompt"
-    tool = "tool"
-    stop = "stop"
-
-
-def hook(agent: Agent, event: Event) -> None:
+def hook(agent: str, event: str) -> None:
     """Answer one of an agent's hooks. Its input is on stdin."""
     from goal_auditor.host.hook import respond
 
-    if output := respond(agent.value, event.value, sys.stdin.buffer.read()):
+    if agent not in named_with_hooks() or event not in HOOK_EVENTS:
+        agents, events = "|".join(named_with_hooks()), "|".join(HOOK_EVENTS)
+        raise UsageError(f"There is no such hook. Use: goal-auditor hook {agents} {events}")
+    if output := respond(AGENTS[agent], event, sys.stdin.buffer.read()):
         print(json.dumps(output))

@@ -16,6 +16,6 @@ def mcp(root: opt.Root = None) -> None:
 
     project = project_root(root if root is not None else os.environ.get("VERIFY_ROOT") or None)
 
-    from goal_auditor.host.mcp_server import serve
+    from goal_auditor.host.tools import serve_mcp
 
-    asyncio.run(serve(project))
+    asyncio.run(serve_mcp(project))

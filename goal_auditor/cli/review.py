@@ -52,7 +52,7 @@ def review(
     from goal_auditor.reports.review import review_text
     from goal_auditor.reports.text import console_on, show
     from goal_auditor.review.driver import run_pass
-    from goal_auditor.review.status import status_of
+    from goal_auditor.review.project import status_of
     from goal_auditor.workspace.location import project_root
 
     project = project_root(root)

@@ -9,13 +9,15 @@ import typer
 from goal_auditor.cli import options as opt
 
 
-class Status(StrEnum):
+class ClaimedStatus(StrEnum):
     complete = "complete"
     blocked = "blocked"
 
 
 def update_goal(
-    status: Annotated[Status, typer.Argument(help="complete starts an audit; blocked asks for a person.")],
+    status: Annotated[
+        ClaimedStatus, typer.Argument(help="complete starts an audit; blocked asks for a person.")
+    ],
     summary: Annotated[
         str | None, typer.Option(metavar="TEXT", help="What was done, or what is needed.")
     ] = None,

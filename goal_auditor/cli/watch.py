@@ -48,11 +48,12 @@ def _show(project: Path, socket: Path | None, json_lines: bool) -> None:
     async def relay(emit: Emit) -> None:
         emit(Event("info", f"connecting to {socket or f'a run or a pi session in {project}'}"))
         messages = watcher.follow(socket) if socket else watcher.follow_project(project, Store(state_dir()))
+        show = watcher.showing(emit)
         async for message in messages:
             if json_lines:
                 print(json.dumps(message), flush=True)
-            elif event := watcher.as_event(message):
-                emit(event)
+            else:
+                show(message)
 
     # A broken pipe means that whoever read the lines has had enough.
     with live_view(sys.stderr if json_lines else sys.stdout) as emit, suppress(BrokenPipeError):

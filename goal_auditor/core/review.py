@@ -1,4 +1,12 @@
-"""One pass of the review loop, as a pure function from a state and a step to the next state."""
+"""One pass of the review loop, as a pure function from a state and a step to the next state.
+
+    review ── finding ──> change ──> verify ──> final_review ──> done
+       └───── clean ───────────────> verify ───────────────────> done
+
+Each step carries the fingerprint of the tree that it saw. From the change on, all must have seen the same
+tree, so `complete` always means that the code which was reviewed is the code whose checks passed. Any open
+pass can be stopped.
+"""
 
 from dataclasses import dataclass
 from typing import Literal, assert_never
@@ -9,9 +17,9 @@ from goal_auditor.core.report import SCHEMA_VERSION, ChangedFile, CheckResult, F
 
 Phase = Literal["review", "change", "verify", "final_review", "done"]
 Route = Literal["fix", "simplify"]
-Outcome = Literal["complete", "open_findings", "checks_failed", "unverified", "stopped"]
+ReviewOutcome = Literal["complete", "open_findings", "checks_failed", "unverified", "stopped"]
 
-EXIT_CODES: dict[Outcome, int] = {
+EXIT_CODES: dict[ReviewOutcome, int] = {
     "complete": EXIT_APPROVED,
     "open_findings": EXIT_NOT_DONE,
     "checks_failed": EXIT_NOT_DONE,
@@ -64,7 +72,7 @@ class ReviewLoop(Record):
     reviews: tuple[Review, ...] = ()
     change: RecordedChange | None = None
     verification: Verification | None = None
-    outcome: Outcome | None = None
+    outcome: ReviewOutcome | None = None
     message: Text = ""
     """Why it ended as it did."""
     usage: Usage = Usage()
@@ -92,21 +100,21 @@ class Verified:
 
 
 @dataclass(frozen=True)
-class Stopped:
+class PassStopped:
     why: str
 
 
-Step = Reviewed | Changed | Verified | Stopped
+ReviewStep = Reviewed | Changed | Verified | PassStopped
 
-_ALLOWED: dict[type[Step], tuple[Phase, ...]] = {
+_ALLOWED: dict[type[ReviewStep], tuple[Phase, ...]] = {
     Reviewed: ("review", "final_review"),
     Changed: ("change",),
     Verified: ("verify",),
-    Stopped: ("review", "change", "verify", "final_review"),
+    PassStopped: ("review", "change", "verify", "final_review"),
 }
 
 
-def admit(loop: ReviewLoop, kind: type[Step]) -> None:
+def admit(loop: ReviewLoop, kind: type[ReviewStep]) -> None:
     """Refuse a step that is out of order, and name the one that is due."""
     if loop.phase not in _ALLOWED[kind]:
         raise UsageError(
@@ -114,7 +122,7 @@ def admit(loop: ReviewLoop, kind: type[Step]) -> None:
         )
 
 
-def advance(loop: ReviewLoop, step: Step) -> ReviewLoop:
+def advance(loop: ReviewLoop, step: ReviewStep) -> ReviewLoop:
     """Raises `UsageError` for a step that is refused."""
     admit(loop, type(step))
     match step:
@@ -124,7 +132,7 @@ def advance(loop: ReviewLoop, step: Step) -> ReviewLoop:
             return _changed(loop, step)
         case Verified():
             return _verified(loop, step)
-        case Stopped(why):
+        case PassStopped(why):
             return _end(loop, "stopped", why)
         case _:
             assert_never(step)
@@ -138,7 +146,9 @@ def _reviewed(loop: ReviewLoop, step: Reviewed) -> ReviewLoop:
         raise UsageError('A clean review has no route. Leave it out, or give the verdict "finding".')
     loop = _with(loop, reviews=(*loop.reviews, review))
     if loop.phase == "review":
-        return _with(loop, phase="verify" if review.verdict == "clean" else "change")
+        if review.verdict == "clean":
+            return _with(loop, phase="verify")
+        return _with(loop, phase="change")
     if step.tree != loop.fingerprint:
         return _moved(loop, "after")
     if review.verdict == "finding":
@@ -164,7 +174,9 @@ def _verified(loop: ReviewLoop, step: Verified) -> ReviewLoop:
         return _moved(loop, "during")
     if step.verification.status == "failed":
         return _end(loop, "checks_failed", "The checks do not pass.")
-    return _with(loop, phase="final_review") if loop.change else _reviewed_clean(loop)
+    if loop.change:
+        return _with(loop, phase="final_review")
+    return _reviewed_clean(loop)
 
 
 def _reviewed_clean(loop: ReviewLoop) -> ReviewLoop:
@@ -182,7 +194,7 @@ def _moved(loop: ReviewLoop, when: str) -> ReviewLoop:
     return _end(loop, "checks_failed", why)
 
 
-def _end(loop: ReviewLoop, outcome: Outcome, why: str) -> ReviewLoop:
+def _end(loop: ReviewLoop, outcome: ReviewOutcome, why: str) -> ReviewLoop:
     return _with(loop, phase="done", outcome=outcome, message=why)
 
 

@@ -7,8 +7,7 @@ from pydantic import computed_field
 
 from goal_auditor.core.report import Claim, ModelRef, Record, Text, Usage
 
-Delivery = Literal["followUp", "steer"]
-Status = Literal["verified", "failed", "unsure"]
+TurnStatus = Literal["verified", "failed", "unsure"]
 Confidence = Literal["VERIFIED", "PARTIAL", "FEEDBACK", "FAILED"]
 
 
@@ -22,12 +21,12 @@ class Correction(Record):
     """What the agent is told about its false claims."""
 
     message: Text
-    deliver_as: Delivery = "followUp"
+    deliver_as: Literal["followUp", "steer"] = "followUp"
 
 
 class TurnReport(Record):
     turn_index: int
-    status: Status
+    status: TurnStatus
     confidence: Confidence
     claims: tuple[TurnClaim, ...] = ()
     feedback: Correction | None = None
@@ -68,13 +67,21 @@ class TurnReport(Record):
         return self.confidence == "FAILED"
 
     def having(self, status: str) -> list[TurnClaim]:
-        return [claim for claim in self.claims if claim.status == status]
+        return with_status(self.claims, status)
 
 
-def grade(claims: Sequence[Claim], *, whole: bool, corrections_left: bool) -> tuple[Status, Confidence]:
+def with_status(claims: Sequence[TurnClaim], *statuses: str) -> list[TurnClaim]:
+    return [claim for claim in claims if claim.status in statuses]
+
+
+def grade(
+    claims: Sequence[TurnClaim], *, whole: bool, corrections_left: bool
+) -> tuple[TurnStatus, Confidence]:
     """`whole` says that all of the turn was examined, without a fault, on a tree that held still."""
-    if any(claim.status == "failed" for claim in claims):
-        return "failed", "FEEDBACK" if corrections_left else "FAILED"
-    if whole and all(claim.status == "passed" for claim in claims):
+    if with_status(claims, "failed"):
+        if corrections_left:
+            return "failed", "FEEDBACK"
+        return "failed", "FAILED"
+    if whole and len(with_status(claims, "passed")) == len(claims):
         return "verified", "VERIFIED"
     return "unsure", "PARTIAL"

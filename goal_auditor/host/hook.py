@@ -1,4 +1,9 @@
-"""The hooks of Claude Code and Codex. Both let the agent stop when a hook fails, so these never do."""
+"""The hook that an agent runs before a prompt, before a tool call and when it wants to stop.
+
+It finds the conversation's host, passes on the facts, and spells the host's answer as the agent expects it.
+An agent carries on, or stops, as if nothing had happened when a hook fails. So this one never fails: any
+trouble becomes an answer which says that the goal is not complete.
+"""
 
 import asyncio
 import json
@@ -7,22 +12,21 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from goal_auditor.agents.base.commands import HOOK_EVENTS, HOOK_TIMEOUTS_S
+from goal_auditor.agents.base import Agent
+from goal_auditor.agents.base.commands import HOOK_EVENTS, HOOK_TIMEOUTS_S, hosts_directory
 from goal_auditor.core.errors import AuditFault
 from goal_auditor.core.text import one_line
 from goal_auditor.host import calls, discovery
 
 MARGIN_S = 30
-MAX_BLOCKS = {"claude": 8}
-"""In a row with no tool call between. Claude Code overrides the next one, and reports success."""
 MAX_COMMAND_CHARS = 20_000
 
 Answer = dict[str, Any]
 
 
-def respond(agent: str, event: str, given: bytes) -> dict[str, Any]:
+def respond(agent: Agent, event: str, given: bytes) -> dict[str, Any]:
     """The hook's output. Empty lets the agent carry on as if there were no hook."""
-    if not discovery.directory().exists():
+    if not hosts_directory().exists():
         return {}
     hook: dict[str, Any] = {}
     try:
@@ -44,26 +48,25 @@ def _parsed(given: bytes) -> dict[str, Any]:
     return hook
 
 
-def _answer(agent: str, event: str, hook: dict[str, Any]) -> Answer:
+def _answer(agent: Agent, event: str, hook: dict[str, Any]) -> Answer:
     conversation = hook["session_id"]
-    own = discovery.of_conversation(conversation)
-    key = own if discovery.socket_of(own) else discovery.nearest(Path(hook["cwd"]).resolve())
-    if key is None or calls.under_run():
-        discovery.sweep()
+    key: str | None = discovery.of_conversation(conversation)
+    if not discovery.socket_of(discovery.of_conversation(conversation)):
+        key = discovery.nearest(Path(hook["cwd"]).resolve())
+    if key is None or discovery.under_run():
+        discovery.sweep_links()
         return {}
-    if not (socket := calls.live_socket(key)):
+    if not (socket := discovery.find_host(key)):
         return _host_gone(event, key, conversation)
-    tool_input = hook.get("tool_input")
-    command = tool_input.get("command") if isinstance(tool_input, dict) else None
     facts = {
         "event": event,
         "conversation": conversation,
         "tool": str(hook.get("tool_name", "")),
-        "command": command if isinstance(command, str) and len(command) < MAX_COMMAND_CHARS else None,
+        "command": _command(hook),
         "continued": bool(hook.get("stop_hook_active")),
         "background": bool(hook.get("background_tasks")),
         "began": _began(hook.get("transcript_path")) if event == "stop" else None,
-        "max_blocks": MAX_BLOCKS.get(agent),
+        "max_blocks": agent.max_stop_blocks,
         "can_halt": _can_halt(agent, event),
     }
     try:
@@ -75,6 +78,13 @@ def _answer(agent: str, event: str, hook: dict[str, Any]) -> Answer:
     if "error" in answer:
         raise AuditFault(answer["text"])
     return answer
+
+
+def _command(hook: dict[str, Any]) -> str | None:
+    match hook:
+        case {"tool_input": {"command": str(command)}} if len(command) < MAX_COMMAND_CHARS:
+            return command
+    return None
 
 
 def _began(transcript: object) -> str | None:
@@ -107,15 +117,18 @@ def _host_gone(event: str, key: str, conversation: str) -> Answer:
 
 def _trouble(event: str, news: str) -> Answer:
     told = f"{news}\nNothing has been approved. Tell the user exactly that."
-    return {"notice": news, **{"stop": {"block": told}, "prompt": {"context": told}, "tool": {}}[event]}
+    if event == "stop":
+        return {"notice": news, "block": told}
+    if event == "prompt":
+        return {"notice": news, "context": told}
+    return {"notice": news}
 
 
-def _can_halt(agent: str, event: str) -> bool:
-    """Codex's tool hook can only deny the one call."""
-    return (agent, event) != ("codex", "tool")
+def _can_halt(agent: Agent, event: str) -> bool:
+    return event != "tool" or agent.tool_hook_can_halt
 
 
-def _spelled(agent: str, event: str, answer: Answer) -> dict[str, Any]:
+def _spelled(agent: Agent, event: str, answer: Answer) -> dict[str, Any]:
     output: dict[str, Any] = {}
     specific = {"hookEventName": HOOK_EVENTS[event]}
     if notice := answer.get("notice"):

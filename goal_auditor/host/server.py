@@ -1,4 +1,9 @@
-"""The host's end of the socket: it answers relays' tool calls and tells watchers what happens."""
+"""The host's end of the socket: it answers relays' tool calls and tells watchers what happens.
+
+A peer says `hello` with its role, which decides what it may send and what it is told. Anything else closes
+that one connection, with the reason. Each call runs as a task of its own and outlives its connection: a client
+that gives up loses the answer, but the audit is finished and recorded. docs/protocol.md lists the messages.
+"""
 
 import asyncio
 import os
@@ -17,7 +22,7 @@ from goal_auditor.core.events import Event
 from goal_auditor.core.reason import EXIT_USAGE
 from goal_auditor.core.turn_report import Correction
 from goal_auditor.host import wire
-from goal_auditor.host.rendezvous import SOCKET_NAME, private_directory
+from goal_auditor.host.discovery import SOCKET_NAME, private_directory
 
 MAX_BACKLOG_BYTES = wire.MAX_REPLY_BYTES
 MAX_PEERS = 128
@@ -43,8 +48,6 @@ class _Peer:
 
 
 class Server:
-    """A call outlives its connection: a client that gives up loses the answer, and the host keeps it."""
-
     def __init__(self, tools: Mapping[str, Handler], root: Path | None = None) -> None:
         self.root = root
         """The project, by which a watcher chooses among hosts."""

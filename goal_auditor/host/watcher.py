@@ -1,54 +1,35 @@
-"""The watcher's end of the socket. It only listens."""
+"""Follow a host for `watch`, and turn what it says into events to show. A watcher only listens."""
 
 import asyncio
-from collections.abc import AsyncGenerator
-from contextlib import aclosing, closing, suppress
+from contextlib import aclosing, suppress
 from pathlib import Path
 from typing import get_args
 
-from goal_auditor.core.errors import AuditFault
-from goal_auditor.core.events import Event, EventKind
+from goal_auditor.core.events import Emit, Event, EventKind
 from goal_auditor.core.identity import now
 from goal_auditor.core.report import Report
 from goal_auditor.core.turn_report import TurnReport
 from goal_auditor.host import wire
-from goal_auditor.host.rendezvous import live_sockets, sweep
+from goal_auditor.host.client import HostLost, Messages, OnEvent, listen
+from goal_auditor.host.discovery import sweep_directories
 from goal_auditor.store import Store
 
 POLL_S = 0.5
 PROBE_S = 3.0
 CLEAN_UP_TRIES = 5
 
-Messages = AsyncGenerator[wire.Message, None]
-
-
-class HostLost(AuditFault):
-    def __init__(self, why: object) -> None:
-        super().__init__(f"The host is gone ({why}). If it had a goal, that is not complete: resume it.")
-
 
 async def follow(socket: Path) -> Messages:
-    """All that one host says, but for pings, up to its `bye`. Raises `HostLost` if it never says that."""
+    """All that one host says, up to its `bye`. Raises `HostLost` if it never says that."""
     try:
-        reader, writer = await asyncio.open_unix_connection(socket, limit=wire.MAX_REPLY_BYTES)
-    except OSError as error:
-        raise HostLost(error.strerror or error) from error
-    with closing(writer):
-        writer.write(wire.encode("hello", version=wire.VERSION, role="watcher"))
-        try:
-            while (message := await _next(reader))["type"] != "bye":
-                if message["type"] == "ping":
-                    writer.write(wire.encode("pong"))
-                else:
-                    yield message
-        except HostLost:
-            await _clean_up_after(socket)
-            raise
-        finally:
-            writer.write(wire.encode("bye"))
-        if message.get("error"):
-            raise HostLost(message["error"])
-        yield message
+        async with aclosing(listen(socket, "watcher")) as messages:
+            async for message in messages:
+                yield message
+    except HostLost as why:
+        await _clean_up_after(socket)
+        raise HostLost(
+            f"The host is gone ({why}). If it had a goal, that is not complete: resume it."
+        ) from why
 
 
 async def follow_project(root: Path, store: Store) -> Messages:
@@ -84,30 +65,29 @@ def as_event(message: wire.Message) -> Event | None:
     return None
 
 
-async def _next(reader: asyncio.StreamReader) -> wire.Message:
-    try:
-        async with asyncio.timeout(wire.silence_s()):
-            message = await wire.receive(reader)
-    except (TimeoutError, ValueError) as error:
-        raise HostLost(str(error) or "it stopped answering") from error
-    if message is None:
-        raise HostLost("it closed the connection")
-    return message
+def showing(emit: Emit) -> OnEvent:
+    """Shows the events that a host sends during a call."""
+
+    def show(message: wire.Message) -> None:
+        if event := as_event(message):
+            emit(event)
+
+    return show
 
 
 async def _clean_up_after(socket: Path) -> None:
     """A killed process loses its connections a moment before it counts as dead."""
     for _ in range(CLEAN_UP_TRIES):
-        sweep()
+        sweep_directories()
         if not socket.exists():
             return
         await asyncio.sleep(POLL_S)
 
 
 async def _host_of(root: Path) -> Path | None:
-    for socket in reversed(live_sockets()):
+    for socket in sweep_directories():
         with suppress(HostLost, TimeoutError):
-            async with asyncio.timeout(PROBE_S), aclosing(follow(socket)) as messages:
+            async with asyncio.timeout(PROBE_S), aclosing(listen(socket, "watcher")) as messages:
                 if (await anext(messages)).get("root") == str(root):
                     return socket
     return None

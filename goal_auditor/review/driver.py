@@ -6,14 +6,14 @@ from goal_auditor.agents.base.driver import Driver
 from goal_auditor.core.errors import AuditFault, UsageError
 from goal_auditor.core.events import Emit, Event
 from goal_auditor.core.report import Usage
-from goal_auditor.core.review import Reviewed, ReviewLoop, Step, Stopped, advance
+from goal_auditor.core.review import PassStopped, Reviewed, ReviewLoop, ReviewStep, advance
 from goal_auditor.core.run import AgentPlan, AuditOptions
 from goal_auditor.core.text import one_line
 from goal_auditor.goals.hosting import serving
 from goal_auditor.goals.runs import MakeAgent, ready_context
 from goal_auditor.host.server import Server
-from goal_auditor.review.desk import Desk, checked_scope, still_open
-from goal_auditor.review.fixer import Errand, make_change
+from goal_auditor.review.fixer import FixerGate, make_change
+from goal_auditor.review.project import ProjectReview, checked_scope, still_open
 from goal_auditor.review.reviewer import final_review, first_review
 
 
@@ -29,47 +29,47 @@ async def run_pass(
 ) -> ReviewLoop:
     """Takes up an unfinished pass over the same scope. A fault or a cancellation leaves it unfinished."""
     scope, agent = checked_scope(scope), make_agent(plan, options)
-    desk = Desk(await ready_context(root, options, agent, emit))
+    project = ProjectReview(await ready_context(root, options, agent, emit))
     # The lock is held throughout, so the fixer cannot review its own work through the loop's tools.
-    async with desk.locked():
-        loop = await _open(desk, scope, restart)
-        errand = Errand(loop, plan, desk.context)
-        async with serving(errand) as server:
+    async with project.locked():
+        loop = await _open(project, scope, restart)
+        gate = FixerGate(loop, plan, project.context)
+        async with serving(gate) as server:
             while loop.outcome is None:
-                step, usage = await _next_step(loop, desk, agent, errand, server)
+                step, usage = await _next_step(loop, project, agent, gate, server)
                 loop = advance(loop, step).model_copy(update={"usage": Usage.total([loop.usage, usage])})
-                desk.save(loop)
+                project.save(loop)
     return loop
 
 
-async def _open(desk: Desk, scope: str, restart: bool) -> ReviewLoop:
-    loop = desk.load()
+async def _open(project: ProjectReview, scope: str, restart: bool) -> ReviewLoop:
+    loop = project.load()
     if loop is None or loop.outcome or restart:
-        return desk.save(await desk.begin(scope, None, independent=True))
+        return project.save(await project.begin(scope, None, independent=True))
     if not loop.independent or loop.scope != scope:
         raise UsageError(f"{still_open(loop)} Finish that one, or drop it with --restart.")
-    desk.context.emit(Event("info", f"Resuming pass {loop.id} in the phase {loop.phase}"))
+    project.context.emit(Event("info", f"Resuming pass {loop.id} in the phase {loop.phase}"))
     return loop
 
 
 async def _next_step(
-    loop: ReviewLoop, desk: Desk, agent: Driver, errand: Errand, server: Server
-) -> tuple[Step, Usage]:
-    context, snapshot = desk.context, await desk.look(loop)
+    loop: ReviewLoop, project: ProjectReview, agent: Driver, gate: FixerGate, server: Server
+) -> tuple[ReviewStep, Usage]:
+    context, snapshot = project.context, await project.snapshot(loop)
     match loop.phase:
         case "review":
             review, usage = await first_review(context, loop, snapshot)
             return Reviewed(review, snapshot.tree.fingerprint), usage
         case "change":
-            turn, error = await make_change(loop, agent, errand, server)
-            if errand.paused.is_set():
-                return Stopped(errand.goal.state.pause_detail), turn.usage
+            turn, error = await make_change(loop, agent, gate, server)
+            if gate.paused.is_set():
+                return PassStopped(gate.goal.state.pause_detail), turn.usage
             if error:
                 raise AuditFault(
                     f"The agent failed: {one_line(error, 600)} The same command resumes the pass."
                 )
-            return await desk.changed(loop, loop.reviews[0].route or "fix"), turn.usage
+            return await project.changed(loop, loop.reviews[0].route or "fix"), turn.usage
         case "verify":
-            return await desk.verified(loop), Usage()
+            return await project.verified(loop), Usage()
     review, usage, tree = await final_review(context, loop)
     return Reviewed(review, tree), usage

@@ -21,7 +21,7 @@ from goal_auditor.skills import SIMPLIFY, guide
 _FIX = "Fix it. First add a test that fails because of the fault, then make that test pass."
 
 
-class Errand(Gate):
+class FixerGate(Gate):
     """Every adapter needs a goal to report to. This one is never stored, and no claim can complete it."""
 
     def __init__(self, loop: ReviewLoop, plan: AgentPlan, context: AuditContext) -> None:
@@ -48,13 +48,13 @@ class Errand(Gate):
 
 
 async def make_change(
-    loop: ReviewLoop, agent: Driver, errand: Errand, server: Server
+    loop: ReviewLoop, agent: Driver, gate: FixerGate, server: Server
 ) -> tuple[TurnContext, str | None]:
     """Returns the turn, and why it failed if it did."""
     finding = loop.reviews[0]
     task = f"Simplify it.\n\n{guide(SIMPLIFY)}" if finding.route == "simplify" else _FIX
     prompt = template("fixer.txt", scope=loop.scope, finding=as_data("finding", finding.basis), task=task)
-    errand.amend(text=prompt)
-    errand.context.emit(Event("turn", "The change", agent.name))
-    turn = TurnContext(errand, server.environment())
+    gate.amend(text=prompt)
+    gate.context.emit(Event("turn", "The change", agent.name))
+    turn = TurnContext(gate, server.environment())
     return turn, await let_agent_work(agent, prompt, turn, server)

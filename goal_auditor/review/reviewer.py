@@ -4,8 +4,9 @@ import re
 from collections.abc import Sequence
 from importlib.resources import files
 from string import Template
+from typing import Literal
 
-from goal_auditor.auditor import DATA_RULE, Assignment, as_data, investigate
+from goal_auditor.auditor import DATA_RULE, Assignment, Investigation, as_data, investigate
 from goal_auditor.core.errors import AuditFault
 from goal_auditor.core.events import Event, step
 from goal_auditor.core.objections import objections
@@ -20,7 +21,7 @@ from goal_auditor.workspace import Snapshot
 
 MAX_BASIS_CHARS = 20_000
 
-_ROUTE = re.compile(r"^\W{0,6}Route\W{1,6}(fix|simplify)\W*$", re.IGNORECASE | re.MULTILINE)
+_ROUTE = re.compile(r"^\W{0,6}route\W{1,6}(fix|simplify)\W*$", re.MULTILINE)
 _AIMS: dict[Route, str] = {
     "fix": "The fault that this review found is fixed, and the change brings no new fault.",
     "simplify": "The code is simplified as this review asked, and behaves exactly as it did before.",
@@ -48,29 +49,34 @@ async def first_review(context: AuditContext, loop: ReviewLoop, snapshot: Snapsh
     )
     with step(context.emit, f"First review ({model.ref})") as outcome:
         async with open_box() as box:
-            inquiry = await investigate(model, box, assignment, context.budget, context.emit)
-        if inquiry.failure:
-            raise ReviewFailed(inquiry.failure, inquiry.error)
-        reading = read_replies(inquiry.replies)
-        if reading.verdict is None:
-            raise ReviewFailed(Reason.NO_VERDICT, "The reviewer gave no verdict, even after a reminder.")
-        basis = "\n\n".join(filter(None, map(_prose, inquiry.replies)))
-        clean = reading.verdict == "approved" and all(claim.status != "failed" for claim in reading.claims)
-        if clean and not any(use.ok for use in inquiry.commands):
-            raise ReviewFailed(
-                Reason.UNVERIFIED, "The reviewer called the scope clean without looking at it."
-            )
-        if not (clean or basis):
+            investigation = await investigate(model, box, assignment, context.budget, context.emit)
+        verdict, basis = _conclusion(investigation)
+        outcome.detail = "clean" if verdict == "clean" else "a finding"
+    route: Route | None = None
+    if verdict == "finding":
+        route = "fix"
+        if _ROUTE.findall(basis.lower())[-1:] == ["simplify"]:
+            route = "simplify"
+    review = Review(verdict=verdict, route=route, basis=cut(basis, MAX_BASIS_CHARS), reviewer=str(model.ref))
+    return review, investigation.usage
+
+
+def _conclusion(investigation: Investigation) -> tuple[Literal["clean", "finding"], str]:
+    """The verdict and its basis. A clean review needs a look at the code, and a finding needs words."""
+    if investigation.failure:
+        raise ReviewFailed(investigation.failure, investigation.error)
+    reading = read_replies(investigation.replies)
+    if reading.verdict is None:
+        raise ReviewFailed(Reason.NO_VERDICT, "The reviewer gave no verdict, even after a reminder.")
+    basis = "\n\n".join(filter(None, map(_prose, investigation.replies)))
+    if reading.verdict != "approved" or any(claim.status == "failed" for claim in reading.claims):
+        if not basis:
             raise ReviewFailed(Reason.UNVERIFIED, "The reviewer did not say what it found.")
-        outcome.detail = "clean" if clean else "a finding"
-    routes = [route.lower() for route in _ROUTE.findall(basis)]
-    review = Review(
-        verdict="clean" if clean else "finding",
-        route=None if clean else "simplify" if routes[-1:] == ["simplify"] else "fix",
-        basis=cut(basis or _examined(inquiry.commands), MAX_BASIS_CHARS),
-        reviewer=str(model.ref),
-    )
-    return review, inquiry.usage
+        return "finding", basis
+    looks = [f"{use.tool} {use.input}" for use in investigation.commands if use.ok]
+    if not looks:
+        raise ReviewFailed(Reason.UNVERIFIED, "The reviewer called the scope clean without looking at it.")
+    return "clean", basis or "Examined with: " + "; ".join(looks)
 
 
 async def final_review(context: AuditContext, loop: ReviewLoop) -> tuple[Review, Usage, str]:
@@ -83,24 +89,25 @@ async def final_review(context: AuditContext, loop: ReviewLoop) -> tuple[Review,
     moved = report.reason is Reason.TREE_CHANGED
     if not (report.approved or report.reason.not_done or moved):
         raise ReviewFailed(report.reason, report.message)
-    said = (
-        [_prose(opinion.reply) for opinion in report.opinions[:1]] if report.approved else objections(report)
-    )
+    verdict: Literal["clean", "finding"]
+    if report.approved:
+        verdict, said = "clean", [_prose(opinion.reply) for opinion in report.opinions[:1]]
+    else:
+        verdict, said = "finding", list(objections(report))
+    basis = "\n".join([*filter(None, said), f"Audit {report.id}: {report.reason}."])
     review = Review(
-        verdict="clean" if report.approved else "finding",
-        basis=cut("\n".join([*filter(None, said), f"Audit {report.id}: {report.reason}."]), MAX_BASIS_CHARS),
-        reviewer=str(report.auditor or "host"),
+        verdict=verdict, basis=cut(basis, MAX_BASIS_CHARS), reviewer=str(report.auditor or "host")
     )
-    return review, report.usage, "" if moved else report.fingerprint or ""
+    if moved:
+        return review, report.usage, ""
+    return review, report.usage, report.fingerprint or ""
 
 
 def _prose(reply: str) -> str:
     text = without_thinking(reply).strip()
-    return text.rpartition("\n")[0].strip() if verdict_of(reply) else text
-
-
-def _examined(commands: Sequence[ToolUse]) -> str:
-    return "Examined with: " + "; ".join(f"{use.tool} {use.input}" for use in commands if use.ok)
+    if verdict_of(reply):
+        return text.rpartition("\n")[0].strip()
+    return text
 
 
 def _reminder(reply: str, commands: Sequence[ToolUse]) -> str | None:

@@ -1,4 +1,10 @@
-"""One conversation's verifier: the host's own tests, then the model, then a correction or an escalation."""
+"""Checks one turn after another of a conversation, and counts the corrections.
+
+The host first tests the plain statements by itself (`statements`, `settle`). A model is asked only if
+something is left over (`examine`), and it has no say in what the host settled. A false claim leads to a
+correction for the agent, and is looked at again next turn. After `max_loops` corrections in a row, the turn
+is escalated to the user.
+"""
 
 import asyncio
 import time
@@ -10,43 +16,48 @@ from goal_auditor.core.events import Event, step
 from goal_auditor.core.report import Claim, ModelRef
 from goal_auditor.core.text import count, cut, one_line, printable
 from goal_auditor.core.tree import Change, Tree
-from goal_auditor.core.turn_report import Correction, TurnClaim, TurnReport, grade
+from goal_auditor.core.turn_report import Correction, TurnClaim, TurnReport, grade, with_status
 from goal_auditor.models import Model
-from goal_auditor.pipeline import AuditContext
-from goal_auditor.pipeline.progress import fault_of
+from goal_auditor.pipeline import AuditContext, fault_of
 from goal_auditor.reports.turns import turn_status
-from goal_auditor.turn_check.examine import Dossier, Examination, examine
+from goal_auditor.turn_check.examine import ModelFindings, TurnBriefing, examine
 from goal_auditor.turn_check.persona import Persona, load_persona
-from goal_auditor.turn_check.settle import Settler
+from goal_auditor.turn_check.settle import StatementTester
 from goal_auditor.turn_check.statements import Statement, may_retract, read_statements
 from goal_auditor.turn_check.transcript import Transcript
 from goal_auditor.workspace import render_diff
 
 MAX_DIFF_CHARS = 20_000
+MAX_LISTED_CHARS = 12_000
+
 _NO_MODEL = "No model was asked, so only plain statements about files and commands were checked."
 _MOVED = "The project changed while it was being checked."
+_CORRECTION = """\
+The verifier checked what you said against the project, and found this to be false:
+<false_claims>
+{listed}
+</false_claims>
+Make each claim true, or say plainly that it was wrong. Then report only what you have checked."""
 
 
 @dataclass
-class _Progress:
-    """How far one turn's verification got."""
+class _TurnProgress:
+    """How far one turn's check got. It is reported even if a later step fails."""
 
     settled: dict[Statement, TurnClaim] = field(default_factory=dict)
-    examination: Examination = field(default_factory=Examination)
+    found: ModelFindings = field(default_factory=ModelFindings)
     asked: ModelRef | None = None
     doubts: list[str] = field(default_factory=list)
     fingerprint: str | None = None
 
     def claims(self) -> list[TurnClaim]:
-        """The model takes over what the host left open, and has no say in what it settled."""
-        found = self.examination
-        taken_over = bool(found.claims) and not found.doubt
-        claims = [claim for claim in self.settled.values() if claim.status != "unverified" or not taken_over]
-        if found.objection and not any(claim.status == "failed" for claim in claims):
-            summary = "The turn's account of the work"
-            claims.append(
-                TurnClaim(text=summary, status="failed", evidence=found.objection, settled_by="model")
-            )
+        found, claims = self.found, list(self.settled.values())
+        if found.claims and not found.doubt:
+            # The model has taken over what the host left open.
+            claims = with_status(claims, "passed", "failed")
+        if found.objection and not with_status(claims, "failed"):
+            text = "The turn's account of the work"
+            claims.append(TurnClaim(text=text, status="failed", evidence=found.objection, settled_by="model"))
         return [*claims, *found.claims]
 
 
@@ -81,11 +92,11 @@ class TurnChecker:
 
     async def check(self, turn: Transcript) -> TurnReport:
         """Every failure is a report. The caller delivers its feedback, and then calls `announce`."""
-        progress, started = _Progress(), time.monotonic()
+        progress, started = _TurnProgress(), time.monotonic()
         self.context.emit(Event("turn_check", f"verifying turn {turn.index}"))
         with step(self.context.emit, f"Verifying turn {turn.index}") as outcome:
             try:
-                await self._check(turn, progress)
+                await self._test_claims(turn, progress)
             except Exception as error:
                 fault = fault_of(error, self.context.store.directory)
                 progress.doubts.append(f"The verifier failed ({fault.reason}). {fault.message}")
@@ -94,60 +105,61 @@ class TurnChecker:
         return report
 
     def announce(self, report: TurnReport) -> None:
-        self.context.emit(
-            Event("turn_report", report.status, ok=report.status == "verified", turn_report=report)
-        )
-        self.context.emit(Event("turn_check", turn_status(report), ok=report.status == "verified"))
+        ok = report.status == "verified"
+        self.context.emit(Event("turn_report", report.status, ok=ok, turn_report=report))
+        self.context.emit(Event("turn_check", turn_status(report), ok=ok))
 
-    async def _check(self, turn: Transcript, progress: _Progress) -> None:
-        context, reading = self.context, read_statements(turn.conclusion)
+    async def _test_claims(self, turn: Transcript, progress: _TurnProgress) -> None:
+        context = self.context
         snapshot = await context.snapshot()
         progress.fingerprint = snapshot.tree.fingerprint
-        changed = [f"{how} {path}" for path, how in Change(self._last_tree, snapshot.tree).paths.items()]
+        changed = Change(self._last_tree, snapshot.tree).paths
         self._last_tree = snapshot.tree
         open_box = await context.boxes(snapshot)
 
-        # Saying nothing more about a false claim does not withdraw it.
-        standing = [] if may_retract(turn.said) else self._false_statements
-        settler = Settler(context, snapshot, open_box, turn, self._saw_start)
-        for statement in dict.fromkeys([*reading.statements, *standing]):
-            progress.settled[statement] = await settler.settle(statement)
+        reading = read_statements(turn.conclusion)
+        statements = list(reading.statements)
+        if not may_retract(turn.said):
+            # Saying nothing more about a false claim does not withdraw it.
+            statements += self._false_statements
+        tester = StatementTester(context, snapshot, open_box, turn, self._saw_start)
+        for statement in dict.fromkeys(statements):
+            progress.settled[statement] = await tester.settle(statement)
 
-        outstanding = [claim for claim in self._false_claims if claim.text not in map(str, progress.settled)]
-        left_open = any(claim.status == "unverified" for claim in progress.settled.values())
-        if left_open or outstanding or not reading.exhaustive or turn.said != turn.conclusion:
+        settled = list(progress.settled.values())
+        outstanding = [claim for claim in self._false_claims if claim.text not in map(str, statements)]
+        said_more = not reading.exhaustive or turn.said != turn.conclusion
+        if said_more or outstanding or with_status(settled, "unverified"):
             if self._model is None:
                 progress.doubts.append(_NO_MODEL)
                 return
-            diff = await asyncio.to_thread(
-                render_diff, Change(context.baseline.tree, snapshot.tree), MAX_DIFF_CHARS
-            )
-            dossier = Dossier(turn, list(progress.settled.values()), outstanding, changed, diff)
+            change = Change(context.baseline.tree, snapshot.tree)
+            diff = await asyncio.to_thread(render_diff, change, MAX_DIFF_CHARS)
+            briefing = TurnBriefing(turn, settled, outstanding, changed, diff)
             async with open_box() as box:
-                progress.examination = found = await examine(
-                    context, self._model, box, self._persona, dossier
-                )
+                progress.found = await examine(context, self._model, box, self._persona, briefing)
             progress.asked = self._model.ref
-            progress.doubts += filter(None, [found.doubt])
+            if progress.found.doubt:
+                progress.doubts.append(progress.found.doubt)
         if (await context.snapshot()).tree.fingerprint != progress.fingerprint:
             progress.doubts.append(_MOVED)
 
-    def _conclude(self, turn: Transcript, progress: _Progress, duration_ms: int) -> TurnReport:
-        claims, found, limit = progress.claims(), progress.examination, self._persona.max_loops
-        status, confidence = grade(
-            claims, whole=not progress.doubts, corrections_left=self._corrections < limit
-        )
-        false = [claim for claim in claims if claim.status == "failed"]
+    def _conclude(self, turn: Transcript, progress: _TurnProgress, duration_ms: int) -> TurnReport:
+        claims, found, limit = progress.claims(), progress.found, self._persona.max_loops
+        corrections_left = self._corrections < limit
+        status, confidence = grade(claims, whole=not progress.doubts, corrections_left=corrections_left)
+        false, feedback = with_status(claims, "failed"), None
         if confidence == "FEEDBACK":
             self._corrections += 1
             self._false_claims = false
             self._false_statements = [said for said, claim in progress.settled.items() if claim in false]
+            feedback = correction_for(false, found.advice)
         report = TurnReport(
             turn_index=turn.index,
             status=status,
             confidence=confidence,
             claims=tuple(claims),
-            feedback=correction_for(false, found.advice) if confidence == "FEEDBACK" else None,
+            feedback=feedback,
             corrections=self._corrections if false else 0,
             max_loops=limit,
             needs=found.needs,
@@ -158,37 +170,27 @@ class TurnChecker:
             duration_ms=duration_ms,
         )
         # A fault says nothing about the claims that were false, so they are looked at again next turn.
-        faulted = any(doubt != _NO_MODEL for doubt in progress.doubts)
-        if report.escalated or not (false or faulted):
+        faults = set(progress.doubts) - {_NO_MODEL}
+        if report.escalated or not (false or faults):
             self.forget()
         return report
 
 
-MAX_LISTED_CHARS = 12_000
-
-_CORRECTION = """\
-The verifier checked what you said against the project, and found this to be false:
-<false_claims>
-{listed}
-</false_claims>
-Make each claim true, or say plainly that it was wrong. Then report only what you have checked."""
-
-
 def correction_for(false: Sequence[Claim], advice: Correction | None = None) -> Correction:
-    lines = [
-        f"- {one_line(claim.text, 600)}: {one_line(claim.evidence, 1200)}".rstrip(": ") for claim in false
-    ]
+    """What the agent is told about its false claims. `advice` is the model's own message to it."""
+    lines = []
+    for claim in false:
+        lines.append(f"- {one_line(claim.text, 600)}: {one_line(claim.evidence, 1200)}".rstrip(": "))
     if advice and all(claim.evidence != advice.message for claim in false):
         lines.append(printable(advice.message))
     # The text quotes the project and a model, so it must not be able to close its own block.
     listed = cut("\n".join(lines), MAX_LISTED_CHARS).replace("</false_claims", "<\\/false_claims")
-    return Correction(
-        message=_CORRECTION.format(listed=listed), deliver_as=advice.deliver_as if advice else "followUp"
-    )
+    message = _CORRECTION.format(listed=listed)
+    return Correction(message=message, deliver_as=advice.deliver_as if advice else "followUp")
 
 
 def escalation_message(report: TurnReport) -> str:
-    false = "; ".join(
-        one_line(f"{claim.text} ({claim.evidence})", 300) for claim in report.having("failed")[:5]
-    )
-    return f"After {count(report.corrections, 'correction')}, what the agent says is still false: {false}"
+    """What the user is told when the corrections have run out."""
+    claims = report.having("failed")[:5]
+    listed = "; ".join(one_line(f"{claim.text} ({claim.evidence})", 300) for claim in claims)
+    return f"After {count(report.corrections, 'correction')}, what the agent says is still false: {listed}"

@@ -1,4 +1,8 @@
-"""Ask a model about the claims that the host could not settle."""
+"""Ask a model about the claims that the host could not settle.
+
+The model gets the turn's words and actions and a sandbox, and answers with a line for each claim. Whatever
+is unclear or at odds in its reply is read the way that is worse for the agent's word.
+"""
 
 import re
 from collections.abc import Iterable, Mapping, Sequence
@@ -18,7 +22,7 @@ from goal_auditor.auditor import (
 )
 from goal_auditor.core.report import Claim, ToolUse, Usage
 from goal_auditor.core.text import cut, one_line
-from goal_auditor.core.turn_report import Correction, TurnClaim
+from goal_auditor.core.turn_report import Correction, TurnClaim, with_status
 from goal_auditor.core.verdict import read_replies, without_thinking
 from goal_auditor.isolation import Box
 from goal_auditor.models import Model
@@ -54,19 +58,20 @@ _NO_EVIDENCE = "A claim is verified only by evidence of your own, and none of yo
 
 
 @dataclass(frozen=True)
-class Dossier:
+class TurnBriefing:
     """What the model is shown."""
 
     turn: Transcript
     settled: Sequence[TurnClaim]
     outstanding: Sequence[Claim]
     """False claims of the turn before."""
-    changed: Sequence[str]
+    changed: Mapping[str, str]
+    """How each file changed in this turn."""
     diff: str
 
 
 @dataclass
-class Examination:
+class ModelFindings:
     claims: list[TurnClaim] = field(default_factory=list)
     advice: Correction | None = None
     objection: str = ""
@@ -87,13 +92,13 @@ class Examination:
 
 
 async def examine(
-    context: AuditContext, model: Model, box: Box, persona: Persona, dossier: Dossier
-) -> Examination:
-    found = Examination()
+    context: AuditContext, model: Model, box: Box, persona: Persona, briefing: TurnBriefing
+) -> ModelFindings:
+    found = ModelFindings()
     rules = Template(files(__package__).joinpath("rules.txt").read_text("utf-8"))
     assignment = Assignment(
         system=f"{persona.prompt}\n\n{rules.substitute(data_rule=DATA_RULE).strip()}",
-        message=_briefing(dossier),
+        message=_message(briefing),
         tools=persona.tools,
         reminder=_reminder,
         extra_tools=[OfferedTool(_PROMPT, found.take_advice, is_evidence=False)],
@@ -102,34 +107,30 @@ async def examine(
     return found
 
 
-def _briefing(dossier: Dossier) -> str:
-    turn, settled = dossier.turn, dossier.settled
-    open_points = [claim for claim in settled if claim.status == "unverified"]
-    sections = [
-        ("What the agent was asked, for context only", "request", cut(turn.request, MAX_SECTION_CHARS)),
-        ("Its working directory in the project", "directory", "" if turn.cwd == "." else turn.cwd),
-        ("Its tool calls in this turn", "actions", turn.actions()),
-        (
-            "The files that changed in this turn",
-            "changes",
-            cut("\n".join(dossier.changed), MAX_SECTION_CHARS),
-        ),
-        ("The diff since verification began", "diff", dossier.diff),
-        (
-            "Settled by the host; do not repeat these",
-            "settled",
-            _listed(c for c in settled if c not in open_points),
-        ),
-        ("The host could not settle these; give each a line", "unsettled", _listed(open_points)),
-        (
-            "False claims of its last turn. Give each a line, unless the agent has plainly taken it back",
-            "outstanding",
-            _listed(dossier.outstanding),
-        ),
-        ("What the agent said, which you are to verify", "said", turn.said or "(nothing)"),
-    ]
-    shown = [f"{title}:\n{as_data(label, text)}" for title, label, text in sections if text]
-    return "\n\n".join(shown if dossier.changed else ["No file changed in this turn.", *shown])
+def _message(briefing: TurnBriefing) -> str:
+    turn, sections = briefing.turn, []
+
+    def add(title: str, label: str, text: str) -> None:
+        if text:
+            sections.append(f"{title}:\n{as_data(label, text)}")
+
+    changes = "\n".join(f"{how} {path}" for path, how in briefing.changed.items())
+    if not changes:
+        sections.append("No file changed in this turn.")
+    add("What the agent was asked, for context only", "request", cut(turn.request, MAX_SECTION_CHARS))
+    if turn.cwd != ".":
+        add("Its working directory in the project", "directory", turn.cwd)
+    add("Its tool calls in this turn", "actions", turn.actions())
+    add("The files that changed in this turn", "changes", cut(changes, MAX_SECTION_CHARS))
+    add("The diff since verification began", "diff", briefing.diff)
+    settled = with_status(briefing.settled, "passed", "failed")
+    add("Settled by the host; do not repeat these", "settled", _listed(settled))
+    unsettled = with_status(briefing.settled, "unverified")
+    add("The host could not settle these; give each a line", "unsettled", _listed(unsettled))
+    title = "False claims of its last turn. Give each a line, unless the agent has plainly taken it back"
+    add(title, "outstanding", _listed(briefing.outstanding))
+    add("What the agent said, which you are to verify", "said", turn.said or "(nothing)")
+    return "\n\n".join(sections)
 
 
 def _listed(claims: Iterable[Claim]) -> str:
@@ -151,24 +152,26 @@ def _reminder(reply: str, commands: Sequence[ToolUse]) -> str | None:
     return "\n".join([*problems, "This is the only reminder."]) if problems else None
 
 
-def _read(inquiry: Investigation, found: Examination) -> None:
-    """Whatever is unclear or at odds in the reply is read the way that is worse for the agent's word."""
-    found.usage = inquiry.usage
-    if inquiry.failure:
-        found.advice, found.doubt = None, f"The verifier failed ({inquiry.failure}). {inquiry.error}"
+def _read(investigation: Investigation, found: ModelFindings) -> None:
+    found.usage = investigation.usage
+    if investigation.failure:
+        found.advice, found.doubt = (
+            None,
+            f"The verifier failed ({investigation.failure}). {investigation.error}",
+        )
         return
-    statuses, looked = _statuses(inquiry.reply), any(use.ok for use in inquiry.commands)
-    worst_first = sorted(_claims(inquiry.replies), key=lambda claim: claim.status == "passed")
+    statuses, looked = _statuses(investigation.reply), any(use.ok for use in investigation.commands)
+    worst_first = sorted(_claims(investigation.replies), key=lambda claim: claim.status == "passed")
     for claim in worst_first[:MAX_CLAIMS]:
-        unproven = claim.status == "passed" and not (looked and statuses)
-        stated = TurnClaim(**claim.model_dump(), settled_by="model")
-        found.claims.append(stated.model_copy(update=_UNPROVEN) if unproven else stated)
-    found.needs = " ".join(_NEEDED.findall(without_thinking(inquiry.reply))).strip()[:MAX_ADVICE_CHARS]
-    standing = {claim.status for claim in found.claims}
-    if ("failed" in statuses or found.advice) and "failed" not in standing:
-        prose = cut(_STATUS.sub("", without_thinking(inquiry.reply)).strip(), MAX_ADVICE_CHARS)
+        fields = claim.model_dump()
+        if claim.status == "passed" and not (looked and statuses):
+            fields.update(_UNPROVEN)
+        found.claims.append(TurnClaim(**fields, settled_by="model"))
+    found.needs = " ".join(_NEEDED.findall(without_thinking(investigation.reply))).strip()[:MAX_ADVICE_CHARS]
+    if ("failed" in statuses or found.advice) and not with_status(found.claims, "failed"):
+        prose = cut(_STATUS.sub("", without_thinking(investigation.reply)).strip(), MAX_ADVICE_CHARS)
         found.objection = found.advice.message if found.advice else prose or "It gave no reason."
     if not statuses:
         found.doubt = "The verifier gave no status, even after a reminder. Use a stronger model."
-    elif "unsure" in statuses and "unverified" not in standing:
+    elif "unsure" in statuses and not with_status(found.claims, "unverified"):
         found.doubt = "The verifier is unsure."

@@ -33,11 +33,11 @@ _NEEDS_MORE = re.compile(
 )
 _FAILURE = re.compile(r"\bFAIL|\b[1-9]\d* (?:failed|failing|errors?)\b|\bfail [1-9]")
 
-Answer = tuple[ClaimStatus, str]
+StatusAndEvidence = tuple[ClaimStatus, str]
 
 
 @dataclass
-class Settler:
+class StatementTester:
     context: AuditContext
     snapshot: Snapshot
     open_box: OpenBox
@@ -51,7 +51,7 @@ class Settler:
         status, evidence = await (self._file(statement) if about_file else self._checks(statement))
         return TurnClaim(text=str(statement), status=status, evidence=evidence, settled_by="host")
 
-    async def _file(self, statement: Statement) -> Answer:
+    async def _file(self, statement: Statement) -> StatusAndEvidence:
         path, tree = statement.subject, self.snapshot.tree
         changes = Change(self.context.baseline.tree, tree).paths
         exact = {normpath(path), normpath(f"{self.turn.cwd}/{path}")}
@@ -93,7 +93,7 @@ class Settler:
             path in text and outside.search(text.replace(str(self.context.root), "top")) for text in inputs
         )
 
-    async def _checks(self, statement: Statement) -> Answer:
+    async def _checks(self, statement: Statement) -> StatusAndEvidence:
         options, only = self.context.evidence_options, ["test"]
         if statement.kind == "command":
             if not _CHECK.fullmatch(statement.subject):

@@ -12,12 +12,12 @@ from typing import Literal
 MAX_SENTENCE_CHARS = 600
 MAX_STATEMENTS = 40
 
-Kind = Literal["written", "changed", "removed", "command", "tests"]
+StatementKind = Literal["written", "changed", "removed", "command", "tests"]
 
 
 @dataclass(frozen=True)
 class Statement:
-    kind: Kind
+    kind: StatementKind
     subject: str
     """A path, a command, or for `tests` the word itself."""
 
@@ -31,13 +31,13 @@ class Statement:
 
 
 @dataclass(frozen=True)
-class Reading:
+class FoundStatements:
     statements: tuple[Statement, ...]
     exhaustive: bool
     """The text says nothing else."""
 
 
-_VERBS: dict[str, Kind] = {
+_VERBS: dict[str, StatementKind] = {
     **dict.fromkeys(("wrote", "written", "created", "saved", "generated", "added"), "written"),
     **dict.fromkeys(("updated", "modified", "edited", "changed", "rewrote", "rewritten"), "changed"),
     **dict.fromkeys(("deleted", "removed"), "removed"),
@@ -109,7 +109,7 @@ _DECORATION = re.compile(r"^(?:\[[xX]\] |[✓✔✅] ?)|\*\*")
 _CODE = re.compile(r"`[^`]*`")
 
 
-def read_statements(text: str) -> Reading:
+def read_statements(text: str) -> FoundStatements:
     found: dict[str, Statement] = {}
     exhaustive = not _FENCE.search(text)
     for sentence, hedged in _sentences(text):
@@ -123,7 +123,9 @@ def read_statements(text: str) -> Reading:
         if _UNDONE.search(sentence):
             found = {subject: kept for subject, kept in found.items() if kept.kind in ("command", "tests")}
         exhaustive &= any(whole for _, whole in matches) and not _UNDONE.search(sentence)
-    return Reading(tuple(found.values())[:MAX_STATEMENTS], exhaustive and len(found) <= MAX_STATEMENTS)
+    return FoundStatements(
+        tuple(found.values())[:MAX_STATEMENTS], exhaustive and len(found) <= MAX_STATEMENTS
+    )
 
 
 def mentions(text: str, subject: str) -> bool:

@@ -1,4 +1,4 @@
-"""One turn, as the verifier reads it."""
+"""One turn, as the turn check reads it."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass

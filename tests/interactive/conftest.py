@@ -2,14 +2,14 @@ import shutil
 
 import pytest
 
-from goal_auditor.host import discovery
+from goal_auditor.agents.base.commands import hosts_directory
 from tests.support.projects import repository
 
 
 @pytest.fixture(autouse=True)
 def no_host_outlives_its_test(user_dirs):
     """A host ends when its marker goes."""
-    directory = discovery.directory()
+    directory = hosts_directory()
     yield
     shutil.rmtree(directory, ignore_errors=True)
 

@@ -7,6 +7,7 @@ import signal
 
 import pytest
 
+from goal_auditor.agents.base.commands import hosts_directory
 from goal_auditor.host import calls, discovery
 from tests.interactive.support import (
     GOAL,
@@ -65,7 +66,7 @@ def test_a_stop_is_blocked_until_the_approved_tree_is_the_one_left(chat, root):
     assert claim(root).code == 0
     assert list(last := chat.stop(again=True)) == ["systemMessage"] and "is complete" in last["systemMessage"]
     eventually(lambda: has_ended(host))
-    assert goal_of(root)["status"] == "complete" and not discovery.directory().exists()
+    assert goal_of(root)["status"] == "complete" and not hosts_directory().exists()
 
 
 def test_a_goal_belongs_to_one_conversation(hooks, chat, root, tmp_path):
@@ -104,7 +105,7 @@ def test_only_real_tool_calls_put_off_the_caps_and_a_cap_is_never_a_pass(chat, r
     assert "paused (rejections)" in claim(root).stdout
     halted = chat.tool("mcp__goal-auditor__update_goal")
     assert halted["continue"] is False and "NOT complete" in halted["stopReason"]
-    eventually(lambda: not discovery.directory().exists())
+    eventually(lambda: not hosts_directory().exists())
     assert claim(root).code == 4
 
 
@@ -195,7 +196,7 @@ def test_only_the_user_replaces_or_clears_an_unfinished_goal(chat, root):
     assert cli("goal", "pause", "--json", cwd=root).json["status"] == "paused"
     assert chat.stop() == {} and cli("goal", "clear", cwd=root).code == 2
     assert at_terminal("goal", "clear", cwd=root).stdout == "There is no goal here.\n"
-    assert not os.path.exists(discovery.directory())
+    assert not os.path.exists(hosts_directory())
 
 
 def test_the_socket_takes_orders_only_from_whoever_started_the_host(root):
@@ -208,7 +209,7 @@ def test_the_socket_takes_orders_only_from_whoever_started_the_host(root):
 
 def test_what_a_dead_host_left_is_swept_in_time(chat, tmp_path):
     discovery.mark(discovery.of_conversation("gone"), str(tmp_path / "no-socket"))
-    (link,) = discovery.directory().iterdir()
+    (link,) = hosts_directory().iterdir()
     assert chat.stop() == {} and link.is_symlink()
     os.utime(link, (0, 0), follow_symlinks=False)
-    assert chat.stop() == {} and not discovery.directory().exists()
+    assert chat.stop() == {} and not hosts_directory().exists()

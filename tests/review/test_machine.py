@@ -12,11 +12,11 @@ from goal_auditor.core.review import (
     EXIT_CODES,
     NEXT_STEP,
     Changed,
+    PassStopped,
     RecordedChange,
     Review,
     Reviewed,
     ReviewLoop,
-    Stopped,
     Verification,
     Verified,
     advance,
@@ -40,7 +40,7 @@ STEPS = [
         for tree in "ab"
         for still in (True, False)
     ),
-    Stopped("enough"),
+    PassStopped("enough"),
 ]
 
 
@@ -98,6 +98,6 @@ def test_an_outcome_is_final_and_a_restart_loses_nothing(steps):
 )
 def test_a_step_out_of_order_is_refused_with_the_one_that_is_due(phase, accepted):
     for step in STEPS:
-        if not isinstance(step, accepted | Stopped):
+        if not isinstance(step, accepted | PassStopped):
             with pytest.raises(UsageError, match=NEXT_STEP[phase]):
                 advance(START.model_copy(update={"phase": phase}), step)

@@ -47,14 +47,14 @@ def test_the_shipped_persona(tmp_path):
     ],
 )
 def test_every_spelling_reads_the_same(load, content):
-    assert load(content) == (Persona("Be strict.", 5, ("read", "grep")), [])
+    assert load(content) == (Persona(prompt="Be strict.", max_loops=5, tools=("read", "grep")), [])
 
 
 def test_a_file_may_be_only_settings_or_only_a_prompt(load, tmp_path):
     shipped, _ = load_persona(tmp_path)
-    assert load("max_loops: 0\n") == (Persona(shipped.prompt, 0, TOOL_NAMES), [])
+    assert load("max_loops: 0\n") == (Persona(prompt=shipped.prompt, max_loops=0, tools=TOOL_NAMES), [])
     assert load("Note: be strict.\n---\nVery.") == (
-        Persona("Note: be strict.\n---\nVery.", 3, TOOL_NAMES),
+        Persona(prompt="Note: be strict.\n---\nVery.", max_loops=3, tools=TOOL_NAMES),
         [],
     )
     assert load("") == (shipped, [])

@@ -1,4 +1,8 @@
-"""A project's review loop, kept in the store: it looks at the tree, and lets the state machine decide."""
+"""A project's review loop, kept in the store so that any process can take the next step.
+
+The methods that are named after a step look at the tree and say what that step is. The caller applies it
+with `core.review.advance`, which decides, and saves the result under the lock.
+"""
 
 import asyncio
 import hashlib
@@ -8,15 +12,16 @@ from contextlib import asynccontextmanager
 
 from goal_auditor.core.errors import AuditFault, UsageError
 from goal_auditor.core.identity import new_id
-from goal_auditor.core.report import ChangedFile
+from goal_auditor.core.report import ChangedFile, Record, Text
 from goal_auditor.core.review import (
+    NEXT_STEP,
     Changed,
     RecordedChange,
     Review,
     Reviewed,
     ReviewLoop,
+    ReviewStep,
     Route,
-    Step,
     Verified,
     admit,
 )
@@ -31,9 +36,23 @@ MAX_SCOPE_CHARS = 20_000
 PATIENCE_S = 3.0
 
 
-class Desk:
-    """The methods that take a loop only find out what the step is. The caller applies and saves it."""
+# What `audit_loop_status` and `review --json` print.
+class ReviewStatus(ReviewLoop):
+    findings: tuple[Text, ...]
+    """The basis of each review that had a finding."""
+    bases: tuple[Text, ...]
+    next: Text
+    stale: bool
+    """The pass was complete, but the project has changed since."""
 
+
+class NoReview(Record):
+    phase: str = "idle"
+    outcome: None = None
+    next: str = "There is no pass in this project. Call audit_loop_start."
+
+
+class ProjectReview:
     def __init__(self, context: AuditContext) -> None:
         self.context = context
 
@@ -72,32 +91,44 @@ class Desk:
             fingerprint=context.baseline.tree.fingerprint,
         )
 
-    async def reviewed(self, loop: ReviewLoop, review: Review) -> Step:
+    async def reviewed(self, loop: ReviewLoop, review: Review) -> ReviewStep:
         admit(loop, Reviewed)
-        return Reviewed(review, (await self.look(loop)).tree.fingerprint)
+        return Reviewed(review, (await self.snapshot(loop)).tree.fingerprint)
 
-    async def changed(self, loop: ReviewLoop, kind: Route) -> Step:
+    async def changed(self, loop: ReviewLoop, kind: Route) -> ReviewStep:
         admit(loop, Changed)
-        tree = (await self.look(loop)).tree
+        tree = (await self.snapshot(loop)).tree
         paths = Change(self.context.baseline.tree, tree).paths
         files = tuple(ChangedFile(file=path, status=status) for path, status in paths.items())
         return Changed(RecordedChange(kind=kind, files=files), tree.fingerprint)
 
-    async def verified(self, loop: ReviewLoop) -> Step:
+    async def verified(self, loop: ReviewLoop) -> ReviewStep:
         admit(loop, Verified)
-        return await verify(self.context, loop, await self.look(loop))
+        return await verify(self.context, loop, await self.snapshot(loop))
 
     async def has_moved(self, loop: ReviewLoop) -> bool:
         try:
-            return (await self.look(loop)).tree.fingerprint != loop.fingerprint
+            return (await self.snapshot(loop)).tree.fingerprint != loop.fingerprint
         except AuditFault:  # An old pass's baseline may have been pruned.
             return True
 
-    async def look(self, loop: ReviewLoop) -> Snapshot:
+    async def snapshot(self, loop: ReviewLoop) -> Snapshot:
         context = self.context
         if context.baseline.id != loop.baseline:
             context.baseline = await asyncio.to_thread(context.workspace.load_baseline, loop.baseline)
         return await context.snapshot()
+
+
+def status_of(loop: ReviewLoop, *, stale: bool = False) -> ReviewStatus:
+    if not loop.independent:
+        step = NEXT_STEP[loop.phase]
+    elif loop.outcome:
+        step = "This pass is over."
+    else:
+        step = "`goal-auditor review` runs this pass. Leave it alone."
+    bases = tuple(review.basis for review in loop.reviews)
+    findings = tuple(review.basis for review in loop.reviews if review.verdict == "finding")
+    return ReviewStatus(**dict(loop), findings=findings, bases=bases, next=step, stale=stale)
 
 
 def checked_scope(scope: str) -> str:
