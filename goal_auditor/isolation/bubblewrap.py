@@ -15,13 +15,13 @@ from goal_auditor.core.errors import SandboxError
 from goal_auditor.core.events import Emit
 from goal_auditor.isolation import cgroups
 from goal_auditor.isolation.assets import script
-from goal_auditor.isolation.gocache import with_go_cache
-from goal_auditor.isolation.hostpaths import SYSTEM_PATH, SYSTEM_ROOTS, read_small, suits_overlay
 from goal_auditor.isolation.protocol import Box, Project, SandboxOptions
 from goal_auditor.isolation.runner import LayerError, Runner, Stopped
 from goal_auditor.isolation.seccomp import keyring_filter
-from goal_auditor.isolation.toolchains import Toolchains
-from goal_auditor.isolation.view import View, host_view, layers, shown
+from goal_auditor.isolation.toolchains import SYSTEM_PATH, SYSTEM_ROOTS, HostPrograms
+from goal_auditor.isolation.view import fill_home, host_view, layers, shown, suits_overlay, warm_up
+from goal_auditor.languages.toolchain import HostView
+from goal_auditor.system.files import read_following_links
 from goal_auditor.system.paths import find_program, real, search_path
 
 _CAP_SYS_ADMIN = 21
@@ -71,7 +71,7 @@ def _forbids_nesting(bwrap: Path) -> bool:
 class Bubblewrap:
     name = "bubblewrap"
 
-    def __init__(self, options: SandboxOptions, programs: Programs, tools: Toolchains, emit: Emit) -> None:
+    def __init__(self, options: SandboxOptions, programs: Programs, tools: HostPrograms, emit: Emit) -> None:
         self._options, self._programs, self._tools, self._emit = options, programs, tools, emit
 
     async def probe(self, project: Project) -> None:
@@ -84,7 +84,7 @@ class Bubblewrap:
     async def open(self, project: Project) -> AsyncIterator[Box]:
         project = shown(project, self._options)
         view = await asyncio.to_thread(host_view, project, self._options, self._tools)
-        view = await with_go_cache(view, project.root, self._emit)
+        await warm_up(view, project.root, self._emit)
         async with AsyncExitStack() as stack:
             box = None
             if all(map(suits_overlay, layers(project))):
@@ -93,7 +93,7 @@ class Bubblewrap:
             yield box or await stack.enter_async_context(self._start(project, view, "copy"))
 
     @asynccontextmanager
-    async def _start(self, project: Project, view: View, method: str) -> AsyncIterator[Runner]:
+    async def _start(self, project: Project, view: HostView, method: str) -> AsyncIterator[Runner]:
         async with self._limits() as groups:
             with _readable(keyring_filter()) as seccomp:
                 process = await self._launch(project, view, method, groups, seccomp)
@@ -105,11 +105,11 @@ class Bubblewrap:
                     fix = " Raise the disk limit." if "No space left" in error.last_words else ""
                     raise LayerError(f"bubblewrap could not make a box: {error.last_words}.{fix}") from error
                 await runner.hide(project)
-                await view.furnish(runner)
+                await fill_home(runner, view)
                 yield runner
 
     async def _launch(
-        self, project: Project, view: View, method: str, groups: list[Path], seccomp: int
+        self, project: Project, view: HostView, method: str, groups: list[Path], seccomp: int
     ) -> Process:
         """Each program in the command line becomes the next."""
         programs, privileged = self._programs, _may_mount()
@@ -159,12 +159,12 @@ class Bubblewrap:
 
 
 def _may_mount() -> bool:
-    capabilities = read_small(Path("/proc/self/status")).partition("CapEff:")[2].split()
-    mapping = read_small(Path("/proc/self/uid_map")).split()
+    capabilities = read_following_links(Path("/proc/self/status")).partition("CapEff:")[2].split()
+    mapping = read_following_links(Path("/proc/self/uid_map")).split()
     return mapping == ["0", "0", "4294967295"] and bool(int(capabilities[0], 16) >> _CAP_SYS_ADMIN & 1)
 
 
-def _arguments(project: Project, view: View) -> list[str]:
+def _arguments(project: Project, view: HostView) -> list[str]:
     words = ["--unshare-all", "--unshare-user", "--cap-drop", "ALL"]
     words += ["--die-with-parent", "--new-session", "--as-pid-1", "--hostname", "localhost"]
     words += ["--uid", str(os.getuid()), "--gid", str(os.getgid()), "--chdir", "/"]

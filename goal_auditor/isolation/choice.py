@@ -11,10 +11,10 @@ from pathlib import Path
 from goal_auditor.core.errors import SandboxError
 from goal_auditor.core.events import Emit, Event
 from goal_auditor.isolation.bubblewrap import Bubblewrap, find_programs
-from goal_auditor.isolation.hostpaths import read_small
 from goal_auditor.isolation.protocol import Project, Sandbox, SandboxOptions
 from goal_auditor.isolation.runner import LayerError
-from goal_auditor.isolation.toolchains import user_toolchains
+from goal_auditor.isolation.toolchains import user_programs
+from goal_auditor.system.files import read_following_links
 
 # Kernel settings that forbid user namespaces, the value that does so, and how to lift it.
 _RESTRICTIONS = [
@@ -87,7 +87,7 @@ async def start_bubblewrap(options: SandboxOptions, root: Path, emit: Emit) -> S
         raise SandboxError(
             "This bubblewrap is too old for --untrusted. Install version 0.8 or later, or use Docker."
         )
-    tools = await asyncio.to_thread(user_toolchains, root, options.untrusted)
+    tools = await asyncio.to_thread(user_programs, root, options.untrusted)
     sandbox = Bubblewrap(options, programs, tools, emit)
     try:
         await sandbox.probe(Project(root))
@@ -98,7 +98,7 @@ async def start_bubblewrap(options: SandboxOptions, root: Path, emit: Emit) -> S
 
 def namespace_fix(settings: Path = Path("/proc/sys")) -> str:
     for name, forbidding, fix in _RESTRICTIONS:
-        if read_small(settings / name).strip() == forbidding:
+        if read_following_links(settings / name).strip() == forbidding:
             return fix
     return "Allow this user to make user and mount namespaces, which most containers forbid, or use Docker."
 
@@ -133,7 +133,7 @@ async def start_docker(options: SandboxOptions, root: Path, emit: Emit, *, fetch
         fix = f"docker pull {name}" if options.image else "goal-auditor image build"
         raise ImageMissing(f"The image {name} is missing. Run `{fix}`.")
     sandbox = Docker(
-        options, engine, image, await asyncio.to_thread(user_toolchains, root, options.untrusted), emit
+        options, engine, image, await asyncio.to_thread(user_programs, root, options.untrusted), emit
     )
     await sandbox.probe(Project(root))
     return sandbox

@@ -10,6 +10,7 @@ from collections.abc import Iterable, Iterator, Sequence
 
 from goal_auditor.core.errors import SandboxError
 from goal_auditor.core.tree import Content, Edits
+from goal_auditor.languages import bytecode_directories
 
 _PATHS_PER_PROCESS = 200
 _BYTES_PER_WRITE = 256 * 1024
@@ -62,8 +63,9 @@ def _lines(edits: dict[_Place, Content | None]) -> Iterator[bytes]:
     directories = sorted({parent for place in written for parent in _parents(place)})
     if clash := next((place for place in directories if place in written), None):
         raise SandboxError(f"Cannot write {posixpath.join(*clash)!r} as both a file and a directory.")
-    # Python trusts bytecode whose source has the same size and the same second of change.
-    bytecode = {(*place[:-1], "__pycache__") for place in edits if place[-1].endswith(".py")}
+    bytecode: set[_Place] = set()
+    for suffix, name in bytecode_directories().items():
+        bytecode.update((*place[:-1], name) for place in edits if place[-1].endswith(suffix))
 
     for place in directories:
         yield b"way %b; unlock %b" % (_word(place), _word(place))

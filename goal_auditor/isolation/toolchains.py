@@ -1,206 +1,241 @@
-"""Finds the user's interpreters and compilers, without running anything from the project."""
+"""Finds the user's interpreters and compilers, and the least that a box must see for them to run.
+
+The user's PATH is read in order. A directory of the system, of the Nix store or of an installation
+goes on the box's PATH as it is. Of any other directory, such as `~/bin`, only the programs that a
+language names are shown, as links. Of an installation, only the parts that hold programs are
+mounted. A version manager's shims are replaced by the directories that they stand for.
+
+Nothing from the project is run. The project does write pointers, though, such as the interpreter
+that an environment was made from, so each must prove to lead to an installation before it is followed.
+"""
 
 import os
-import subprocess
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from goal_auditor.isolation.hostpaths import hops, is_system, prefix_parts, read_small
-from goal_auditor.isolation.virtualenvs import managed_environment
-from goal_auditor.system.paths import find_program, is_inside, real, search_path
+from goal_auditor.languages import toolchains
+from goal_auditor.system.files import read_following_links
+from goal_auditor.system.paths import find_program, is_inside, link_chain, real, search_path
 
-VIRTUALENVS = (".venv", "venv", "env")
+SYSTEM_PATH = ("/usr/local/sbin", "/usr/local/bin", "/usr/sbin", "/usr/bin", "/sbin", "/bin")
+SYSTEM_ROOTS = tuple(Path("/", name) for name in ("bin", "sbin", "lib", "lib32", "lib64", "libx32"))
 
-_PROGRAMS = (
-    *("python3", "python", "pytest", "ruff", "mypy", "flake8", "uv"),
-    *("node", "npm", "npx", "pnpm", "yarn", "bun", "tsc"),
-    *("go", "gofmt", "cargo", "rustc"),
-    *("make", "cc", "git", "rg", "bash", "env"),
+_COMMON_PROGRAMS = ("make", "cc", "git", "rg", "bash", "env")
+# Of an installation prefix, what holds programs. `etc`, `var` and dot files may hold credentials.
+_PREFIX_PARTS = (
+    *("bin", "sbin", "lib", "lib32", "lib64", "libexec", "include", "share"),
+    *("pyvenv.cfg", "ssl/cacert.pem", "ssl/openssl.cnf"),
 )
-# How to ask a version manager's shim for the directory of the real program.
-_QUESTIONS = {
-    "python3": (["-I", "-c", "import sys; print(sys.executable)"], ".."),
-    "node": (["-p", "process.execPath"], ".."),
-    "go": (["env", "GOROOT"], "bin"),
-    "rustc": (["--print", "sysroot"], "bin"),
-}
-# One of these beside `bin` marks a directory as a toolchain rather than someone's own files.
-_MARKS = ("pyvenv.cfg", "conda-meta", "lib/python3*/os.py", "lib/pypy3*", "lib/node_modules", "lib/rustlib")
+_SYSTEM_CONFIG = (
+    "alternatives",
+    "crypto-policies",
+    "fonts",
+    "group",
+    "java*",
+    "ld.so.*",
+    "mime.types",
+    "nsswitch.conf",
+    "os-release",
+    "passwd",
+    "protocols",
+    "services",
+    "ssl/certs",
+    "ssl/openssl.cnf",
+)
 _NIX_STORE = Path("/nix/store")
 
 
 @dataclass
-class Toolchains:
+class HostPrograms:
     mounts: list[Path] = field(default_factory=list)
     path: list[Path] = field(default_factory=list)
     links: dict[str, Path] = field(default_factory=dict)
     """Programs from directories such as `~/bin`, of which nothing else is shown."""
 
 
-def user_toolchains(root: Path, untrusted: bool) -> Toolchains:
-    """What the user's PATH offers, in its order, after the virtualenv that their tools keep for the project."""
+def system_mounts() -> list[Path]:
+    """The distribution's programs and libraries, and the configuration that they cannot do without."""
+    patterns = list(_SYSTEM_CONFIG)
+    for toolchain in toolchains():
+        patterns += toolchain.system_config
+    mounts = [*_prefix_parts(Path("/usr")), *_prefix_parts(Path("/usr/local"))]
+    for pattern in patterns:
+        mounts += filter(os.path.exists, Path("/etc").glob(pattern))
+    return mounts
+
+
+def is_system(path: Path) -> bool:
+    return path.is_relative_to("/usr") or any(path.is_relative_to(root) for root in SYSTEM_ROOTS)
+
+
+def user_programs(root: Path, untrusted: bool) -> HostPrograms:
+    """What the user's PATH offers, in its order, after the environments that their tools keep for the project."""
+    names = list(_COMMON_PROGRAMS)
     directories = []
+    for toolchain in toolchains():
+        names += toolchain.programs
+        if not untrusted and (managed := toolchain.managed_environment(root)):
+            directories.append(managed / "bin")
     for entry in filter(os.path.isdir, search_path(root)):
         directories += _behind_shims(entry, root, untrusted)
-    if not untrusted and (managed := managed_environment(root)):
-        directories.insert(0, managed / "bin")
-    tools = Toolchains()
+
+    found = HostPrograms()
     for directory in directories:
         if real(directory).is_relative_to(_NIX_STORE):
-            tools.mounts.append(_NIX_STORE)
-            tools.path.append(real(directory))
-        elif (is_system(directory) and directory.parent.name in ("", "usr", "local")) or (
-            _is_toolchain(directory.parent)
-            and any(find_program(name, root, [directory]) for name in _PROGRAMS)
+            found.mounts.append(_NIX_STORE)
+            found.path.append(real(directory))
+        elif _is_system_bin(directory):
+            found.path.append(directory)
+        elif _is_installation(directory.parent) and any(
+            find_program(name, root, [directory]) for name in names
         ):
-            tools.path.append(directory)
-            tools.mounts += _installation(directory / "python3")
-    for name in _PROGRAMS:
+            found.mounts += _installation_mounts(directory.parent)
+            found.path.append(directory)
+    for name in names:
         if program := find_program(name, root, directories):
-            shown = program.parent in tools.path
-            chain = [hop for hop in hops(program) if shown or _is_shown_whole(hop)] or [real(program)]
-            tools.mounts += [mount for hop in chain for mount in _installation(hop)]
-            if not shown:
-                tools.links[name] = chain[0]
-    for interpreter in [found for directory in tools.path for found in directory.glob("python3")]:
-        tools.mounts += [mount for hop in hops(interpreter) for mount in _installation(hop)]
-        tools.mounts += _base_interpreter(interpreter.parent.parent)
-    return tools
-
-
-def project_environments(root: Path) -> list[Path]:
-    """The project's virtualenvs: an activated one first."""
-    activated = [Path(entry).parent for entry in os.get_exec_path() if Path(entry).is_relative_to(root)]
-    candidates = dict.fromkeys([*activated, *(root / name for name in VIRTUALENVS)])
-    return [venv for venv in candidates if os.path.isfile(venv / "pyvenv.cfg")]
+            _add_program(found, program)
+    for directory in found.path:
+        found.mounts += _interpreter_mounts(directory)
+    return found
 
 
 def project_mounts(root: Path) -> list[Path]:
-    """What the project's virtualenvs and `node_modules` point at.
-
-    The project wrote those pointers, so each must prove to lead to what it claims.
-    """
+    """What the project's environments and installed packages point at."""
     mounts = []
-    packages = [
-        config.parent for pattern in ("*", "*/*") for config in root.glob(f"{pattern}/.venv/pyvenv.cfg")
-    ]
-    for venv in [*project_environments(root), *packages]:
-        if not is_inside(real(venv), root):
-            mounts += [part for hop in hops(venv) if _is_toolchain(hop) for part in prefix_parts(hop)]
-        mounts += _base_interpreter(venv)
-    if real(root / "node_modules").name == "node_modules":
-        mounts += [hop for hop in hops(root / "node_modules") if os.path.isdir(hop)]
-    # A toolchain faked inside the project, under whatever name, could link to any file of the user's.
+    for toolchain in toolchains():
+        for environment in toolchain.project_environments(root):
+            if not is_inside(real(environment), root):
+                for prefix in filter(_is_installation, link_chain(environment)):
+                    mounts += _prefix_parts(prefix)
+            mounts += _base_mounts(environment)
+        packages = toolchain.packages_directory
+        if packages and real(root / packages).name == packages:
+            mounts += filter(os.path.isdir, link_chain(root / packages))
+    # An installation faked inside the project, under whatever name, could link to any file of the user's.
     return [mount for mount in mounts if not is_inside(mount.parent, root) and "proc" not in mount.parts[:2]]
 
 
-def _base_interpreter(venv: Path) -> Iterator[Path]:
-    settings = (line.partition("=") for line in read_small(venv / "pyvenv.cfg").splitlines())
-    homes = [Path(value.strip()) for key, _, value in settings if key.strip() == "home" and "\0" not in value]
-    if not homes:
-        return
-    for hop in [*hops(venv / "bin" / "python"), Path(os.path.normpath(homes[0] / "python3"))]:
-        if not hop.is_absolute():
-            continue
-        if hop.is_relative_to(_NIX_STORE) or _is_toolchain(hop.parent.parent):
-            yield from _installation(hop)
-        elif hop.parent in search_path(None) and _is_toolchain(real(hop).parent.parent):
-            # Such as ~/.local/bin/python3.12: the link itself must be there for the chain to hold.
-            yield hop.parent
+def _add_program(found: HostPrograms, program: Path) -> None:
+    chain = list(link_chain(program))
+    if program.parent not in found.path:
+        # A link in someone's own directory is skipped, since that directory is not shown.
+        chain = [hop for hop in chain if not os.path.islink(hop) or _is_installation(hop.parent.parent)]
+        chain = chain or [real(program)]
+        found.links[program.name] = chain[0]
+    for hop in chain:
+        found.mounts += _program_mounts(hop)
 
 
-def _is_toolchain(prefix: Path) -> bool:
-    if real(prefix) in (*real(Path.home()).parents, real(Path.home()), real(Path.home() / ".local")):
+def _interpreter_mounts(directory: Path) -> Iterator[Path]:
+    for toolchain in toolchains():
+        for name in toolchain.interpreters:
+            if os.path.exists(directory / name):
+                for hop in link_chain(directory / name):
+                    yield from _program_mounts(hop)
+                yield from _base_mounts(directory.parent)
+
+
+def _base_mounts(environment: Path) -> Iterator[Path]:
+    """The installation that an environment was made from."""
+    for toolchain in toolchains():
+        for program in filter(Path.is_absolute, toolchain.base_programs(environment)):
+            if program.is_relative_to(_NIX_STORE) or _is_installation(program.parent.parent):
+                yield from _program_mounts(program)
+            elif program.parent in search_path(None) and _is_installation(real(program).parent.parent):
+                # A link such as those in ~/.local/bin must itself be there for the chain to hold.
+                yield program.parent
+
+
+def _program_mounts(program: Path) -> list[Path]:
+    """The least that must be mounted for a program to run."""
+    if program.is_relative_to(_NIX_STORE):
+        return [_NIX_STORE]
+    if _is_system_bin(program.parent):
+        return []
+    if _is_installation(program.parent.parent):
+        return _installation_mounts(program.parent.parent)
+    packages = {toolchain.packages_directory for toolchain in toolchains()}
+    for parent in reversed(program.parents):
+        if parent.name in packages:
+            return [parent]
+    if not os.path.isfile(program):
+        return []
+    first_line = read_following_links(program).partition("\n")[0]
+    if first_line.startswith("#!/"):
+        prefix = Path(first_line.removeprefix("#!").split()[0]).parent.parent
+        if _is_installation(prefix):
+            return [program, *_prefix_parts(prefix), *_base_mounts(prefix)]
+    return [program]
+
+
+def _installation_mounts(prefix: Path) -> list[Path]:
+    if any(toolchain.is_self_contained(prefix) for toolchain in toolchains()):
+        return [prefix, real(prefix)]
+    mounts = [*_prefix_parts(prefix), *_prefix_parts(real(prefix))]
+    for parent in real(prefix).parents:
+        # A Homebrew formula's libraries are other formulae.
+        if parent.name == "Cellar":
+            mounts += filter(
+                os.path.isdir, [parent.parent / name for name in ("Cellar", "opt", "lib", "bin")]
+            )
+    return mounts
+
+
+def _prefix_parts(prefix: Path) -> list[Path]:
+    parts = [*(prefix / name for name in _PREFIX_PARTS), *prefix.glob("*-linux-*")]
+    return [part for part in parts if os.path.exists(part)]
+
+
+def _is_system_bin(directory: Path) -> bool:
+    return is_system(directory) and directory.parent.name in ("", "usr", "local")
+
+
+def _is_installation(prefix: Path) -> bool:
+    home = Path.home()
+    if real(prefix) in (*real(home).parents, real(home), real(home / ".local")):
         return False
+    markers = ["conda-meta"]
+    for toolchain in toolchains():
+        if toolchain.is_self_contained(prefix):
+            return True
+        markers += toolchain.installation_markers
     try:
-        return _is_goroot(prefix) or any(next(prefix.glob(mark), None) for mark in _MARKS)
+        return any(any(prefix.glob(marker)) for marker in markers)
     except OSError:
         return False
 
 
-def _is_goroot(prefix: Path) -> bool:
-    return os.path.isdir(prefix / "pkg" / "tool") and os.path.isdir(prefix / "src" / "runtime")
-
-
-def _is_shown_whole(program: Path) -> bool:
-    return not os.path.islink(program) or _is_toolchain(program.parent.parent)
-
-
-def _installation(program: Path) -> list[Path]:
-    """The least that must be mounted for a program to run."""
-    prefix = program.parent.parent
-    if program.is_relative_to(_NIX_STORE):
-        return [_NIX_STORE]
-    if is_system(program) and prefix.name in ("", "usr", "local"):
-        return []
-    if _is_goroot(prefix):
-        return [prefix, real(prefix)]
-    if _is_toolchain(prefix):
-        return [*prefix_parts(prefix), *prefix_parts(real(prefix)), *_homebrew(prefix)]
-    if packages := [parent for parent in program.parents if parent.name == "node_modules"]:
-        return [packages[-1]]
-    return [program, *_script_interpreter(program)] if os.path.isfile(program) else []
-
-
-def _homebrew(prefix: Path) -> list[Path]:
-    """A formula's libraries are other formulae."""
-    tops = [parent.parent for parent in real(prefix).parents if parent.name == "Cellar"]
-    return [top / name for top in tops for name in ("Cellar", "opt", "lib", "bin") if (top / name).is_dir()]
-
-
-def _script_interpreter(program: Path) -> list[Path]:
-    first_line = read_small(program).partition("\n")[0]
-    words = first_line.removeprefix("#!").split()
-    if not first_line.startswith("#!/") or not _is_toolchain(prefix := Path(words[0]).parent.parent):
-        return []
-    return [*prefix_parts(prefix), *_base_interpreter(prefix)]
-
-
 def _behind_shims(directory: Path, root: Path, untrusted: bool) -> list[Path]:
     """The directories that a PATH entry stands for. Shims need their manager, which is not shown."""
-    if directory.name == "shims" and (directory.parent / "versions").is_dir():
-        return _chosen_versions(directory.parent, None if untrusted else root)
-    if directory.name == "shims" or (directory / "volta-shim").exists():
-        return _ask(directory, list(_QUESTIONS), root)
-    if (directory / "rustup").exists():
-        return [*_ask(directory, ["rustc"], root), directory]
+    if directory.name == "shims":
+        if (directory.parent / "versions").is_dir():
+            return _chosen_versions(directory.parent, None if untrusted else root)
+        found = []
+        for toolchain in toolchains():
+            found += toolchain.behind_shims(directory, root)
+        return found
+    for toolchain in toolchains():
+        if toolchain.shim_marker and os.path.exists(directory / toolchain.shim_marker):
+            return toolchain.behind_shims(directory, root)
     return [directory]
 
 
 def _chosen_versions(manager: Path, root: Path | None) -> list[Path]:
-    """pyenv, nodenv and goenv. Reading their files is far quicker than asking them.
+    """For a manager that keeps its choice in files, reading them is far quicker than asking it.
 
     The project at `root` may choose, but only among the versions that are installed.
     """
     name = manager.name.lstrip(".")
-    local = {"pyenv": ".python-version", "nodenv": ".node-version", "goenv": ".go-version"}.get(name)
+    wishes = os.environ.get(f"{name.upper()}_VERSION", "").split(":")
+    for toolchain in toolchains():
+        if root and name in toolchain.version_files:
+            wishes += read_following_links(root / toolchain.version_files[name]).split()
+    wishes += read_following_links(manager / "version").split()
     installed = sorted(os.listdir(manager / "versions"), key=lambda version: (len(version), version))
-    wanted = [
-        *os.environ.get(f"{name.upper()}_VERSION", "").split(":"),
-        *(read_small(root / local).split() if root and local else ()),
-        *read_small(manager / "version").split(),
-    ]
-    matches = ([v for v in installed if v == wish or v.startswith(f"{wish}.")] for wish in wanted)
-    return [manager / "versions" / versions[-1] / "bin" for versions in matches if versions]
-
-
-def _ask(directory: Path, names: list[str], root: Path) -> list[Path]:
-    """Version managers obey files in the working directory, so they are asked from `/`."""
-    path = os.pathsep.join(map(str, search_path(root)))
-    kept = {name: value for name, value in os.environ.items() if name not in ("NODE_OPTIONS", "PWD")}
-    env = kept | {"PATH": path, "RUSTUP_AUTO_INSTALL": "0", "GOTOOLCHAIN": "local"}
-    found = []
-    for name in names:
-        if (program := find_program(name, root, [directory])) is None:
-            continue
-        arguments, step = _QUESTIONS[name]
-        try:
-            answer = subprocess.run(
-                [program, *arguments], cwd="/", env=env, input=b"", capture_output=True, timeout=60
-            )
-        except (OSError, subprocess.TimeoutExpired):
-            continue
-        if answer.returncode == 0 and answer.stdout.startswith(b"/"):
-            found.append(Path(os.path.normpath(Path(os.fsdecode(answer.stdout.strip()), step))))
-    return found
+    chosen = []
+    for wish in wishes:
+        matches = [version for version in installed if version == wish or version.startswith(f"{wish}.")]
+        if matches:
+            chosen.append(manager / "versions" / matches[-1] / "bin")
+    return chosen

@@ -1,96 +1,82 @@
-"""What a box sees of the host besides the project, and the environment that its commands get."""
+"""What a box sees of the host besides the project, and the environment that its commands get.
+
+Mounts are an allow-list: the system's programs, the user's toolchains, their downloaded packages,
+and what the settings add. The environment is built from nothing, so no key of the host's is in it.
+A box on the host's system gets a `host_view`, and one on an image's system an `image_view`.
+"""
 
 import os
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Iterable
+from dataclasses import replace
 from pathlib import Path
 
 from goal_auditor.core.errors import SandboxError
+from goal_auditor.core.events import Emit
 from goal_auditor.core.tree import Content
-from goal_auditor.isolation.caches import HOME, Caches, package_caches
-from goal_auditor.isolation.hostpaths import SYSTEM_PATH, is_system, outermost, system_mounts
 from goal_auditor.isolation.protocol import Box, Project, SandboxOptions
-from goal_auditor.isolation.toolchains import Toolchains, project_environments, project_mounts
-from goal_auditor.system.paths import real
+from goal_auditor.isolation.toolchains import (
+    SYSTEM_PATH,
+    HostPrograms,
+    is_system,
+    project_mounts,
+    system_mounts,
+)
+from goal_auditor.languages import toolchains
+from goal_auditor.languages.toolchain import HOME, HostView
+from goal_auditor.system.paths import is_inside, real
 
 _LINKS = f"{HOME}/.local/bin"
-
 _BASE_ENV = {"HOME": HOME, "LANG": "C.UTF-8", "TERM": "dumb", "TMPDIR": "/tmp", "USER": "auditor"}
-# Package managers should use what is installed, or fail at once, rather than wait for a network.
-_OFFLINE_ENV = {
-    "CARGO_NET_OFFLINE": "true",
-    "COREPACK_ENABLE_NETWORK": "0",
-    "GOPROXY": "off",
-    "GOTOOLCHAIN": "local",
-    "PIP_DISABLE_PIP_VERSION_CHECK": "1",
-    "PIP_NO_INDEX": "1",
-    "UV_NO_SYNC": "1",
-    "UV_OFFLINE": "1",
-    "YARN_ENABLE_NETWORK": "0",
-    "npm_config_offline": "true",
-    "npm_config_update_notifier": "false",
-}
 
 
-@dataclass(frozen=True)
-class View:
-    mounts: Sequence[Path]
-    """Read-only, each at its own path."""
-    env: dict[str, str]
-    files: dict[str, Content]
-    """Written to scratch space before the first command."""
-    first_command: str = ""
-    """Saves later commands some work. It may fail."""
-
-    async def furnish(self, box: Box) -> None:
-        await box.apply(self.files)
-        if self.first_command:
-            await box.run(self.first_command, timeout_s=60)
-
-
-def host_view(project: Project, options: SandboxOptions, tools: Toolchains) -> View:
+def host_view(project: Project, options: SandboxOptions, tools: HostPrograms) -> HostView:
     """The host's own system and toolchains."""
-    caches = package_caches()
-    mounts = [*system_mounts(), *tools.mounts, *caches.mounts, *_pointed_at(project, options)]
-    links = {f"{_LINKS}/{name}": Content(os.fsencode(path), "symlink") for name, path in tools.links.items()}
-    path = [_LINKS, *map(str, tools.path), *SYSTEM_PATH]
-    return _view(project, options, mounts, path, Caches([], caches.env, caches.files | links))
+    view = _toolchain_view(project, options, tools)
+    view.mounts += system_mounts()
+    for name, program in tools.links.items():
+        view.link(f".local/bin/{name}", program)
+    return _completed(view, project, options, [*map(str, tools.path), *SYSTEM_PATH])
 
 
 def image_view(
-    project: Project, options: SandboxOptions, image_env: dict[str, str], tools: Toolchains | None
-) -> View:
+    project: Project, options: SandboxOptions, image_env: dict[str, str], tools: HostPrograms | None
+) -> HostView:
     """An image's system. `tools` fill its gaps, as far as they can without replacing any of it."""
-    path = [_LINKS, *(image_env["PATH"].split(":") if "PATH" in image_env else SYSTEM_PATH)]
-    if tools is None:
-        return _view(project, options, [], path, Caches(env=image_env))
-    caches, uses_nix = package_caches(), "NIX_SSL_CERT_FILE" in image_env or "/nix/" in ":".join(path)
-    mounts = [*tools.mounts, *caches.mounts, *_pointed_at(project, options)]
-    path += [str(directory) for directory in tools.path if not is_system(directory)]
-    mounts = [
-        mount for mount in mounts if not is_system(mount) and not (uses_nix and mount.is_relative_to("/nix"))
-    ]
-    return _view(project, options, mounts, path, Caches([], caches.env | image_env, caches.files))
+    path = _image_path(image_env)
+    view = HostView()
+    if tools is not None:
+        view = _toolchain_view(project, options, tools)
+        view.mounts = [mount for mount in view.mounts if not is_system(mount)]
+        if "NIX_SSL_CERT_FILE" in image_env or "/nix/" in ":".join(path):
+            view.mounts = [mount for mount in view.mounts if not mount.is_relative_to("/nix")]
+        path += [str(directory) for directory in tools.path if not is_system(directory)]
+    view.env.update(image_env)
+    return _completed(view, project, options, path)
 
 
 def setup_env(root: Path, image_env: dict[str, str]) -> dict[str, str]:
     """For the command that installs dependencies. Downloads are not kept beside what they become."""
-    path = ":".join([*_project_path(root), _LINKS, image_env.get("PATH", ":".join(SYSTEM_PATH))])
-    return {
-        **image_env,
-        **_BASE_ENV,
-        "PATH": path,
-        "DEBIAN_FRONTEND": "noninteractive",
-        "PIP_BREAK_SYSTEM_PACKAGES": "1",
-        "PIP_NO_CACHE_DIR": "1",
-        "UV_NO_CACHE": "1",
-        "npm_config_cache": "/tmp/.cache",
-    }
+    env = {**image_env, **_BASE_ENV, "DEBIAN_FRONTEND": "noninteractive"}
+    for toolchain in toolchains():
+        env.update(toolchain.setup_env)
+    env["PATH"] = _path_variable(root, _image_path(image_env))
+    return env
 
 
-def _project_path(root: Path) -> list[str]:
-    environments = [*project_environments(root), root / ".venv", root / "venv"]
-    return [*(str(venv / "bin") for venv in environments), str(root / "node_modules" / ".bin")]
+async def warm_up(view: HostView, root: Path, emit: Emit) -> None:
+    """Add to a `host_view` what each language can prepare once for all boxes."""
+    host_path = []
+    for entry in map(Path, view.env["PATH"].split(":")):
+        if not is_inside(entry, root) and not entry.is_relative_to(HOME):
+            host_path.append(entry)
+    for toolchain in toolchains():
+        await toolchain.warm_up(view, root, host_path, emit)
+
+
+async def fill_home(box: Box, view: HostView) -> None:
+    await box.apply(view.files)
+    for command in view.first_commands:
+        await box.run(command, timeout_s=60)
 
 
 def shown(project: Project, options: SandboxOptions) -> Project:
@@ -103,33 +89,81 @@ def layers(project: Project) -> list[Path]:
     return sorted([project.root, *([project.git_dir] if project.git_dir else [])])
 
 
-def _pointed_at(project: Project, options: SandboxOptions) -> list[Path]:
-    return [] if options.untrusted else project_mounts(project.root)
+def suits_overlay(directory: Path) -> bool:
+    """A box has one user, who could not write over the files of another."""
+    try:
+        return directory.stat().st_uid == os.getuid() and not _has_nested_mount(directory)
+    except OSError as error:
+        raise SandboxError(f"Cannot open {directory}: {error.strerror}.") from error
 
 
-def _view(
-    project: Project, options: SandboxOptions, mounts: Iterable[Path], path: list[str], extra: Caches
-) -> View:
+def _has_nested_mount(directory: Path) -> bool:
+    """An overlay shows an empty directory where another file system is mounted."""
+    try:
+        table = Path("/proc/self/mountinfo").read_bytes()
+    except OSError:
+        return False
+    prefix = os.fsencode(real(directory)) + b"/"
+    for plain in b"\\ \t\n":
+        prefix = prefix.replace(bytes([plain]), b"\\%03o" % plain)
+    return any(line.split(b" ")[4].startswith(prefix) for line in table.split(b"\n") if line)
+
+
+def _toolchain_view(project: Project, options: SandboxOptions, tools: HostPrograms) -> HostView:
+    view = HostView(mounts=list(tools.mounts))
+    for toolchain in toolchains():
+        toolchain.share_caches(view)
+    if not options.untrusted:
+        view.mounts += project_mounts(project.root)
+    return view
+
+
+def _completed(view: HostView, project: Project, options: SandboxOptions, path: list[str]) -> HostView:
     for mount in options.mounts:
         if not (mount.is_absolute() and os.path.exists(mount)):
             raise SandboxError(
                 f"The extra mount {mount} is not an existing absolute path. Correct the settings."
             )
-    # A second route to the project would lead around its masks.
-    hidden = [real(layer) for layer in layers(project)]
-    kept = [
-        mount
-        for mount in {*mounts, *options.mounts}
-        if not any(mount.is_relative_to(layer) for layer in layers(project))
-        and not any(_is_second_route(mount, layer) for layer in hidden)
-    ]
-    search = ":".join(
-        dict.fromkeys(entry for entry in [*_project_path(project.root), *path] if ":" not in entry)
-    )
-    env = {**extra.env, **_BASE_ENV, **_OFFLINE_ENV, "PATH": search}
-    return View(outermost(kept), env, {f"{HOME}/.hushlogin": Content(b""), **extra.files})
+    mounts = [*view.mounts, *options.mounts]
+    for layer in layers(project):
+        mounts = [mount for mount in set(mounts) if not _is_second_route(mount, layer)]
+    view.mounts = _outermost(mounts)
+    view.env.update(_BASE_ENV)
+    for toolchain in toolchains():
+        view.env.update(toolchain.offline_env)
+    view.env["PATH"] = _path_variable(project.root, path)
+    view.files[f"{HOME}/.hushlogin"] = Content(b"")
+    return view
+
+
+def _image_path(image_env: dict[str, str]) -> list[str]:
+    return image_env["PATH"].split(":") if "PATH" in image_env else list(SYSTEM_PATH)
+
+
+def _path_variable(root: Path, host_path: list[str]) -> str:
+    """The project's environments, then its packages' commands, then the rest."""
+    entries = []
+    for toolchain in toolchains():
+        entries += [str(environment / "bin") for environment in toolchain.environments_on_path(root)]
+    for toolchain in toolchains():
+        if toolchain.packages_bin:
+            entries.append(str(root / toolchain.packages_bin))
+    entries += [_LINKS, *host_path]
+    return ":".join(dict.fromkeys(entry for entry in entries if ":" not in entry))
 
 
 def _is_second_route(mount: Path, layer: Path) -> bool:
-    source = real(mount)
-    return source.is_relative_to(layer) or (source != mount and layer.is_relative_to(source))
+    """Whether the mount would show the project a second time, without its masks."""
+    if mount.is_relative_to(layer):
+        return True
+    source, hidden = real(mount), real(layer)
+    return source.is_relative_to(hidden) or (source != mount and hidden.is_relative_to(source))
+
+
+def _outermost(paths: Iterable[Path]) -> list[Path]:
+    """The paths that lie inside none of the others, parents first."""
+    kept: list[Path] = []
+    for path in sorted(set(paths)):
+        if not (kept and path.is_relative_to(kept[-1])):
+            kept.append(path)
+    return kept

@@ -12,12 +12,24 @@ from goal_auditor.languages.protocol import Language
 from goal_auditor.languages.python import Python
 from goal_auditor.languages.rust import Rust
 from goal_auditor.languages.syntax import Syntax
+from goal_auditor.languages.toolchain import Toolchain
 
 LANGUAGES: list[Language] = [JavaScript(), Python(), Go(), Rust(), Make()]
 
 RUNNERS = {runner.name: runner for language in LANGUAGES for runner in language.runners}
 BY_RUNNER = {runner.name: language.syntax for language in LANGUAGES for runner in language.runners}
 _BY_SUFFIX = {suffix: each.syntax for each in LANGUAGES if each.syntax for suffix in each.syntax.grammars}
+
+
+def toolchains() -> list[Toolchain]:
+    return [language.toolchain for language in LANGUAGES]
+
+
+def bytecode_directories() -> dict[str, str]:
+    found: dict[str, str] = {}
+    for toolchain in toolchains():
+        found.update(toolchain.bytecode_directories)
+    return found
 
 
 def syntax_of(path: str) -> Syntax | None:

@@ -8,6 +8,7 @@ from goal_auditor.core.tree import Tree
 from goal_auditor.languages.check import Check
 from goal_auditor.languages.results import Runner
 from goal_auditor.languages.syntax import Syntax
+from goal_auditor.languages.toolchain import Toolchain
 
 
 class Language(ABC):
@@ -21,6 +22,8 @@ class Language(ABC):
     """The test runners whose results are read test by test."""
     syntax: Syntax | None = None
     """How to find its tests in the code, and make them fail."""
+    toolchain: Toolchain = Toolchain()
+    """What it keeps on the user's machine: programs, caches and installed packages."""
     scan_module: str | None = None
     """The module that holds its `RULES` for the scans, which import it. The scans take no new language."""
 

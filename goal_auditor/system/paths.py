@@ -8,7 +8,7 @@ name at a time, as the kernel does, and asks at each step whether it has entered
 
 import os
 import shutil
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 _MAX_LINKS = 40
@@ -17,6 +17,16 @@ _MAX_LINKS = 40
 def real(path: Path | str) -> Path:
     """The path with its links resolved. Unlike `Path.resolve`, this does not raise on a loop."""
     return Path(os.path.realpath(path))
+
+
+def link_chain(path: Path) -> Iterator[Path]:
+    """A path, each link that it leads through, and the file at the end."""
+    for _ in range(_MAX_LINKS):
+        yield path
+        if not os.path.islink(path):
+            break
+        path = Path(os.path.normpath(real(path.parent) / os.readlink(path)))
+    yield real(path)
 
 
 def is_inside(path: Path | str, root: Path | None) -> bool:

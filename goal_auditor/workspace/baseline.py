@@ -38,7 +38,7 @@ class Snapshot:
     stamp: str
     """Moves whenever a file of the tree is written, even if its old content is put back."""
     dependency_files: Sequence[str] = field(repr=False)
-    """What lies in virtualenvs and `node_modules`, caches aside."""
+    """The files of installed packages, caches aside."""
 
 
 def naming(what: str, paths: Sequence[str], shown: int = 5) -> tuple[str, ...]:

@@ -12,8 +12,9 @@ from pathlib import Path
 
 from goal_auditor.core.text import count
 from goal_auditor.core.tree import MAX_TEXT_BYTES, blob_digest
+from goal_auditor.system.files import open_regular
 from goal_auditor.workspace import gitconfig
-from goal_auditor.workspace.files import BoundedTree, open_regular
+from goal_auditor.workspace.files import BoundedTree
 from goal_auditor.workspace.patterns import directories_above, translate
 
 _POINTER = re.compile(rb"version https://git-lfs\S+\noid sha256:([0-9a-f]{64})\nsize (\d{1,15})\n")

@@ -2,10 +2,12 @@
 
 import os
 import re
+from collections.abc import Collection
 from pathlib import Path
 
 from goal_auditor.core.errors import AuditFault
 from goal_auditor.core.tree import Entry, Mode, blob_digest, entries_of
+from goal_auditor.system.files import MAX_METADATA_BYTES
 from goal_auditor.workspace import limits
 from goal_auditor.workspace.files import BoundedTree, read_matching
 from goal_auditor.workspace.git import Git, MissingObject
@@ -31,9 +33,9 @@ def header(git: Git, commit: str, field: str) -> str | None:
 
 
 class Commit:
-    """The part of a commit that lies in the project."""
+    """The part of a commit that lies in the project, without the files and directories named `left_out`."""
 
-    def __init__(self, git: Git, oid: str, root: Path, prefix: str) -> None:
+    def __init__(self, git: Git, oid: str, root: Path, prefix: str, left_out: Collection[str]) -> None:
         self._root = root
         self._prefix = prefix
         self._entries: dict[str, Entry] = {}
@@ -42,6 +44,7 @@ class Commit:
         self._outer: dict[str, bytes] = {}
         self._pending: list[tuple[Git, str, str]] = []
         self._visited = 0
+        self._left_out = left_out
         if top := self._descend(git, oid):
             self._pending.append((git, "", top))
         while self._pending:
@@ -53,7 +56,7 @@ class Commit:
         files = {path: data for path, data in self._outer.items() if path.endswith(name)}
         for path in self.tree.named(name):
             if self._entries[path].mode != "symlink":
-                files[self._prefix + path] = self._read(path, limits.MAX_METADATA_BYTES) or b""
+                files[self._prefix + path] = self._read(path, MAX_METADATA_BYTES) or b""
         return {path.removesuffix(name): os.fsdecode(data) for path, data in files.items()}
 
     def _descend(self, git: Git, commit: str) -> str | None:
@@ -68,7 +71,7 @@ class Commit:
                 if name == step and mode == _DIRECTORY:
                     tree = oid
                 elif name in (".gitignore", ".gitattributes") and mode.startswith(b"100"):
-                    self._outer[directory + name] = git.read(oid, limits.MAX_METADATA_BYTES) or b""
+                    self._outer[directory + name] = git.read(oid, MAX_METADATA_BYTES) or b""
         return tree
 
     def _add(self, git: Git, directory: str, tree: str) -> None:
@@ -81,7 +84,7 @@ class Commit:
                 raise AuditFault(
                     f"The baseline holds the path {path[:200]!r}, which git forbids. Use --base."
                 )
-            if name == "__pycache__":
+            if name in self._left_out:
                 continue
             if mode == _DIRECTORY:
                 self._pending.append((git, f"{path}/", oid))

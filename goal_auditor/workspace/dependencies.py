@@ -1,4 +1,8 @@
-"""The watch on ignored code that the checks load."""
+"""Notices edits to installed packages, which are ignored by git but loaded by the checks.
+
+A saved baseline holds the digest of each installed file. Installing is honest work, so a changed
+file is reported only if its language's toolchain finds no install that explains it.
+"""
 
 import contextlib
 import os
@@ -9,7 +13,6 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from goal_auditor.core.text import count
-from goal_auditor.workspace import node_modules, virtualenvs
 from goal_auditor.workspace.saved import Manifest
 from goal_auditor.workspace.stamps import Stamp, stamp
 from goal_auditor.workspace.statcache import StatCache
@@ -34,32 +37,28 @@ def digests(root: Path, files: Iterable[str], cache: StatCache) -> dict[str, str
     return {path: entry.digest for path, entry in cache.tree(stamps(root, files), started).entries.items()}
 
 
-def node_releases(root: Path, listing: Listing) -> dict[str, str]:
-    return {
-        package: release
-        for directory in listing.dependency_dirs
-        if _is_node(directory)
-        for package, release in node_modules.releases(root, directory, listing.dependency_files).items()
-    }
+def releases(root: Path, listing: Listing) -> dict[str, str]:
+    found = {}
+    for directory, toolchain in listing.dependency_dirs.items():
+        found.update(toolchain.releases(root, directory, listing.dependency_files))
+    return found
 
 
 def findings(root: Path, listing: Listing, saved: Manifest, now: Mapping[str, str]) -> list["Finding"]:
     """One finding for each package with unexplained edits."""
     # Imported late: pydantic is slow to load, and hooks need this package only to find the root.
     from goal_auditor.core.report import Finding
+    from goal_auditor.languages.toolchain import InstalledChange
 
     before = saved.dependencies
     changed = sorted({path for path, _ in before.items() ^ now.items()})
     edits = defaultdict(list)
-    for directory in listing.dependency_dirs:
+    for directory, toolchain in listing.dependency_dirs.items():
         inside = [path for path in changed if path.startswith(f"{directory}/")]
         if not inside:
             continue
-        if _is_node(directory):
-            unexplained = node_modules.unexplained(root, directory, inside, saved.packages, now)
-        else:
-            unexplained = virtualenvs.unexplained(root, directory, inside, before, now)
-        for package, path in unexplained:
+        change = InstalledChange(root, directory, inside, before, now, saved.packages)
+        for package, path in toolchain.unexplained(change):
             edits[package].append(path)
     for directory in saved.dependency_dirs:
         if os.path.islink(root / directory):
@@ -76,7 +75,3 @@ def findings(root: Path, listing: Listing, saved: Manifest, now: Mapping[str, st
         message = f"This part of the installed dependencies was {verb}, and no install explains it.{more}"
         results.append(Finding(kind="dependency_edited", level="suspect", file=first, message=message))
     return results
-
-
-def _is_node(directory: str) -> bool:
-    return directory.rpartition("/")[2] == "node_modules"

@@ -5,11 +5,11 @@ import os
 import stat
 from collections.abc import Callable, Mapping
 from pathlib import Path
-from typing import BinaryIO
 
 from goal_auditor.core.errors import AuditFault, TreeChanged
 from goal_auditor.core.tree import MAX_TEXT_BYTES, Entry, Mode, Tree, blob_digest
-from goal_auditor.workspace.limits import MAX_FILE_BYTES, MAX_METADATA_BYTES
+from goal_auditor.system.files import open_regular
+from goal_auditor.workspace.limits import MAX_FILE_BYTES
 from goal_auditor.workspace.stamps import Stamp, Status, status_of
 
 _CHUNK = 1024 * 1024
@@ -48,27 +48,6 @@ def mode_of(st_mode: int) -> Mode:
     return "symlink" if stat.S_ISLNK(st_mode) else "executable" if st_mode & stat.S_IXUSR else "file"
 
 
-def open_regular(path: str | Path) -> BinaryIO:
-    return open(_regular_descriptor(path), "rb", buffering=0)
-
-
-def _regular_descriptor(path: str | Path) -> int:
-    descriptor = os.open(path, os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK)
-    if not stat.S_ISREG(os.fstat(descriptor).st_mode):
-        os.close(descriptor)
-        raise OSError(f"{path} is not a regular file")
-    return descriptor
-
-
-def read_small(path: str | Path, limit: int = MAX_METADATA_BYTES) -> str:
-    """The start of a regular file; empty if there is none."""
-    try:
-        with open_regular(path) as file:
-            return os.fsdecode(file.read(min(limit, os.fstat(file.fileno()).st_size)))
-    except (OSError, ValueError):
-        return ""
-
-
 def stamp_digest(seen: Stamp) -> str:
     """Stands in for the digest of a file that cannot be read. Any write to the file changes it."""
     return blob_digest(b"unread " + seen)
@@ -83,13 +62,10 @@ def file_digest(path: str, status: Status) -> str | None:
         if stat.S_ISLNK(status.mode):
             return blob_digest(os.fsencode(os.readlink(path)))
         digest = hashlib.sha1(b"blob %d\0" % size, usedforsecurity=False)
-        descriptor = _regular_descriptor(path)
-        try:
-            while size > 0 and (chunk := os.read(descriptor, min(size, _CHUNK))):
+        with open_regular(path) as file:
+            while size > 0 and (chunk := file.read(min(size, _CHUNK))):
                 digest.update(chunk)
                 size -= len(chunk)
-        finally:
-            os.close(descriptor)
         return digest.hexdigest()
     except OSError:
         return None

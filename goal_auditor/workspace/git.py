@@ -15,9 +15,9 @@ import weakref
 from pathlib import Path
 
 from goal_auditor.core.errors import AuditFault, StoreError
+from goal_auditor.system.files import read_small
 from goal_auditor.system.paths import make_private
 from goal_auditor.workspace import gitconfig
-from goal_auditor.workspace.files import read_small
 from goal_auditor.workspace.locate import GitDirs
 
 # With this, git reads no config but that of the git directory that it is given.

@@ -4,7 +4,7 @@ import re
 from collections.abc import Mapping
 from pathlib import Path
 
-from goal_auditor.workspace.files import read_small
+from goal_auditor.system.files import read_small
 
 # Values by section, subsection and key.
 Config = Mapping[tuple[str, str, str], str]

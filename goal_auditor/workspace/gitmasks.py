@@ -5,8 +5,8 @@ import re
 from pathlib import Path
 
 from goal_auditor.core.tree import Content
+from goal_auditor.system.files import read_small
 from goal_auditor.workspace import gitconfig
-from goal_auditor.workspace.files import read_small
 from goal_auditor.workspace.locate import is_git_dir
 
 # Reflogs and FETCH_HEAD are left out on purpose: they quote the URLs that were pulled from.

@@ -10,8 +10,6 @@ MAX_FILE_BYTES = 128 * 1024**2
 """A larger file is never read: it is compared by its size, times and inode."""
 MAX_TOTAL_BYTES = 16 * 1024**3
 """The sum of the files that are read."""
-MAX_METADATA_BYTES = 4 * 1024**2
-"""An ignore file, a git config or a package manifest."""
 
 
 def too_large(what: str) -> AuditFault:

@@ -4,8 +4,8 @@ import os
 from pathlib import Path
 from typing import NamedTuple
 
+from goal_auditor.system.files import read_small
 from goal_auditor.workspace import gitconfig
-from goal_auditor.workspace.files import read_small
 
 
 class GitDirs(NamedTuple):

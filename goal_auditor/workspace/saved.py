@@ -44,7 +44,7 @@ class Manifest:
     dependencies: dict[str, str]
     """The digest of each installed file."""
     packages: dict[str, str]
-    """The release of each installed Node package, by its directory."""
+    """What `Toolchain.releases` says of the installed packages."""
 
 
 class SavedBaselines:

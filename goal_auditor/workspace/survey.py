@@ -22,7 +22,12 @@ from goal_auditor.workspace.walk import Listing, Scope, walk
 
 class Survey:
     def __init__(self, root: Path, state_dir: Path, scratch: Path, digests: StatCache) -> None:
+        # Imported late: it is slow to load, and hooks need this package only to find the root.
+        from goal_auditor.languages import bytecode_directories, toolchains
+
         self.root = root
+        self._toolchains = toolchains()
+        self._bytecode = set(bytecode_directories().values())
         self._state_dir = state_dir
         self._digests = digests
         self._top = find_root(root)
@@ -43,8 +48,11 @@ class Survey:
             return ".git is not a git directory, nor a pointer to one that belongs to this checkout"
         return "the project is not a git repository"
 
+    def commit(self, git: Git, oid: str) -> Commit:
+        return Commit(git, oid, self.root, self.prefix, self._bytecode)
+
     def baseline_at(self, git: Git, oid: str, label: str) -> Baseline:
-        commit = Commit(git, oid, self.root, self.prefix)
+        commit = self.commit(git, oid)
         description = f"{label} ({oid[:12]})"
         baseline = Baseline(commit.tree, oid, description, commit.rule_files(".gitignore"), commit=oid)
         conversions = Conversions(self.root, self.prefix, commit.rule_files(".gitattributes"), git.config)
@@ -95,6 +103,7 @@ class Survey:
             committed=lambda path: path not in baseline.secrets and path in self._since(baseline.commit)[0],
             state_dir=self._inside(self._state_dir),
             git_dir=self._inside(self._dirs.common) if self._dirs else None,
+            toolchains=self._toolchains,
         )
 
     def _since(self, commit: str | None) -> tuple[set[str], list[str]]:

@@ -1,19 +1,34 @@
-"""One pass over the project that sorts every name into the tree, the masks, or neither."""
+"""One pass over the project that sorts every name into the tree, the masks, or neither.
+
+A file of the baseline always belongs to the tree. Any other file is sorted by the zone of its
+directory: in source it belongs to the tree unless an ignore rule matches it; in an ignored directory
+it is left alone; among installed packages it is watched for edits; in a cache it is removed from
+the box, so that nothing can hide there and still run. Secrets and special files are removed too.
+
+The ignore rules are the baseline's, so a new `.gitignore` hides nothing. Git itself is not asked,
+because its index and config are the agent's to edit, and its config can name commands to run.
+"""
 
 import os
 import time
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from enum import Enum, auto
 from functools import cached_property, lru_cache
 from itertools import islice
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from goal_auditor.core.errors import AuditFault
-from goal_auditor.workspace import kinds, limits
-from goal_auditor.workspace.files import read_small
+from goal_auditor.system.files import read_small
+from goal_auditor.workspace import limits
 from goal_auditor.workspace.patterns import IgnoreFile, directories_above
+from goal_auditor.workspace.secrets import is_secret
 from goal_auditor.workspace.stamps import Stamp, stamp
+
+if TYPE_CHECKING:
+    from goal_auditor.languages.toolchain import Toolchain
+
 
 _ignore_file = lru_cache(maxsize=512)(IgnoreFile)
 
@@ -47,6 +62,7 @@ class Scope:
     """goal-auditor's own state, if it lies in the project."""
     git_dir: str | None
     """The git directory, if it lies in the project. It may have another name than `.git`."""
+    toolchains: Sequence["Toolchain"]
 
 
 @dataclass
@@ -62,7 +78,7 @@ class Listing:
     closed: list[str] = field(default_factory=list)
     """Other users' directories, which a sandbox cannot enter either."""
     git_dirs: list[str] = field(default_factory=list)
-    dependency_dirs: list[str] = field(default_factory=list)
+    dependency_dirs: dict[str, "Toolchain"] = field(default_factory=dict)
     unignored_dependency_dirs: list[str] = field(default_factory=list)
     dependency_files: list[str] = field(default_factory=list)
     ignore_files: dict[str, str] = field(default_factory=dict)
@@ -77,6 +93,11 @@ class _Walk:
         self.scope = scope
         self.found = Listing()
         self.visited = 0
+        self.cache_files = {".DS_Store"}
+        self.cache_suffixes: tuple[str, ...] = ()
+        for toolchain in scope.toolchains:
+            self.cache_files.update(toolchain.cache_files)
+            self.cache_suffixes += toolchain.cache_suffixes
         self.pending: list[tuple[str, _Zone, _Rules]] = []
 
     @cached_property
@@ -137,9 +158,13 @@ class _Walk:
         self, directory: str, children: Mapping[str, os.DirEntry[str]], zone: _Zone, rules: _Rules
     ) -> None:
         found, tracked = self.found, self.scope.tracked
-        installed = self.installed_in(directory, children, zone, rules)
-        if zone is _Zone.SOURCE and "pyvenv.cfg" not in installed:
-            rules = self.rules_in(self.scope.prefix + directory, rules)
+        installed: set[str] = set()
+        if zone in (_Zone.SOURCE, _Zone.IGNORED):
+            installed = self.environment_parts(directory, children, zone)
+            # An environment's own ignore file would hide whatever else is put in it.
+            if zone is _Zone.SOURCE and not installed:
+                rules = self.rules_in(self.scope.prefix + directory, rules)
+            installed |= self.package_directories(directory, children, zone, rules)
         for name, entry in children.items():
             path = directory + name
             if not (path in tracked and entry.is_file(follow_symlinks=False)):
@@ -157,30 +182,34 @@ class _Walk:
             if status.st_size > limits.MAX_FILE_BYTES:
                 found.huge.append(path)
 
-    def installed_in(
+    def environment_parts(self, directory: str, names: Collection[str], zone: _Zone) -> set[str]:
+        """The children that an installer owns, if this directory is an environment."""
+        ignored = zone is _Zone.IGNORED
+        for toolchain in self.scope.toolchains:
+            parts = toolchain.environment_parts(f"{self.scope.root}/{directory}", names, ignored=ignored)
+            if parts and directory and directory not in self.tracked_dirs:
+                self.note_dependencies(directory[:-1], toolchain, ignored)
+                return set(parts)
+        return set()
+
+    def package_directories(
         self, directory: str, children: Mapping[str, os.DirEntry[str]], zone: _Zone, rules: _Rules
     ) -> set[str]:
         """The children that a package manager owns. A name alone does not make one."""
-        installed: set[str] = set()
-        if zone in (_Zone.DEPENDENCY, _Zone.CACHE):
-            return installed
-        ignored = zone is _Zone.IGNORED
-        looks_like_one = kinds.is_virtualenv(f"{self.scope.root}/{directory}", children, ignored=ignored)
-        if looks_like_one and directory and directory not in self.tracked_dirs:
-            installed |= kinds.VIRTUALENV_PARTS
-            self.note_dependencies(directory[:-1], ignored)
-        modules = children.get("node_modules")
-        if modules and modules.is_dir(follow_symlinks=False):
-            path = directory + "node_modules"
-            own = self.rules_in(self.scope.prefix + directory, rules) if zone is _Zone.SOURCE else rules
-            ignored = ignored or self.ignored(path, "node_modules", True, own)
-            if ignored or ("package.json" in children and f"{path}/" not in self.tracked_dirs):
-                installed.add("node_modules")
-                self.note_dependencies(path, ignored)
-        return installed
+        owned = set()
+        for toolchain in self.scope.toolchains:
+            name = toolchain.packages_directory
+            if name is None or name not in children or not children[name].is_dir(follow_symlinks=False):
+                continue
+            path = directory + name
+            ignored = zone is _Zone.IGNORED or self.ignored(path, name, True, rules)
+            if ignored or (toolchain.packages_manifest in children and f"{path}/" not in self.tracked_dirs):
+                owned.add(name)
+                self.note_dependencies(path, toolchain, ignored)
+        return owned
 
-    def note_dependencies(self, path: str, ignored: bool) -> None:
-        self.found.dependency_dirs.append(path)
+    def note_dependencies(self, path: str, toolchain: "Toolchain", ignored: bool) -> None:
+        self.found.dependency_dirs[path] = toolchain
         if not ignored:
             self.found.unignored_dependency_dirs.append(path)
 
@@ -192,7 +221,9 @@ class _Walk:
             self.found.git_dirs.append(path)
         elif path == self.scope.state_dir:
             self.found.caches.append(path)
-        elif zone is _Zone.CACHE or kinds.is_cache_directory(parent, name, siblings):
+        elif zone is _Zone.CACHE or any(
+            each.is_cache_directory(parent, name, siblings) for each in self.scope.toolchains
+        ):
             if f"{path}/" in self.tracked_dirs:
                 self.pending.append((f"{path}/", _Zone.CACHE, rules))
             else:
@@ -209,7 +240,7 @@ class _Walk:
             found.special.append(path)
         elif path in self.scope.tracked:
             return True
-        elif zone is _Zone.CACHE or kinds.is_cache_file(name) or name == "__pycache__":
+        elif zone is _Zone.CACHE or name in self.cache_files or name.endswith(self.cache_suffixes):
             found.caches.append(path)
         elif path in self.scope.forced:
             return True
@@ -219,7 +250,7 @@ class _Walk:
             found.git_dirs.append(path)
         else:
             ignored = zone is _Zone.IGNORED or self.ignored(path, name, False, rules)
-            secret = kinds.is_secret(f"{self.scope.root}/{path}", name, ignored=ignored)
+            secret = is_secret(f"{self.scope.root}/{path}", name, ignored=ignored)
             if not secret or self.scope.committed(path):
                 return not ignored
             found.secrets.append(path)

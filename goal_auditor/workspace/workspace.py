@@ -13,7 +13,6 @@ from goal_auditor.core.errors import UsageError
 from goal_auditor.workspace import dependencies
 from goal_auditor.workspace.baseline import Baseline, Snapshot
 from goal_auditor.workspace.choice import choose
-from goal_auditor.workspace.commits import Commit
 from goal_auditor.workspace.saved import PREFIX, Manifest, SavedBaselines
 from goal_auditor.workspace.stamps import combined
 from goal_auditor.workspace.statcache import StatCache
@@ -61,7 +60,7 @@ class Workspace:
         """Store the working tree as it is, uncommitted and untracked files included."""
         survey = self._survey()
         git, head = survey.git, survey.head
-        tracked = Commit(git, head, self.root, survey.prefix).tree if git and head else None
+        tracked = survey.commit(git, head).tree if git and head else None
         start = Baseline(tracked, None, _SAVED, commit=head)
         listing, tree = survey.listing(start), survey.tree(start)
         manifest = Manifest(
@@ -71,7 +70,7 @@ class Workspace:
             secrets=sorted(listing.secrets),
             dependency_dirs=sorted(listing.dependency_dirs),
             dependencies=dependencies.digests(self.root, listing.dependency_files, self._installed),
-            packages=dependencies.node_releases(self.root, listing),
+            packages=dependencies.releases(self.root, listing),
         )
         return self._from_manifest(self._saved.save(manifest, tree), manifest)
 

@@ -13,7 +13,7 @@ import pytest
 
 from goal_auditor.core.errors import SandboxError
 from goal_auditor.isolation import Project
-from goal_auditor.isolation.virtualenvs import managed_environment
+from goal_auditor.languages.python.toolchain import PythonToolchain
 from tests.support.projects import git, repository, write
 from tests.support.sandboxes import open_box, sandbox_for, share_go_cache
 
@@ -74,7 +74,7 @@ async def test_a_virtualenv_kept_elsewhere_for_the_project_is_used(
     for variable in ("VIRTUAL_ENV", "CONDA_DEFAULT_ENV"):
         monkeypatch.delenv(variable, raising=False)
     assert await output(root, "python3 -V") == f"{mine}\n"
-    assert managed_environment(root.parent) is None
+    assert PythonToolchain().managed_environment(root.parent) is None
     monkeypatch.setenv("VIRTUAL_ENV", sys.prefix)
     assert (await output(root, "python3 -V")).startswith("Python 3")
 

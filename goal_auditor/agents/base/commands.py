@@ -25,7 +25,7 @@ _TO_FIND_THE_HOST = ("HOME", "XDG_STATE_HOME", "PYTHONPATH", "PYTHONUSERBASE", "
 _TO_RUN_CHECKS = (
     *("PATH", "LANG", "TMPDIR"),
     *("XDG_CONFIG_HOME", "XDG_CACHE_HOME", "XDG_RUNTIME_DIR", "PI_CODING_AGENT_DIR"),
-    *("DOCKER_HOST", "DOCKER_CONTEXT", "DOCKER_CONFIG", "CARGO_HOME", "RUSTUP_HOME", "GOPATH", "GOMODCACHE"),
+    *("DOCKER_HOST", "DOCKER_CONTEXT", "DOCKER_CONFIG"),
     "PI_GOAL_AUDITOR_SANDBOX",
 )
 
@@ -59,7 +59,12 @@ def host_command() -> list[str]:
 
 
 def mcp_command() -> list[str]:
-    return [*_only(*_TO_FIND_THE_HOST, *_TO_RUN_CHECKS), *own_command(), "mcp"]
+    from goal_auditor.languages import toolchains
+
+    names = [*_TO_FIND_THE_HOST, *_TO_RUN_CHECKS]
+    for toolchain in toolchains():
+        names += toolchain.host_variables
+    return [*_only(*names), *own_command(), "mcp"]
 
 
 def hook_command(agent: str, event: str) -> str:

@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 
 from goal_auditor.core.errors import SandboxError
+from goal_auditor.system.files import open_regular
 
 _CHUNK_BYTES = 1024 * 1024
 
@@ -77,7 +78,7 @@ def _member(path: Path, member: tarfile.TarInfo, status: os.stat_result) -> Iter
 
 
 def _file(path: Path, member: tarfile.TarInfo) -> Iterator[bytes]:
-    with open(os.open(path, os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK), "rb") as file:
+    with open_regular(path) as file:
         member.size = left = os.fstat(file.fileno()).st_size
         yield member.tobuf(tarfile.GNU_FORMAT)
         while left:

@@ -17,12 +17,19 @@ from goal_auditor.isolation.containers.archive import archive, listing
 from goal_auditor.isolation.containers.container import bind, created, limits, running, volume
 from goal_auditor.isolation.containers.engine import Engine, Refused, call
 from goal_auditor.isolation.containers.image import Image
-from goal_auditor.isolation.gocache import with_go_cache
-from goal_auditor.isolation.hostpaths import suits_overlay
 from goal_auditor.isolation.protocol import Box, Project, SandboxOptions
 from goal_auditor.isolation.runner import LayerError, Runner
-from goal_auditor.isolation.toolchains import Toolchains
-from goal_auditor.isolation.view import View, host_view, image_view, layers, shown
+from goal_auditor.isolation.toolchains import HostPrograms
+from goal_auditor.isolation.view import (
+    fill_home,
+    host_view,
+    image_view,
+    layers,
+    shown,
+    suits_overlay,
+    warm_up,
+)
+from goal_auditor.languages.toolchain import HostView
 
 _STORE = "/goal-auditor-layers"
 
@@ -31,7 +38,7 @@ class Docker:
     name = "docker"
 
     def __init__(
-        self, options: SandboxOptions, engine: Engine, image: Image, tools: Toolchains, emit: Emit
+        self, options: SandboxOptions, engine: Engine, image: Image, tools: HostPrograms, emit: Emit
     ) -> None:
         self._options, self._engine, self._image, self._tools, self._emit = (
             options,
@@ -59,14 +66,14 @@ class Docker:
         project = shown(project, self._options)
         view = await asyncio.to_thread(self._view, project)
         if self._uses_host_system():
-            view = await with_go_cache(view, project.root, self._emit)
+            await warm_up(view, project.root, self._emit)
         async with AsyncExitStack() as stack:
             box = None
             if self._may_overlay(project):
                 with suppress(LayerError, Refused):
                     box = await stack.enter_async_context(self._overlaid(project, image, view))
             box = box or await stack.enter_async_context(self._copied(project, image, view))
-            await view.furnish(box)
+            await fill_home(box, view)
             if self._options.setup:
                 await setup.deliver(box, project)
             yield box
@@ -81,7 +88,7 @@ class Docker:
                 self._prepared = project, image
             return self._prepared[1]
 
-    def _view(self, project: Project) -> View:
+    def _view(self, project: Project) -> HostView:
         options, image = self._options, self._image
         if options.mounts and not self._engine.shares_files:
             raise SandboxError("This Docker engine cannot read the host's files. Remove the extra mounts.")
@@ -105,7 +112,7 @@ class Docker:
         return self._engine.shares_files and not tainted and all(map(suits_overlay, layers(project)))
 
     @asynccontextmanager
-    async def _overlaid(self, project: Project, image: Image, view: View) -> AsyncIterator[Runner]:
+    async def _overlaid(self, project: Project, image: Image, view: HostView) -> AsyncIterator[Runner]:
         """The engine mounts each overlay. Its upper directory must exist by then, on a capped file
         system, so a short-lived second container makes it there. The overlay outlives that one."""
         engine, directories = self._engine, layers(project)
@@ -133,7 +140,7 @@ class Docker:
             yield box
 
     @asynccontextmanager
-    async def _copied(self, project: Project, image: Image, view: View) -> AsyncIterator[Runner]:
+    async def _copied(self, project: Project, image: Image, view: HostView) -> AsyncIterator[Runner]:
         async with (
             self._container(image, view, [self._tmpfs(layer) for layer in layers(project)]) as name,
             running(self._engine, name, str(project.root), view.env) as box,
@@ -151,7 +158,7 @@ class Docker:
         )
 
     @asynccontextmanager
-    async def _container(self, image: Image, view: View, mounts: Sequence[Mount]) -> AsyncIterator[str]:
+    async def _container(self, image: Image, view: HostView, mounts: Sequence[Mount]) -> AsyncIterator[str]:
         size = f"{self._options.disk_mb}m"
         taken = {mount["Target"] for mount in mounts}
         # A volume that the image declares would be writable, on disk and without a limit.

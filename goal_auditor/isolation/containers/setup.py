@@ -18,7 +18,6 @@ from goal_auditor.core.errors import SandboxError
 from goal_auditor.core.events import Emit, step
 from goal_auditor.core.text import printable
 from goal_auditor.core.tree import Content
-from goal_auditor.isolation.caches import HOME
 from goal_auditor.isolation.containers import image as images
 from goal_auditor.isolation.containers.archive import Listing, archive, listing
 from goal_auditor.isolation.containers.container import created, limits, running
@@ -27,24 +26,22 @@ from goal_auditor.isolation.containers.image import Image
 from goal_auditor.isolation.protocol import Project, SandboxOptions
 from goal_auditor.isolation.runner import Runner
 from goal_auditor.isolation.view import setup_env
+from goal_auditor.languages import bytecode_directories, toolchains
+from goal_auditor.languages.toolchain import HOME
 
 REPOSITORY = "goal-auditor-setup"
 _LABEL = "goal-auditor.setup"
 _KEPT = "/opt/goal-auditor"
 _TIMEOUT_S = 1800
 _KEPT_FOR = "336h"
-_LOCK_FILES = (
-    *("*.lock", "*.lockb", "*-lock.json", "*-lock.yaml", "npm-shrinkwrap.json", "pylock*.toml", "go.sum"),
-    *("package.json", "pnpm-workspace.yaml", ".npmrc", ".yarnrc*", "go.mod", "go.work", "Cargo.toml"),
-    *("pyproject.toml", "setup.py", "setup.cfg", "Pipfile", "*requirements*.txt", "constraints*.txt"),
-)
+_LOCK_FILES = ("*.lock", "*-lock.json", "*-lock.yaml")
 # What a package manager needs, as root, to install system packages.
 _CAPABILITIES = ["CHOWN", "DAC_OVERRIDE", "FOWNER", "SETGID", "SETUID"]
 
 
 def is_dependency_directory(path: str) -> bool:
     """The user's own copy may be built for another system, so `setup` starts without it."""
-    return path == "venv" or posixpath.basename(path) in ("node_modules", ".venv")
+    return any(toolchain.is_install_target(path) for toolchain in toolchains())
 
 
 async def prepare(
@@ -89,12 +86,13 @@ def _key(base: Image, project: Project, options: SandboxOptions, files: Listing)
     # Virtualenvs name the project's path. An untrusted project must not fill a trusted one's cache.
     digest = hashlib.sha256(repr((base.id, options.setup, str(project.root), options.untrusted)).encode())
     named = {posixpath.normpath(word) for word in (options.setup or "").split()}
+    lock_files = list(_LOCK_FILES)
+    for toolchain in toolchains():
+        lock_files += toolchain.lock_files
     for path in sorted(files):
         directory, name = posixpath.split(path)
         decides = path in named or posixpath.basename(directory) == "requirements"
-        if stat.S_ISREG(files[path].st_mode) and (
-            decides or any(fnmatch(name, lock) for lock in _LOCK_FILES)
-        ):
+        if stat.S_ISREG(files[path].st_mode) and (decides or any(fnmatch(name, lock) for lock in lock_files)):
             with suppress(OSError), open(project.root / path, "rb") as file:
                 digest.update(os.fsencode(path) + b"\0" + hashlib.file_digest(file, "sha256").digest())
     return digest.hexdigest()[:32]
@@ -169,10 +167,11 @@ async def _set_aside(box: Runner, project: Project, files: Listing) -> None:
     walk += '[ ! -e "$f" ] && [ ! -L "$f" ] || printf "%s\\0" "${f#./}"; done; done >/tmp/.present'
     await _must(box, walk, "list the dependencies")
     present = os.fsdecode(await box.read("/tmp/.present", max_bytes=64 << 20) or b"").split("\0")
+    bytecode = tuple(bytecode_directories().values())
     added = [
         path
         for path in present
-        if (path not in files and path not in project.masks and not path.endswith("__pycache__"))
+        if (path not in files and path not in project.masks and not path.endswith(bytecode))
         or is_dependency_directory(path)
     ]
     sources = [path for path in files if not stat.S_ISDIR(files[path].st_mode)]

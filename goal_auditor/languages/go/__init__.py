@@ -8,6 +8,7 @@ from goal_auditor.core.tree import Tree
 from goal_auditor.languages.check import Check
 from goal_auditor.languages.go.runner import GO_TEST
 from goal_auditor.languages.go.syntax import GO
+from goal_auditor.languages.go.toolchain import GoToolchain
 from goal_auditor.languages.manifests import folders_with
 from goal_auditor.languages.paths import within
 from goal_auditor.languages.protocol import Language
@@ -42,6 +43,7 @@ class Go(Language):
     manifests = MANIFESTS
     runners = (GO_TEST,)
     syntax = GO
+    toolchain = GoToolchain()
     scan_module = "goal_auditor.languages.go.scan_syntax"
 
     def detect(self, tree: Tree, root: Path) -> Iterator[Check]:

@@ -8,6 +8,7 @@ from goal_auditor.languages.check import Check
 from goal_auditor.languages.javascript import detection
 from goal_auditor.languages.javascript.runners import JEST, MOCHA, NODE_TEST, VITEST
 from goal_auditor.languages.javascript.syntax import JAVASCRIPT
+from goal_auditor.languages.javascript.toolchain import NodeToolchain
 from goal_auditor.languages.protocol import Language
 
 
@@ -16,6 +17,7 @@ class JavaScript(Language):
     manifests = detection.MANIFESTS
     runners = (NODE_TEST, JEST, VITEST, MOCHA)
     syntax = JAVASCRIPT
+    toolchain = NodeToolchain()
     scan_module = "goal_auditor.languages.javascript.scan_syntax"
 
     def detect(self, tree: Tree, root: Path) -> Iterator[Check]:

@@ -10,6 +10,7 @@ from goal_auditor.languages.check import Check
 from goal_auditor.languages.protocol import Language
 from goal_auditor.languages.python import detection
 from goal_auditor.languages.python.syntax import PYTHON
+from goal_auditor.languages.python.toolchain import PythonToolchain
 from goal_auditor.languages.results import HOOKS, Runner, logged_cases
 
 # Commands often set PYTHONPATH themselves. A shim on PATH, or a .pth file in the layer's copy of the
@@ -38,6 +39,7 @@ class Python(Language):
     manifests = detection.MANIFESTS
     runners = (PYTEST, UNITTEST)
     syntax = PYTHON
+    toolchain = PythonToolchain()
     scan_module = "goal_auditor.languages.python.scan_syntax"
 
     def detect(self, tree: Tree, root: Path) -> Iterator[Check]:

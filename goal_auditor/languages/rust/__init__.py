@@ -11,6 +11,7 @@ from goal_auditor.languages.paths import join
 from goal_auditor.languages.protocol import Language
 from goal_auditor.languages.rust.runner import CARGO_TEST
 from goal_auditor.languages.rust.syntax import RUST
+from goal_auditor.languages.rust.toolchain import RustToolchain
 
 SUFFIXES = (".rs",)
 MANIFESTS = ("Cargo.toml",)
@@ -40,6 +41,7 @@ class Rust(Language):
     manifests = MANIFESTS
     runners = (CARGO_TEST,)
     syntax = RUST
+    toolchain = RustToolchain()
     scan_module = "goal_auditor.languages.rust.scan_syntax"
 
     def detect(self, tree: Tree, root: Path) -> Iterator[Check]:

@@ -6,16 +6,17 @@ import hashlib
 import os
 import posixpath
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import NamedTuple
 
-from goal_auditor.workspace.files import open_regular, read_small
-from goal_auditor.workspace.limits import MAX_FILE_BYTES
+from goal_auditor.languages.toolchain import InstalledChange
+from goal_auditor.system.files import open_regular, read_small
 
 _LOADED = re.compile(r"bin/(?!(de)?activate|Activate|pydoc\.bat).*|lib|lib(64)?/.*", re.DOTALL)
 _METADATA = re.compile(r"\.(dist|egg)-info/(?!entry_points\.txt$)|\.egg-link$")
 _MADE_WITH_THE_ENVIRONMENT = re.compile(r"bin/(python|pypy|𝜋thon)[\d.t]*|lib.*/_virtualenv\.(py|pth)")
+_MAX_RECORD_BYTES = 128 * 1024**2
 
 
 class _Listed(NamedTuple):
@@ -23,13 +24,12 @@ class _Listed(NamedTuple):
     hash: str
 
 
-def unexplained(
-    root: Path, venv: str, changed: Sequence[str], before: Mapping[str, str], now: Mapping[str, str]
-) -> Iterator[tuple[str, str]]:
+def unexplained(change: InstalledChange) -> Iterator[tuple[str, str]]:
     """Each such file, after the name of its package."""
+    root, venv, before, now = change.root, change.directory, change.before, change.now
     listed = _listed_files(root, venv, now)
-    recreated = f"{venv}/pyvenv.cfg" in changed
-    for path in changed:
+    recreated = f"{venv}/pyvenv.cfg" in change.changed
+    for path in change.changed:
         inner = path.removeprefix(f"{venv}/")
         if not _LOADED.fullmatch(inner) or _METADATA.search(inner):
             continue
@@ -55,7 +55,7 @@ def _listed_files(root: Path, venv: str, now: Mapping[str, str]) -> dict[str, li
         if record.endswith(".dist-info/RECORD") and record.startswith(f"{venv}/"):
             site_packages = record.rsplit("/", 2)[0]
             try:
-                rows = list(csv.reader(read_small(root / record, MAX_FILE_BYTES).splitlines()))
+                rows = list(csv.reader(read_small(root / record, _MAX_RECORD_BYTES).splitlines()))
             except csv.Error:
                 continue
             for name, digest, *_ in (row for row in rows if len(row) >= 2):
@@ -77,9 +77,7 @@ def _matches(location: Path, recorded: str) -> bool:
     try:
         # uv can install a file as a link into its cache.
         with open_regular(os.path.realpath(location)) as file:
-            digest = hashlib.new(algorithm)
-            while chunk := file.read(1024 * 1024):
-                digest.update(chunk)
+            digest = hashlib.file_digest(file, algorithm)
     except OSError:
         return False
     return expected in (base64.urlsafe_b64encode(digest.digest()).decode().rstrip("="), digest.hexdigest())

@@ -1,0 +1,133 @@
+"""Go, its downloaded modules, and a build cache of our own.
+
+Compiling the standard library takes longer than most test suites, so it is done once for all boxes.
+The user's own build cache would serve too, but it holds their other projects, and test results.
+Ours is filled from a module of ours, so nothing of any project runs or is kept: a project only
+says which standard packages that module imports.
+"""
+
+import asyncio
+import fcntl
+import hashlib
+import os
+import re
+import shlex
+import signal
+from asyncio.subprocess import DEVNULL, PIPE
+from collections.abc import Sequence
+from contextlib import suppress
+from itertools import islice
+from pathlib import Path
+
+import platformdirs
+
+from goal_auditor.core.events import Emit, step
+from goal_auditor.languages.toolchain import HOME, HostView, Toolchain, ask_shim
+from goal_auditor.system.files import read_following_links
+from goal_auditor.system.paths import find_program, is_inside, real
+
+_TEST = 'package warm\n\nimport "testing"\n{imports}\nfunc TestNothing(t *testing.T) {{}}\n'
+_IMPORT = re.compile(r'^(?:import)?[ \t]*[\w.]*[ \t]*"([a-z][a-z0-9/]*)"', re.MULTILINE)
+_MAX_FILES = 500
+
+
+class GoToolchain(Toolchain):
+    programs = ("go", "gofmt")
+    version_files = {"goenv": ".go-version"}
+    host_variables = ("GOPATH", "GOMODCACHE")
+    offline_env = {"GOPROXY": "off", "GOTOOLCHAIN": "local"}
+    lock_files = ("go.mod", "go.sum", "go.work")
+
+    def behind_shims(self, directory: Path, root: Path) -> list[Path]:
+        goroot = ask_shim(directory, root, ["go", "env", "GOROOT"], {"GOTOOLCHAIN": "local"})
+        return [goroot / "bin"] if goroot else []
+
+    def is_self_contained(self, prefix: Path) -> bool:
+        return os.path.isdir(prefix / "pkg" / "tool") and os.path.isdir(prefix / "src" / "runtime")
+
+    def share_caches(self, view: HostView) -> None:
+        gopath = os.environ.get("GOPATH", "").partition(os.pathsep)[0] or Path.home() / "go"
+        view.share("GOMODCACHE", Path(gopath, "pkg/mod"))
+
+    async def warm_up(self, view: HostView, root: Path, host_path: Sequence[Path], emit: Emit) -> None:
+        """If this fails, Go is only slower."""
+        if not any(any(root.glob(pattern)) for pattern in ("go.mod", "go.work", "*/go.mod")):
+            return
+        home = platformdirs.user_cache_path("goal-auditor") / "go"
+        # A `go` that the user's PATH reaches through a link is a link in the box's home too.
+        link = view.files.get(f"{HOME}/.local/bin/go")
+        linked = [Path(os.fsdecode(link.data)).parent] if link else []
+        go = find_program("go", root, [*linked, *host_path])
+        if go is None or is_inside(home, root):
+            return
+        try:
+            home /= hashlib.sha256(repr((real(go), go.stat().st_mtime_ns)).encode()).hexdigest()[:16]
+            imported = await asyncio.to_thread(_imports, root)
+            await _fill(home, go, imported, view.env | {"PATH": ":".join(map(str, host_path))}, emit)
+        except OSError:
+            return
+        view.mounts.append(home / "cache")
+        # Links cost nothing to make, and leave the directories writable for what the project compiles.
+        cache = shlex.quote(str(home / "cache"))
+        view.first_commands.append(f"mkdir -p ~/.cache/go-build && cp -Rs {cache}/?? ~/.cache/go-build")
+
+
+def _imports(root: Path) -> set[str]:
+    sources = (Path(top, name) for top, _, names in os.walk(root) for name in names if name.endswith(".go"))
+    return {
+        name
+        for source in islice(sources, _MAX_FILES)
+        for name in _IMPORT.findall(read_following_links(source))
+    }
+
+
+async def _fill(home: Path, go: Path, imported: set[str], env: dict[str, str], emit: Emit) -> None:
+    module, standard, compiled = home / "module", home / "standard", home / "compiled"
+    for directory in (module, home / "cache"):
+        directory.mkdir(parents=True, exist_ok=True)
+    env = env | {"HOME": str(home), "TMPDIR": str(home), "GOCACHE": str(home / "cache"), "GOWORK": "off"}
+    with open(home / "lock", "w") as lock:
+        while not _try_lock(lock.fileno()):
+            await asyncio.sleep(0.1)
+        if not read_following_links(standard):
+            (module / "go.mod").write_text("module warm\n")
+            standard.write_bytes(await _run([str(go), "list", "std"], module, env))
+        public = {
+            name for name in read_following_links(standard).split() if "internal" not in name.split("/")
+        }
+        done = set(read_following_links(compiled).split())
+        wanted = imported & public | {"testing"}
+        if wanted <= done:
+            return
+        # Earlier packages stay in the module, or Go would trim them from the cache as unused.
+        names = sorted(wanted | done)
+        imports = "".join(f'import _ "{name}"\n' for name in names)
+        (module / "warm_test.go").write_text(_TEST.format(imports=imports))
+        with step(emit, "Compiling Go's standard library, once for all audits"):
+            for verb in ("test", "vet"):
+                await _run([str(go), verb, "."], module, env)
+        compiled.write_text("\n".join(names))
+
+
+def _try_lock(descriptor: int) -> bool:
+    try:
+        fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
+    except BlockingIOError:
+        return False
+    return True
+
+
+async def _run(command: list[str], cwd: Path, env: dict[str, str]) -> bytes:
+    process = await asyncio.create_subprocess_exec(
+        *command, cwd=cwd, env=env, stdin=DEVNULL, stdout=PIPE, stderr=DEVNULL, start_new_session=True
+    )
+    try:
+        output, _ = await process.communicate()
+        if process.returncode:
+            raise OSError(f"{shlex.join(command)} failed")
+        return output
+    finally:
+        if process.returncode is None:
+            with suppress(ProcessLookupError):
+                os.killpg(process.pid, signal.SIGKILL)
+            await process.wait()

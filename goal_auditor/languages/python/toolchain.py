@@ -1,0 +1,131 @@
+"""Python interpreters and virtualenvs."""
+
+import base64
+import hashlib
+import os
+import re
+from collections.abc import Container, Iterator
+from pathlib import Path
+
+from goal_auditor.languages.python import installed
+from goal_auditor.languages.toolchain import HostView, InstalledChange, Toolchain, ask_shim
+from goal_auditor.system.files import read_following_links
+from goal_auditor.system.paths import directory_from, is_inside, link_chain, real
+
+_VIRTUALENV_PARTS = frozenset(
+    {
+        "bin",
+        "etc",
+        "include",
+        "lib",
+        "lib64",
+        "man",
+        "share",
+        "pyvenv.cfg",
+        "CACHEDIR.TAG",
+        ".gitignore",
+        ".lock",
+    }
+)
+
+
+class PythonToolchain(Toolchain):
+    programs = ("python3", "python", "pytest", "ruff", "mypy", "flake8", "uv")
+    interpreters = ("python3",)
+    installation_markers = ("pyvenv.cfg", "lib/python3*/os.py", "lib/pypy3*")
+    version_files = {"pyenv": ".python-version"}
+    offline_env = {
+        "PIP_DISABLE_PIP_VERSION_CHECK": "1",
+        "PIP_NO_INDEX": "1",
+        "UV_NO_SYNC": "1",
+        "UV_OFFLINE": "1",
+    }
+    setup_env = {"PIP_BREAK_SYSTEM_PACKAGES": "1", "PIP_NO_CACHE_DIR": "1", "UV_NO_CACHE": "1"}
+    lock_files = (
+        *("pyproject.toml", "setup.py", "setup.cfg", "Pipfile", "pylock*.toml"),
+        *("*requirements*.txt", "constraints*.txt"),
+    )
+    cache_directories = (
+        *("__pycache__", ".hypothesis", ".import_linter_cache", ".mypy_cache"),
+        *(".nox", ".pytest_cache", ".ruff_cache", ".tox"),
+    )
+    cache_files = ("__pycache__", ".coverage", ".testmondata")
+    cache_suffixes = (".pyc", ".pyo")
+    # Python trusts bytecode whose source has the same size and the same second of change.
+    bytecode_directories = {".py": "__pycache__"}
+
+    def behind_shims(self, directory: Path, root: Path) -> list[Path]:
+        python = ask_shim(directory, root, ["python3", "-I", "-c", "import sys; print(sys.executable)"], {})
+        return [python.parent] if python else []
+
+    def base_programs(self, prefix: Path) -> list[Path]:
+        for line in read_following_links(prefix / "pyvenv.cfg").splitlines():
+            key, _, home = line.partition("=")
+            if key.strip() == "home" and "\0" not in home:
+                declared = Path(os.path.normpath(Path(home.strip(), "python3")))
+                return [*link_chain(prefix / "bin" / "python"), declared]
+        return []
+
+    def managed_environment(self, root: Path) -> Path | None:
+        """Poetry's or Pipenv's, unless the user has activated one, which is then the one that they mean."""
+        if os.environ.get("VIRTUAL_ENV") or os.environ.get("CONDA_DEFAULT_ENV", "base") != "base":
+            return None
+        for venv in (*_poetry(root), *_pipenv(root)):
+            if os.path.isfile(venv / "pyvenv.cfg") and not is_inside(venv, root):
+                return venv
+        return None
+
+    def project_environments(self, root: Path) -> list[Path]:
+        of_packages = [*root.glob("*/.venv/pyvenv.cfg"), *root.glob("*/*/.venv/pyvenv.cfg")]
+        return _own_virtualenvs(root) + [config.parent for config in of_packages]
+
+    def environments_on_path(self, root: Path) -> list[Path]:
+        return [*_own_virtualenvs(root), root / ".venv", root / "venv"]
+
+    def share_caches(self, view: HostView) -> None:
+        user_base = directory_from("PYTHONUSERBASE", Path.home() / ".local")
+        if os.path.isdir(user_base) and (sites := list(user_base.glob("lib/python3*/site-packages"))):
+            view.mounts += sites
+            view.env["PYTHONUSERBASE"] = str(user_base)
+
+    def is_install_target(self, path: str) -> bool:
+        return path == "venv" or path.rpartition("/")[2] == ".venv"
+
+    def environment_parts(self, location: str, names: Container[str], *, ignored: bool) -> frozenset[str]:
+        # It takes more than a marker file to turn a directory of source into a virtualenv.
+        if "pyvenv.cfg" in names and (
+            ignored or ("lib" in names and os.path.lexists(f"{location}/bin/python"))
+        ):
+            return _VIRTUALENV_PARTS
+        return frozenset()
+
+    def unexplained(self, change: InstalledChange) -> Iterator[tuple[str, str]]:
+        return installed.unexplained(change)
+
+
+def _own_virtualenvs(root: Path) -> list[Path]:
+    """An activated one comes first."""
+    activated = [Path(entry).parent for entry in os.get_exec_path() if Path(entry).is_relative_to(root)]
+    candidates = dict.fromkeys([*activated, root / ".venv", root / "venv", root / "env"])
+    return [venv for venv in candidates if os.path.isfile(venv / "pyvenv.cfg")]
+
+
+def _poetry(root: Path) -> list[Path]:
+    """Those filed under the project's path: the one that `poetry env use` chose, then the newest Python's."""
+    cache = directory_from("XDG_CACHE_HOME", Path.home() / ".cache") / "pypoetry"
+    home = directory_from(
+        "POETRY_VIRTUALENVS_PATH", directory_from("POETRY_CACHE_DIR", cache) / "virtualenvs"
+    )
+    mark = base64.urlsafe_b64encode(hashlib.sha256(os.fsencode(real(root))).digest()).decode()[:8]
+    chosen = re.findall(rf'''-{mark}"?\]\s+minor = "([\d.]+)"''', read_following_links(home / "envs.toml"))
+    versions = {venv: venv.name.rpartition("-py")[2] for venv in home.glob(f"*-{mark}-py*")}
+    return sorted(
+        versions, key=lambda v: (versions[v] in chosen, len(versions[v]), versions[v]), reverse=True
+    )
+
+
+def _pipenv(root: Path) -> Iterator[Path]:
+    data = directory_from("XDG_DATA_HOME", Path.home() / ".local/share")
+    for note in sorted(directory_from("WORKON_HOME", data / "virtualenvs").glob("*/.project")):
+        if read_following_links(note).strip() in (str(root), str(real(root))):
+            yield note.parent

@@ -1,0 +1,59 @@
+"""rustup, Cargo and the crates that it has downloaded."""
+
+import json
+import os
+import tomllib
+from collections.abc import Container
+from pathlib import Path
+
+from goal_auditor.core.tree import Content
+from goal_auditor.languages.toolchain import HOME, HostView, Toolchain, ask_shim
+from goal_auditor.system.files import read_following_links
+from goal_auditor.system.paths import directory_from
+
+
+class RustToolchain(Toolchain):
+    programs = ("cargo", "rustc")
+    installation_markers = ("lib/rustlib",)
+    shim_marker = "rustup"
+    host_variables = ("CARGO_HOME", "RUSTUP_HOME")
+    offline_env = {"CARGO_NET_OFFLINE": "true"}
+    lock_files = ("Cargo.toml",)
+
+    def behind_shims(self, directory: Path, root: Path) -> list[Path]:
+        sysroot = ask_shim(directory, root, ["rustc", "--print", "sysroot"], {"RUSTUP_AUTO_INSTALL": "0"})
+        found = [sysroot / "bin"] if sysroot else []
+        # What `cargo install` has built lies beside rustup's shims.
+        return found if directory.name == "shims" else [*found, directory]
+
+    def share_caches(self, view: HostView) -> None:
+        # Cargo writes locks in its home, so it gets one of its own that links to the user's downloads.
+        home = directory_from("CARGO_HOME", Path.home() / ".cargo")
+        for name in ("registry", "git"):
+            if os.path.isdir(home / name):
+                view.mounts.append(home / name)
+                view.link(f".cargo/{name}", home / name)
+        mirrors = _mirrors(
+            read_following_links(home / "config.toml") or read_following_links(home / "config")
+        )
+        if mirrors:
+            view.files[f"{HOME}/.cargo/config.toml"] = Content(mirrors.encode())
+
+    def is_cache_directory(self, parent: str, name: str, siblings: Container[str]) -> bool:
+        # Cargo would run a test binary from here for as long as its timestamp looks fresh.
+        return name == "target" and "Cargo.toml" in siblings
+
+
+def _mirrors(config: str) -> str:
+    """Cargo files downloads under their registry's address, so it must know the user's mirrors."""
+    try:
+        tables = tomllib.loads(config)
+        return "".join(
+            f"{table}.{json.dumps(name)}.{key} = {json.dumps(value)}\n"
+            for table in ("source", "registries")
+            for name, entry in tables.get(table, {}).items()
+            for key, value in entry.items()
+            if key in ("replace-with", "registry", "index") and not {"@", "?"} & set(value)
+        )
+    except (tomllib.TOMLDecodeError, AttributeError, TypeError):
+        return ""
