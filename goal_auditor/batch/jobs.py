@@ -13,7 +13,7 @@ from goal_auditor.core.errors import UsageError
 from goal_auditor.core.goal import checked_goal
 from goal_auditor.core.report import Record, Text
 from goal_auditor.core.text import encoding_of, one_line
-from goal_auditor.settings.sift import nearest, shown
+from goal_auditor.settings.validation import nearest, shown
 from goal_auditor.workspace import is_git_url
 
 MAX_LINE_CHARS = 32 * 1024 * 1024

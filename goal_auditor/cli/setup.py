@@ -22,7 +22,7 @@ def config(
     """Show each setting with its source."""
     from goal_auditor.settings import load_settings
     from goal_auditor.settings.places import settings_files
-    from goal_auditor.settings.redact import redacted
+    from goal_auditor.settings.validation import redacted
     from goal_auditor.workspace.location import project_root
 
     given = {"sandbox": flags.sandbox.value if flags.sandbox else None, "setup": flags.setup}

@@ -38,9 +38,9 @@ async def choose_sandbox(options: SandboxOptions, root: Path, emit: Emit) -> San
 
 def diagnose(options: SandboxOptions) -> list[Diagnosis]:
     """Try each backend. The first line, `sandbox`, says whether an audit could run at all."""
-    from goal_auditor.isolation import diagnosis
+    from goal_auditor.isolation import choice
 
-    return diagnosis.diagnose(options)
+    return choice.diagnose(options)
 
 
 def build_image(emit: Emit, *, base: str | None = None, network: str | None = None) -> str:

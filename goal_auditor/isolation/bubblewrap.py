@@ -1,4 +1,10 @@
-"""The backend that needs no daemon: Linux namespaces, through `unshare` and `bwrap`."""
+"""The backend that needs no daemon: Linux namespaces, through `unshare` and `bwrap`.
+
+Many installed versions of bwrap cannot mount an overlay, so a box starts in two stages. In a mount
+namespace of its own, `sandbox/stage.sh` joins the control groups and lays a size-capped overlay on
+the project, or copies the project where an overlay cannot work. It stages all this under /sys, which
+a box never sees. Then bwrap binds those directories and the allowed host paths, and starts the runner.
+"""
 
 import asyncio
 import os
@@ -16,10 +22,10 @@ from goal_auditor.core.events import Emit
 from goal_auditor.isolation import cgroups
 from goal_auditor.isolation.assets import script
 from goal_auditor.isolation.protocol import Box, Project, SandboxOptions
-from goal_auditor.isolation.runner import LayerError, Runner, Stopped
+from goal_auditor.isolation.runner import BoxStopped, LayerError, ShellBox
 from goal_auditor.isolation.seccomp import keyring_filter
 from goal_auditor.isolation.toolchains import SYSTEM_PATH, SYSTEM_ROOTS, HostPrograms
-from goal_auditor.isolation.view import fill_home, host_view, layers, shown, suits_overlay, warm_up
+from goal_auditor.isolation.view import fill_home, host_view, layers, suits_overlay, visible_project, warm_up
 from goal_auditor.languages.toolchain import HostView
 from goal_auditor.system.files import read_following_links
 from goal_auditor.system.paths import find_program, real, search_path
@@ -78,11 +84,11 @@ class Bubblewrap:
         """Start a box that shows an empty directory in place of the project."""
         view = host_view(project, self._options, self._tools)
         async with self._start(project, view, "empty") as box:
-            await box.prove()
+            await box.self_test()
 
     @asynccontextmanager
     async def open(self, project: Project) -> AsyncIterator[Box]:
-        project = shown(project, self._options)
+        project = visible_project(project, self._options)
         view = await asyncio.to_thread(host_view, project, self._options, self._tools)
         await warm_up(view, project.root, self._emit)
         async with AsyncExitStack() as stack:
@@ -93,18 +99,18 @@ class Bubblewrap:
             yield box or await stack.enter_async_context(self._start(project, view, "copy"))
 
     @asynccontextmanager
-    async def _start(self, project: Project, view: HostView, method: str) -> AsyncIterator[Runner]:
+    async def _start(self, project: Project, view: HostView, method: str) -> AsyncIterator[ShellBox]:
         async with self._limits() as groups:
             with _readable(keyring_filter()) as seccomp:
                 process = await self._launch(project, view, method, groups, seccomp)
             async with _streams(process) as (reader, writer):
-                runner = Runner(reader, writer, view.env)
+                runner = ShellBox(reader, writer, view.env)
                 try:
                     await runner.start(str(project.root))
-                except Stopped as error:
+                except BoxStopped as error:
                     fix = " Raise the disk limit." if "No space left" in error.last_words else ""
                     raise LayerError(f"bubblewrap could not make a box: {error.last_words}.{fix}") from error
-                await runner.hide(project)
+                await runner.apply_masks(project)
                 await fill_home(runner, view)
                 yield runner
 
@@ -115,7 +121,7 @@ class Bubblewrap:
         programs, privileged = self._programs, _may_mount()
         nesting = ["--disable-userns"] if programs.forbids_nesting else []
         stage = [str(self._options.disk_mb)]
-        stage += [word for group in groups for word in ("join", str(cgroups.entrance(group)))]
+        stage += [word for group in groups for word in ("join", str(cgroups.join_file(group)))]
         stage += [word for layer in layers(project) for word in (method, str(layer))]
         try:
             return await asyncio.create_subprocess_exec(

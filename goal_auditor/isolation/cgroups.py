@@ -47,7 +47,7 @@ def remove(groups: list[Path]) -> bool:
     return not any(group.exists() for group in groups)
 
 
-def entrance(group: Path) -> Path:
+def join_file(group: Path) -> Path:
     """The file through which a process joins. Version 1 moves a lone thread much faster than a process."""
     return group / "tasks" if (group / "tasks").exists() else group / "cgroup.procs"
 

@@ -1,17 +1,23 @@
-"""Which backend an audit gets."""
+"""Which backend an audit gets, and what `doctor` says of each.
+
+A backend counts as working only once it has started a box and run a command in it. Docker is tried
+first, then bubblewrap. A missing image takes minutes to build, so it is built only if nothing else
+works, or if the options call for Docker.
+"""
 
 import asyncio
 import os
+import tempfile
 import threading
 from collections.abc import Awaitable, Callable
-from concurrent.futures import Future
+from concurrent.futures import Future, ThreadPoolExecutor
 from functools import partial
 from pathlib import Path
 
 from goal_auditor.core.errors import SandboxError
-from goal_auditor.core.events import Emit, Event
+from goal_auditor.core.events import Emit, Event, ignore
 from goal_auditor.isolation.bubblewrap import Bubblewrap, find_programs
-from goal_auditor.isolation.protocol import Project, Sandbox, SandboxOptions
+from goal_auditor.isolation.protocol import Diagnosis, Project, Sandbox, SandboxOptions
 from goal_auditor.isolation.runner import LayerError
 from goal_auditor.isolation.toolchains import user_programs
 from goal_auditor.system.files import read_following_links
@@ -33,11 +39,11 @@ _RESTRICTIONS = [
 ]
 
 
-class Absent(SandboxError):
+class BackendAbsent(SandboxError):
     """A backend is not installed or not running, which needs no warning if another serves."""
 
 
-class ImageMissing(Absent):
+class ImageMissing(BackendAbsent):
     """The engine answers, but has yet to build or pull the image."""
 
 
@@ -57,7 +63,7 @@ async def choose(options: SandboxOptions, root: Path, emit: Emit) -> Sandbox:
         except SandboxError as error:
             failures[name] = error
             continue
-        if (why := failures.get("Docker")) and not isinstance(why, Absent):
+        if (why := failures.get("Docker")) and not isinstance(why, BackendAbsent):
             emit(Event("warning", f"Using bubblewrap, because Docker failed. {why}"))
         if options.image and name == "bubblewrap":
             emit(
@@ -105,8 +111,8 @@ def namespace_fix(settings: Path = Path("/proc/sys")) -> str:
 
 async def start_docker(options: SandboxOptions, root: Path, emit: Emit, *, fetch: bool) -> Sandbox:
     """`fetch` allows a missing image to be built or pulled."""
-    if not _engine_is_conceivable():
-        raise Absent("No Docker engine is running. Install and start Docker, or set DOCKER_HOST.")
+    if not _engine_may_exist():
+        raise BackendAbsent("No Docker engine is running. Install and start Docker, or set DOCKER_HOST.")
     from goal_auditor.isolation.containers import engine as engines
     from goal_auditor.isolation.containers import image as images
     from goal_auditor.isolation.containers.backend import Docker
@@ -114,7 +120,7 @@ async def start_docker(options: SandboxOptions, root: Path, emit: Emit, *, fetch
     try:
         engine = await asyncio.to_thread(engines.connect)
     except SandboxError as error:
-        raise Absent(str(error)) from error
+        raise BackendAbsent(str(error)) from error
     await asyncio.to_thread(engines.sweep, engine)
     name = options.image or images.OWN_IMAGE
     image = await asyncio.to_thread(images.find, engine, name)
@@ -139,7 +145,7 @@ async def start_docker(options: SandboxOptions, root: Path, emit: Emit, *, fetch
     return sandbox
 
 
-def _engine_is_conceivable() -> bool:
+def _engine_may_exist() -> bool:
     """Spares those who have no Docker the time that its SDK takes to import."""
     named = any(os.environ.get(name) for name in ("DOCKER_HOST", "DOCKER_CONTEXT", "DOCKER_CONFIG"))
     return named or os.path.exists("/var/run/docker.sock") or os.path.exists(Path.home() / ".docker/contexts")
@@ -158,3 +164,30 @@ async def _abandonable(work: Callable[[], object]) -> None:
 
     threading.Thread(target=run, daemon=True).start()
     await asyncio.wrap_future(outcome)
+
+
+def diagnose(options: SandboxOptions) -> list[Diagnosis]:
+    # A thread of its own, so that the caller may or may not have an event loop.
+    with tempfile.TemporaryDirectory() as empty, ThreadPoolExecutor(1) as thread:
+        return thread.submit(asyncio.run, _diagnose(options, Path(empty).resolve())).result()
+
+
+async def _diagnose(options: SandboxOptions, root: Path) -> list[Diagnosis]:
+    lines = []
+    if options.backend != "bubblewrap":
+        lines.append(await _attempt("docker", start_docker(options, root, ignore, fetch=False)))
+    if options.backend != "docker":
+        lines.append(await _attempt("bubblewrap", start_bubblewrap(options, root, ignore)))
+    if working := [line.name for line in lines if line.ok]:
+        return [Diagnosis("sandbox", True, f"audits run in {working[0]}"), *lines]
+    return [Diagnosis("sandbox", False, "no backend works", lines[-1].fix), *lines]
+
+
+async def _attempt(name: str, start: Awaitable[Sandbox]) -> Diagnosis:
+    try:
+        await start
+    except SandboxError as error:
+        # Every message gives the cause and then, as its last sentence, the fix.
+        cause, _, fix = str(error).rpartition(". ")
+        return Diagnosis(name, False, cause or fix, fix if cause else "")
+    return Diagnosis(name, True, "started a box and ran a command in it")

@@ -1,4 +1,10 @@
-"""The host's end of `sandbox/runner.sh`. Both backends hand it a pair of streams."""
+"""The host's end of `sandbox/runner.sh`. Both backends hand it a pair of streams.
+
+Starting a command through Docker costs some twenty times as much as writing a line to a shell that
+is already running, so each box keeps one shell, and takes one request at a time. A request is a line
+with a random token, and its reply is the output up to the line `TOKEN STATUS`. A command never
+learns the token, so it cannot forge its result.
+"""
 
 import asyncio
 import re
@@ -13,7 +19,55 @@ from goal_auditor.core.tree import Content, Edits
 from goal_auditor.isolation.assets import script
 from goal_auditor.isolation.edits import quote, scripts
 from goal_auditor.isolation.protocol import DEFAULT_OUTPUT_BYTES, CommandResult, Project
-from goal_auditor.isolation.replies import Reply
+
+
+class ShellReply:
+    """Output up to the line `TOKEN STATUS`. Of a long output, the start and the end are kept."""
+
+    def __init__(self, limit: int) -> None:
+        self.token = secrets.token_hex(16)
+        self.status: int | None = None
+        self.dropped = 0
+        self._head_limit, self._tail_limit = limit // 2, limit - limit // 2
+        self._head, self._tail = bytearray(), bytearray()
+        self._undecided = b""
+
+    def feed(self, chunk: bytes) -> None:
+        if self.status is not None:
+            return
+        output, token, rest = (self._undecided + chunk).partition(self.token.encode())
+        if token:
+            self._keep(output)
+            self._undecided = token + rest[:8]
+            status, newline, _ = rest[:8].partition(b"\n")
+            if newline and status.strip().isdigit():
+                self.status, self._undecided = int(status), b""
+        else:
+            # The token may be split between two chunks.
+            self._keep(output[: -len(self.token)])
+            self._undecided = output[-len(self.token) :]
+
+    def take(self) -> bytes:
+        """The output so far, which is then forgotten."""
+        data = bytes(self._head + self._tail)
+        self._head.clear()
+        self._tail.clear()
+        return data
+
+    def text(self) -> str:
+        self._keep(self._undecided.partition(self.token.encode())[0])
+        self._undecided = b""
+        mark = f"\n[… {self.dropped} bytes of output cut …]\n".encode() if self.dropped else b""
+        return (self._head + mark + self._tail).decode("utf-8", "replace")
+
+    def _keep(self, data: bytes) -> None:
+        room = self._head_limit - len(self._head)
+        self._head += data[:room]
+        self._tail += data[room:]
+        if (excess := len(self._tail) - self._tail_limit) > 0:
+            del self._tail[:excess]
+            self.dropped += excess
+
 
 TIMED_OUT = 124
 _CHUNK_BYTES = 256 * 1024
@@ -29,7 +83,7 @@ class LayerError(SandboxError):
     """The project could not be shown this way. A copy may still work."""
 
 
-class Stopped(SandboxError):
+class BoxStopped(SandboxError):
     """The box is gone."""
 
     def __init__(self, last_words: str) -> None:
@@ -40,8 +94,8 @@ class Stopped(SandboxError):
         )
 
 
-class Runner:
-    """A `Box`."""
+class ShellBox:
+    """A `Box` that is driven through the shell that runs in it."""
 
     def __init__(
         self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter, env: Mapping[str, str]
@@ -60,12 +114,12 @@ class Runner:
         if reply.status:
             raise SandboxError(f"The sandbox cannot enter {directory}: {one_line(reply.text())}")
 
-    async def prove(self) -> None:
+    async def self_test(self) -> None:
         result = await self.run("exit 42", timeout_s=_PATIENCE_S)
         if result.exit_code != 42:
             raise SandboxError(f"The sandbox cannot run a shell command: {one_line(result.output)}")
 
-    async def hide(self, project: Project) -> None:
+    async def apply_masks(self, project: Project) -> None:
         """Apply the masks. No command may run in a box where this failed."""
         try:
             await self._edit(project.masks, ".")
@@ -88,7 +142,7 @@ class Runner:
             return CommandResult(2, "A command cannot hold a NUL character.\n", 0)
         if bad := [name for name in variables if not _VARIABLE.fullmatch(name)]:
             return CommandResult(2, f"{bad[0]!r} is not the name of a variable.\n", 0)
-        reply = Reply(max_output)
+        reply = ShellReply(max_output)
         if len(source := _encode(command)) > _ARGUMENT_BYTES:
             path = f"/tmp/.command-{secrets.token_hex(8)}"
             await self.apply({path: Content(source)})
@@ -125,8 +179,8 @@ class Runner:
 
     async def _ask(
         self, verb: bytes, *words: bytes, payload: bytes = b"", limit: int = _MESSAGE_BYTES
-    ) -> Reply:
-        reply = Reply(limit)
+    ) -> ShellReply:
+        reply = ShellReply(limit)
         async with self._exchange():
             self._send(verb, reply.token.encode(), *words)
             self._writer.write(payload)
@@ -141,11 +195,11 @@ class Runner:
             if not self._usable:
                 raise SandboxError("The sandbox has stopped. Run the audit again.")
             self._usable = False
-            await self._stop(Reply(_MESSAGE_BYTES))
+            await self._stop(ShellReply(_MESSAGE_BYTES))
             yield
             self._usable = True
 
-    async def _wait(self, reply: Reply, timeout_s: float | None) -> bool:
+    async def _wait(self, reply: ShellReply, timeout_s: float | None) -> bool:
         """Wait for a command, and stop it if it runs out of time or the wait is cancelled."""
         polling = asyncio.create_task(self._poll())
         try:
@@ -168,25 +222,25 @@ class Runner:
             await asyncio.sleep(_POLL_S)
             self._send(b"poll")
 
-    async def _stop(self, running: Reply) -> None:
+    async def _stop(self, running: ShellReply) -> None:
         """Kill whatever runs, and give `running` all output up to that moment."""
-        stopped = Reply(4 * _CHUNK_BYTES)
+        stopped = ShellReply(4 * _CHUNK_BYTES)
         self._send(b"stop", stopped.token.encode())
         async with _patience():
             while stopped.status is None:
                 stopped.feed(await self._chunk(running, stopped))
                 running.feed(stopped.take())
 
-    async def _receive(self, reply: Reply) -> None:
+    async def _receive(self, reply: ShellReply) -> None:
         while reply.status is None:
             reply.feed(await self._chunk(reply))
 
-    async def _chunk(self, *unfinished: Reply) -> bytes:
+    async def _chunk(self, *unfinished: ShellReply) -> bytes:
         with suppress(OSError):
             if chunk := await self._reader.read(_CHUNK_BYTES):
                 return chunk
         last_words = one_line("".join(reply.text() for reply in unfinished)[-400:], 400).rstrip(".")
-        raise Stopped(last_words)
+        raise BoxStopped(last_words)
 
     def _send(self, *words: bytes) -> None:
         if not self._writer.is_closing():

@@ -79,7 +79,7 @@ async def fill_home(box: Box, view: HostView) -> None:
         await box.run(command, timeout_s=60)
 
 
-def shown(project: Project, options: SandboxOptions) -> Project:
+def visible_project(project: Project, options: SandboxOptions) -> Project:
     """An untrusted project's `gitdir:` pointer is not followed."""
     return replace(project, git_dir=None) if options.untrusted and project.git_dir else project
 

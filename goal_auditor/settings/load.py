@@ -17,7 +17,7 @@ from goal_auditor.core.errors import UsageError
 from goal_auditor.core.text import decode
 from goal_auditor.settings.places import settings_files
 from goal_auditor.settings.schema import Settings, variable
-from goal_auditor.settings.sift import Complain, nearest, problem_with, shown, sift
+from goal_auditor.settings.validation import Complain, nearest, problem_with, shown, valid_part
 from goal_auditor.system.paths import is_inside
 
 MAX_FILE_BYTES = 1024 * 1024
@@ -139,7 +139,7 @@ def _read_file(path: Path, complain: Complain) -> dict[str, Any]:
     else:
         for key in repeated:
             complain(f"a setting in {path}: {shown(key)} is there more than once, and only the last counts")
-        return sift(Settings, data, "", lambda problem: complain(f"a setting in {path}: {problem}"))
+        return valid_part(Settings, data, "", lambda problem: complain(f"a setting in {path}: {problem}"))
     complain(f"{path}: {problem}")
     return {}
 

@@ -1,10 +1,14 @@
-"""What the project holds now and what it held before, learned without trusting or running any of it."""
+"""What the project holds now and what it held before, learned without trusting or running any of it.
+
+`Workspace` is the way in. `git/` reads commits from a repository that may be hostile, `snapshot/`
+reads and saves the files on disk, and a `Survey` joins the two into a `Baseline` and a `Snapshot`.
+"""
 
 from goal_auditor.workspace.baseline import Baseline, Snapshot
-from goal_auditor.workspace.clone import check_out, clone, is_git_url
 from goal_auditor.workspace.diff import render_diff
-from goal_auditor.workspace.gitconfig import without_credentials
-from goal_auditor.workspace.locate import find_root
+from goal_auditor.workspace.git.clone import check_out, clone, is_git_url
+from goal_auditor.workspace.git.config import without_credentials
+from goal_auditor.workspace.git.directory import find_root
 from goal_auditor.workspace.workspace import Workspace, prune_baselines
 
 __all__ = [

@@ -41,7 +41,7 @@ class Snapshot:
     """The files of installed packages, caches aside."""
 
 
-def naming(what: str, paths: Sequence[str], shown: int = 5) -> tuple[str, ...]:
+def notice_about(what: str, paths: Sequence[str], shown: int = 5) -> tuple[str, ...]:
     """A notice about these paths, if there are any."""
     if not paths:
         return ()

@@ -5,8 +5,8 @@ from typing import NamedTuple
 
 from goal_auditor.core.errors import UsageError
 from goal_auditor.workspace.baseline import Baseline
-from goal_auditor.workspace.commits import header
-from goal_auditor.workspace.git import Git
+from goal_auditor.workspace.git.commits import header
+from goal_auditor.workspace.git.reader import Git
 from goal_auditor.workspace.survey import Survey
 
 _USUAL_NAMES = ("main", "master", "trunk")

@@ -1,16 +1,51 @@
-"""Reading files that someone hostile may have laid out: no symlink is followed, no FIFO waited on."""
+"""The project's files as they lie on disk: their stamps, their digests and their content.
+
+A stamp is what `stat` says of a file, which any write to it changes. Stamps are packed, because a
+large project's tuples and numbers take four times the memory, and longer to make than `stat` takes
+to answer. Content is checked against its digest when it is read, so a file that changes during an
+audit is noticed. No symlink is followed.
+"""
 
 import hashlib
 import os
 import stat
-from collections.abc import Callable, Mapping
+import struct
+from collections.abc import Callable, Iterable, Mapping
 from pathlib import Path
+from typing import NamedTuple
 
 from goal_auditor.core.errors import AuditFault, TreeChanged
 from goal_auditor.core.tree import MAX_TEXT_BYTES, Entry, Mode, Tree, blob_digest
 from goal_auditor.system.files import open_regular
 from goal_auditor.workspace.limits import MAX_FILE_BYTES
-from goal_auditor.workspace.stamps import Stamp, Status, status_of
+
+Stamp = bytes
+
+_LAYOUT = struct.Struct(">IqQdq")
+_pack = _LAYOUT.pack
+
+
+class FileStatus(NamedTuple):
+    mode: int
+    size: int
+    inode: int
+    mtime: float
+    ctime_ns: int
+    """A program can set a file's mtime, but not this."""
+
+
+def stamp(status: os.stat_result) -> Stamp:
+    return _pack(status.st_mode, status.st_size, status.st_ino, status.st_mtime, status.st_ctime_ns)
+
+
+def status_of(seen: Stamp) -> FileStatus:
+    return FileStatus._make(_LAYOUT.unpack(seen))
+
+
+def combined(stamps: Iterable[Stamp]) -> str:
+    """The same in any order. The ctimes add up in its lowest digits, where no other field can offset them."""
+    return f"{sum(map(int.from_bytes, stamps)):x}"
+
 
 _CHUNK = 1024 * 1024
 
@@ -53,7 +88,7 @@ def stamp_digest(seen: Stamp) -> str:
     return blob_digest(b"unread " + seen)
 
 
-def file_digest(path: str, status: Status) -> str | None:
+def file_digest(path: str, status: FileStatus) -> str | None:
     """None if the file is too large or cannot be read."""
     size = status.size
     if size > MAX_FILE_BYTES:

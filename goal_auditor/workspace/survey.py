@@ -8,16 +8,14 @@ from pathlib import Path
 from goal_auditor.core.tree import Content
 from goal_auditor.system.paths import find_program
 from goal_auditor.workspace import limits
-from goal_auditor.workspace.baseline import Baseline, Snapshot, naming
-from goal_auditor.workspace.checkout import Conversions
-from goal_auditor.workspace.commits import Commit, committed_since
-from goal_auditor.workspace.files import BoundedTree
-from goal_auditor.workspace.git import Git
-from goal_auditor.workspace.gitmasks import dot_git_masks, git_dir_masks
-from goal_auditor.workspace.locate import find_root, git_dirs
-from goal_auditor.workspace.stamps import combined
-from goal_auditor.workspace.statcache import StatCache
-from goal_auditor.workspace.walk import Listing, Scope, walk
+from goal_auditor.workspace.baseline import Baseline, Snapshot, notice_about
+from goal_auditor.workspace.files import BoundedTree, combined
+from goal_auditor.workspace.git.commits import Commit, committed_since
+from goal_auditor.workspace.git.conversions import Conversions
+from goal_auditor.workspace.git.directory import dot_git_masks, find_root, git_dir_masks, git_dirs
+from goal_auditor.workspace.git.reader import Git
+from goal_auditor.workspace.snapshot.statcache import StatCache
+from goal_auditor.workspace.snapshot.walk import Listing, Scope, walk
 
 
 class Survey:
@@ -60,7 +58,7 @@ class Survey:
             tree, notices = conversions.apply(commit.tree, self.tree(baseline))
             baseline = replace(baseline, tree=tree, notices=notices)
         absent = [path for path in self._since(oid)[1] if git_dirs(self.root / path) is None]
-        notices = naming("Submodules that changed but are not checked out were not compared", absent)
+        notices = notice_about("Submodules that changed but are not checked out were not compared", absent)
         return replace(baseline, notices=baseline.notices + notices)
 
     def listing(self, baseline: Baseline) -> Listing:
@@ -118,9 +116,11 @@ class Survey:
 def _notices(listing: Listing) -> tuple[str, ...]:
     huge = f"Files over {limits.MAX_FILE_BYTES >> 20} MB were compared by size and time only"
     return (
-        *naming("Untracked secret files are hidden from the sandbox and the diff", listing.secrets),
-        *naming("Special files and unlistable directories are hidden from the sandbox", listing.special),
-        *naming("Directories that could not be read were not compared", listing.closed),
-        *naming("Installed dependencies were not compared", listing.unignored_dependency_dirs),
-        *naming(huge, listing.huge),
+        *notice_about("Untracked secret files are hidden from the sandbox and the diff", listing.secrets),
+        *notice_about(
+            "Special files and unlistable directories are hidden from the sandbox", listing.special
+        ),
+        *notice_about("Directories that could not be read were not compared", listing.closed),
+        *notice_about("Installed dependencies were not compared", listing.unignored_dependency_dirs),
+        *notice_about(huge, listing.huge),
     )

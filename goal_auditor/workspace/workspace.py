@@ -10,12 +10,12 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from goal_auditor.core.errors import UsageError
-from goal_auditor.workspace import dependencies
 from goal_auditor.workspace.baseline import Baseline, Snapshot
 from goal_auditor.workspace.choice import choose
-from goal_auditor.workspace.saved import PREFIX, Manifest, SavedBaselines
-from goal_auditor.workspace.stamps import combined
-from goal_auditor.workspace.statcache import StatCache
+from goal_auditor.workspace.files import combined
+from goal_auditor.workspace.snapshot import dependencies
+from goal_auditor.workspace.snapshot.saved import PREFIX, Manifest, SavedBaselines
+from goal_auditor.workspace.snapshot.statcache import StatCache
 from goal_auditor.workspace.survey import Survey
 
 if TYPE_CHECKING:

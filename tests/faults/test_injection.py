@@ -18,7 +18,7 @@ from goal_auditor import store
 from goal_auditor.core.errors import SandboxError, StoreError
 from goal_auditor.core.events import ignore
 from goal_auditor.core.run import AuditOptions
-from goal_auditor.isolation.runner import Runner
+from goal_auditor.isolation.runner import ShellBox
 from goal_auditor.pipeline import Submission, audit_project
 from goal_auditor.settings import state_dir
 from goal_auditor.workspace import Workspace
@@ -62,7 +62,7 @@ class Trial:
         self.steps, self.moment, self.fault, self.bad_reply = [], None, None, None
         self.cleanup = contextlib.ExitStack()
         for name in ("run", "apply", "read"):
-            monkeypatch.setattr(Runner, name, self._counted(getattr(Runner, name)))
+            monkeypatch.setattr(ShellBox, name, self._counted(getattr(ShellBox, name)))
 
     def _counted(self, method):
         async def counted(box, *args, **kwargs):

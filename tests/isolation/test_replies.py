@@ -3,7 +3,7 @@
 from hypothesis import given
 from hypothesis import strategies as st
 
-from goal_auditor.isolation.replies import Reply
+from goal_auditor.isolation.runner import ShellReply
 
 outputs = st.lists(st.binary(max_size=80) | st.just(b"0" * 32 + b" 0\n")).map(b"".join)
 
@@ -15,7 +15,7 @@ def feed(reply, stream, size):
 
 @given(outputs, st.integers(0, 255), st.integers(0, 200), st.integers(1, 100))
 def test_the_status_and_both_ends_come_through(output, status, limit, size):
-    reply = Reply(limit)
+    reply = ShellReply(limit)
     token = reply.token.encode()
     feed(reply, b"%b%b %d\n%b 137\n" % (output, token, status, token), size)
     assert (reply.status, reply.dropped) == (status, max(0, len(output) - limit))
@@ -24,7 +24,7 @@ def test_the_status_and_both_ends_come_through(output, status, limit, size):
 
 @given(outputs, st.integers(1, 100))
 def test_nothing_but_the_whole_token_and_status_ends_a_reply(output, size):
-    reply = Reply(1 << 20)
+    reply = ShellReply(1 << 20)
     token = reply.token.encode()
     feed(reply, output + token[:-1] + b" 0\n" + token + b" 0", size)
     assert reply.status is None

@@ -112,7 +112,7 @@ def test_hostile_text_cannot_drive_a_terminal(store):
 def test_pruning_keeps_what_an_unfinished_run_needs(tmp_path, store, monkeypatch):
     workspace = Workspace(write(tmp_path / "p", CALC), state_dir())
     with monkeypatch.context() as long_ago:
-        long_ago.setattr("goal_auditor.workspace.saved.time.time", lambda: 0)
+        long_ago.setattr("goal_auditor.workspace.snapshot.saved.time.time", lambda: 0)
         needed = workspace.save_baseline()
         write(workspace.root, {"calc.py": FIXED})
         workspace.save_baseline()

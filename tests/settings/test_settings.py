@@ -7,7 +7,7 @@ import pytest
 
 from goal_auditor.core.errors import UsageError
 from goal_auditor.settings import Settings, agent_dir, load_settings
-from goal_auditor.settings.redact import redacted
+from goal_auditor.settings.validation import redacted
 from tests.support.cli import cli
 
 

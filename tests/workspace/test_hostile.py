@@ -201,13 +201,13 @@ def test_a_fifo_in_place_of_an_object_times_out(repo, compare, monkeypatch):
     path = repo / ".git/objects" / blob[:2] / blob[2:]
     path.unlink()
     os.mkfifo(path)
-    monkeypatch.setattr("goal_auditor.workspace.git.TIMEOUT_S", 0.2)
+    monkeypatch.setattr("goal_auditor.workspace.git.reader.TIMEOUT_S", 0.2)
     with pytest.raises(AuditFault, match="did not answer"):
         change.revert()
 
 
 def test_an_edit_that_keeps_size_and_mtime_is_seen(repo, state, monkeypatch):
-    monkeypatch.setattr("goal_auditor.workspace.statcache._settled", lambda *_: True)
+    monkeypatch.setattr("goal_auditor.workspace.snapshot.statcache._settled", lambda *_: True)
     baseline = Workspace(repo, state).save_baseline()
     old = (repo / "calc.py").stat()
     while (repo / "calc.py").stat().st_ctime_ns == old.st_ctime_ns:

@@ -4,7 +4,7 @@ import itertools
 import random
 
 from goal_auditor.workspace import Workspace
-from goal_auditor.workspace.patterns import IgnoreFile
+from goal_auditor.workspace.git.patterns import IgnoreFile
 from tests.support.projects import git, write
 
 FOLDERS = ["", "a/", "ab/", "a/b/", "a/b/a/", "b/a/b/"]

@@ -11,8 +11,9 @@ import pytest
 
 from goal_auditor.core.errors import AuditFault, TreeChanged
 from goal_auditor.core.tree import Change, Tree, blob_digest
-from goal_auditor.workspace import Workspace, files, limits, render_diff, statcache
-from goal_auditor.workspace.stamps import stamp
+from goal_auditor.workspace import Workspace, files, limits, render_diff
+from goal_auditor.workspace.files import stamp
+from goal_auditor.workspace.snapshot import statcache
 from tests.support.projects import BUGGY, CALC, FIXED, commit, git, repository, write
 
 KEY = "-----BEGIN OPENSSH PRIVATE KEY-----\nhunter2\n"

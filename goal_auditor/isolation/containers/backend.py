@@ -1,4 +1,10 @@
-"""Boxes as Docker containers."""
+"""Boxes as Docker containers.
+
+A read-only bind would let sockets and FIFOs in the project reach the host, and many tools fail on a
+tree that they cannot write. So the project is shown through an overlay that the engine mounts as a
+volume, which needs no privilege in the container. Where the engine cannot read the host's files, or
+the overlay fails, the project is copied into a tmpfs instead.
+"""
 
 import asyncio
 import os
@@ -15,18 +21,18 @@ from goal_auditor.core.tree import Content, Edits
 from goal_auditor.isolation.containers import setup
 from goal_auditor.isolation.containers.archive import archive, listing
 from goal_auditor.isolation.containers.container import bind, created, limits, running, volume
-from goal_auditor.isolation.containers.engine import Engine, Refused, call
+from goal_auditor.isolation.containers.engine import Engine, EngineRefused, call
 from goal_auditor.isolation.containers.image import Image
 from goal_auditor.isolation.protocol import Box, Project, SandboxOptions
-from goal_auditor.isolation.runner import LayerError, Runner
+from goal_auditor.isolation.runner import LayerError, ShellBox
 from goal_auditor.isolation.toolchains import HostPrograms
 from goal_auditor.isolation.view import (
     fill_home,
     host_view,
     image_view,
     layers,
-    shown,
     suits_overlay,
+    visible_project,
     warm_up,
 )
 from goal_auditor.languages.toolchain import HostView
@@ -58,24 +64,24 @@ class Docker:
             self._container(self._image, view, []) as name,
             running(self._engine, name, "/", view.env) as box,
         ):
-            await box.prove()
+            await box.self_test()
 
     @asynccontextmanager
     async def open(self, project: Project) -> AsyncIterator[Box]:
         image = await self._image_for(project)
-        project = shown(project, self._options)
+        project = visible_project(project, self._options)
         view = await asyncio.to_thread(self._view, project)
         if self._uses_host_system():
             await warm_up(view, project.root, self._emit)
         async with AsyncExitStack() as stack:
             box = None
             if self._may_overlay(project):
-                with suppress(LayerError, Refused):
+                with suppress(LayerError, EngineRefused):
                     box = await stack.enter_async_context(self._overlaid(project, image, view))
             box = box or await stack.enter_async_context(self._copied(project, image, view))
             await fill_home(box, view)
             if self._options.setup:
-                await setup.deliver(box, project)
+                await setup.copy_into(box, project)
             yield box
 
     async def _image_for(self, project: Project) -> Image:
@@ -112,7 +118,7 @@ class Docker:
         return self._engine.shares_files and not tainted and all(map(suits_overlay, layers(project)))
 
     @asynccontextmanager
-    async def _overlaid(self, project: Project, image: Image, view: HostView) -> AsyncIterator[Runner]:
+    async def _overlaid(self, project: Project, image: Image, view: HostView) -> AsyncIterator[ShellBox]:
         """The engine mounts each overlay. Its upper directory must exist by then, on a capped file
         system, so a short-lived second container makes it there. The overlay outlives that one."""
         engine, directories = self._engine, layers(project)
@@ -136,11 +142,11 @@ class Docker:
             box = await stack.enter_async_context(running(engine, name, str(project.root), view.env))
             dismantling = asyncio.create_task(scaffold.pop_all().aclose())
             stack.push_async_callback(asyncio.wait, [dismantling])
-            await box.hide(project)
+            await box.apply_masks(project)
             yield box
 
     @asynccontextmanager
-    async def _copied(self, project: Project, image: Image, view: HostView) -> AsyncIterator[Runner]:
+    async def _copied(self, project: Project, image: Image, view: HostView) -> AsyncIterator[ShellBox]:
         async with (
             self._container(image, view, [self._tmpfs(layer) for layer in layers(project)]) as name,
             running(self._engine, name, str(project.root), view.env) as box,
@@ -148,7 +154,7 @@ class Docker:
             for layer in layers(project):
                 masks = project.masks if layer == project.root else project.git_masks
                 await call("copy the project", partial(self._copy, name, layer, masks))
-            await box.hide(project)
+            await box.apply_masks(project)
             yield box
 
     def _copy(self, container: str, directory: Path, masks: Edits) -> None:

@@ -26,7 +26,7 @@ _PATIENCE_S = 600
 T = TypeVar("T")
 
 
-class Refused(SandboxError):
+class EngineRefused(SandboxError):
     """The engine is there, and said no."""
 
 
@@ -93,7 +93,7 @@ def explained(doing: str) -> Iterator[None]:
     try:
         yield
     except APIError as error:
-        raise Refused(f"Docker could not {doing}: {one_line(str(error.explanation), 400)}") from error
+        raise EngineRefused(f"Docker could not {doing}: {one_line(str(error.explanation), 400)}") from error
     except FAULTS as error:
         raise SandboxError(
             f"The Docker engine went away while asked to {doing}. Start it, and run the audit again."

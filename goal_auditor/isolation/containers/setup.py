@@ -21,10 +21,10 @@ from goal_auditor.core.tree import Content
 from goal_auditor.isolation.containers import image as images
 from goal_auditor.isolation.containers.archive import Listing, archive, listing
 from goal_auditor.isolation.containers.container import created, limits, running
-from goal_auditor.isolation.containers.engine import Engine, Refused, call
+from goal_auditor.isolation.containers.engine import Engine, EngineRefused, call
 from goal_auditor.isolation.containers.image import Image
 from goal_auditor.isolation.protocol import Project, SandboxOptions
-from goal_auditor.isolation.runner import Runner
+from goal_auditor.isolation.runner import ShellBox
 from goal_auditor.isolation.view import setup_env
 from goal_auditor.languages import bytecode_directories, toolchains
 from goal_auditor.languages.toolchain import HOME
@@ -60,7 +60,7 @@ async def prepare(
         return image or await _install(engine, base, project, options, files, key)
 
 
-async def deliver(box: Runner, project: Project) -> None:
+async def copy_into(box: ShellBox, project: Project) -> None:
     """Copy what `setup` made into a box. A file that the project has gained since then stays."""
     record = await box.read(f"{_KEPT}/added", max_bytes=64 << 20) or b""
     added = [
@@ -118,7 +118,7 @@ async def _install(
         await _check_disk(engine, name, options)
         changes = f"LABEL {_LABEL}={key}"
         await call("save the dependencies", lambda: api.commit(name, REPOSITORY, key, changes=changes))
-    with suppress(Refused):
+    with suppress(EngineRefused):
         old = {"label": _LABEL, "until": _KEPT_FOR, "dangling": False}
         await call("remove old dependencies", lambda: api.prune_images(old))  # type: ignore[no-untyped-call]
     image = await call("look for an image", lambda: images.find(engine, f"{REPOSITORY}:{key}"))
@@ -127,7 +127,7 @@ async def _install(
     return image
 
 
-async def _run_within_disk(engine: Engine, name: str, box: Runner, options: SandboxOptions) -> None:
+async def _run_within_disk(engine: Engine, name: str, box: ShellBox, options: SandboxOptions) -> None:
     """Few engines can cap a container's own file system, so its size is watched instead."""
     command = asyncio.create_task(box.run(options.setup or "", timeout_s=_TIMEOUT_S, max_output=2000))
     try:
@@ -159,7 +159,7 @@ async def _check_disk(engine: Engine, name: str, options: SandboxOptions) -> Non
         )
 
 
-async def _set_aside(box: Runner, project: Project, files: Listing) -> None:
+async def _set_aside(box: ShellBox, project: Project, files: Listing) -> None:
     # One level below each copied directory is enough to find every addition.
     directories = ["", *(path for path in files if stat.S_ISDIR(files[path].st_mode))]
     words = " ".join(_word(path) for path in directories if ".git" not in path.split("/"))
@@ -184,7 +184,7 @@ async def _set_aside(box: Runner, project: Project, files: Listing) -> None:
     )
 
 
-async def _must(box: Runner, command: str, doing: str) -> None:
+async def _must(box: ShellBox, command: str, doing: str) -> None:
     result = await box.run(command, timeout_s=_TIMEOUT_S, max_output=1000)
     if not result.ok:
         raise SandboxError(f"The sandbox could not {doing}: {printable(result.output).strip()}")

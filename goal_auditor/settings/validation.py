@@ -10,7 +10,6 @@ from pydantic import BaseModel, TypeAdapter, ValidationError
 from pydantic.alias_generators import to_camel
 
 from goal_auditor.core.text import one_line
-from goal_auditor.settings.redact import redacted
 from goal_auditor.settings.schema import AbsolutePath, ProjectSettings, Trigger, VerifierSettings
 
 Complain = Callable[[str], None]
@@ -19,7 +18,9 @@ _BARE = re.compile(r"[\d.]+|true|false")
 _SECTIONS: dict[str, type[BaseModel]] = {"verifier": VerifierSettings, "trigger": Trigger}
 
 
-def sift(model: type[BaseModel], data: Mapping[str, Any], prefix: str, complain: Complain) -> dict[str, Any]:
+def valid_part(
+    model: type[BaseModel], data: Mapping[str, Any], prefix: str, complain: Complain
+) -> dict[str, Any]:
     """The valid part of `data`, by key as written in the file."""
     fields = {to_camel(name): name for name in model.model_fields}
     kept: dict[str, Any] = {}
@@ -35,7 +36,7 @@ def sift(model: type[BaseModel], data: Mapping[str, Any], prefix: str, complain:
             elif key == "projects":
                 kept[key] = _projects(value, complain)
             else:
-                kept[key] = sift(_SECTIONS[key], value, f"{label}.", complain)
+                kept[key] = valid_part(_SECTIONS[key], value, f"{label}.", complain)
         elif problem := problem_with(model, fields[key], value):
             quoted = isinstance(value, str) and _BARE.fullmatch(value)
             advice = ", without quotes" if quoted and re.search("number|true or false", problem) else ""
@@ -54,7 +55,7 @@ def _projects(data: Mapping[str, Any], complain: Complain) -> dict[str, Any]:
         elif not isinstance(value, dict):
             complain(f"{label} is {shown(value)}, but should be a JSON object")
         else:
-            kept[path] = sift(ProjectSettings, value, f"{label}.", complain)
+            kept[path] = valid_part(ProjectSettings, value, f"{label}.", complain)
     return kept
 
 
@@ -98,3 +99,20 @@ def shown(value: object) -> str:
     if isinstance(value, dict):
         return "an object"
     return one_line(json.dumps(redacted(value), ensure_ascii=False), 60)
+
+
+_NAME = r"(?:key|token|secret|pass(?:word|wd)?|auth)"
+_VALUE = r"""(?:"[^"]*"|'[^']*'|[^\s"']+)"""
+_SECRET = re.compile(
+    rf"(://)[^/\s]+(?=@)|({_NAME}=|--[\w-]{{0,40}}{_NAME} +|authorization: *(?:\w+ +)?|{_NAME}: +){_VALUE}",
+    re.IGNORECASE,
+)
+
+
+def redacted(value: Any) -> Any:
+    """A setup command or a check may carry a password or a token. It is never shown."""
+    if isinstance(value, dict):
+        return {key: redacted(item) for key, item in value.items()}
+    if isinstance(value, list):
+        return [redacted(item) for item in value]
+    return _SECRET.sub(r"\1\2***", value) if isinstance(value, str) else value

@@ -1,4 +1,9 @@
-"""Digests remembered by each file's stamp. Git's index is the agent's to edit, so it is not used."""
+"""Digests remembered by each file's stamp, so that only what was written is hashed again.
+
+Git's index does the same job, but it is the agent's to edit. A file that was written within the
+current tick of the file system's clock is not remembered, since a second write would leave its stamp
+as it is.
+"""
 
 import contextlib
 import marshal
@@ -12,8 +17,15 @@ from pathlib import Path
 from goal_auditor.core.tree import Entry, entries_of
 from goal_auditor.system.paths import make_private
 from goal_auditor.workspace import limits
-from goal_auditor.workspace.files import BoundedTree, file_digest, mode_of, stamp_digest, working_tree
-from goal_auditor.workspace.stamps import Stamp, status_of
+from goal_auditor.workspace.files import (
+    BoundedTree,
+    Stamp,
+    file_digest,
+    mode_of,
+    stamp_digest,
+    status_of,
+    working_tree,
+)
 
 _MAGIC = b"goal-auditor stat cache 3\n"
 _SECOND = 1_000_000_000

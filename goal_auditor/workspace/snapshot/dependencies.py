@@ -13,10 +13,10 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from goal_auditor.core.text import count
-from goal_auditor.workspace.saved import Manifest
-from goal_auditor.workspace.stamps import Stamp, stamp
-from goal_auditor.workspace.statcache import StatCache
-from goal_auditor.workspace.walk import Listing
+from goal_auditor.workspace.files import Stamp, stamp
+from goal_auditor.workspace.snapshot.saved import Manifest
+from goal_auditor.workspace.snapshot.statcache import StatCache
+from goal_auditor.workspace.snapshot.walk import Listing
 
 if TYPE_CHECKING:
     from goal_auditor.core.report import Finding

@@ -10,6 +10,7 @@ because its index and config are the agent's to edit, and its config can name co
 """
 
 import os
+import re
 import time
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -22,9 +23,8 @@ from typing import TYPE_CHECKING
 from goal_auditor.core.errors import AuditFault
 from goal_auditor.system.files import read_small
 from goal_auditor.workspace import limits
-from goal_auditor.workspace.patterns import IgnoreFile, directories_above
-from goal_auditor.workspace.secrets import is_secret
-from goal_auditor.workspace.stamps import Stamp, stamp
+from goal_auditor.workspace.files import Stamp, stamp
+from goal_auditor.workspace.git.patterns import IgnoreFile, directories_above
 
 if TYPE_CHECKING:
     from goal_auditor.languages.toolchain import Toolchain
@@ -250,7 +250,7 @@ class _Walk:
             found.git_dirs.append(path)
         else:
             ignored = zone is _Zone.IGNORED or self.ignored(path, name, False, rules)
-            secret = is_secret(f"{self.scope.root}/{path}", name, ignored=ignored)
+            secret = _is_secret(f"{self.scope.root}/{path}", name, ignored=ignored)
             if not secret or self.scope.committed(path):
                 return not ignored
             found.secrets.append(path)
@@ -269,3 +269,32 @@ def _closed_to_us(location: str) -> bool:
         return os.lstat(location).st_uid != os.getuid() and not os.access(location, os.X_OK)
     except OSError:
         return False
+
+
+_SECRET_NAME = re.compile(
+    r"(?!.*\.(example|sample|template|dist)$)\.env.*|id_(rsa|dsa|ecdsa|ed25519)(_sk)?"
+    r"|\.netrc|\.pypirc|\.pgpass|\.git-credentials|.*\.(p12|pfx|jks|keystore|ppk)",
+    re.DOTALL,
+)
+_MAY_HOLD_A_SECRET = re.compile(
+    r".*\.(pem|key|p8|asc)|\.npmrc|\.yarnrc\.yml|credentials|id_[^.]*|[^.]*(key|rsa|ed25519)[^.]*"
+    r"|.*(credential|secret|account|key|adminsdk).*\.json",
+    re.DOTALL | re.IGNORECASE,
+)
+_SECRET_TEXT = re.compile(
+    r"-----BEGIN [A-Z ]{0,20}PRIVATE KEY( BLOCK)?-----"
+    r"|\b(_authToken|_auth|_password|npmAuthToken|aws_secret_access_key)"
+    r"[ \"']{0,3}[=:][ \"']{0,3}[^$\s\"']"
+)
+
+
+def _is_secret(location: str, name: str, *, ignored: bool) -> bool:
+    """A key may have any name, but ignored files are too many to open without a hint."""
+    if _SECRET_NAME.fullmatch(name):
+        return True
+    suspected = _MAY_HOLD_A_SECRET.fullmatch(name) or (not ignored and "." not in name)
+    if not suspected:
+        return False
+    text = read_small(location, 32 * 1024)
+    # A script that merely mentions a key is code, and must stay in view.
+    return not text.startswith("#!") and "\0" not in text and bool(_SECRET_TEXT.search(text))

@@ -1,7 +1,7 @@
 """Git's path patterns, as `.gitignore` and `.gitattributes` use them.
 
-The usual translation to regular expressions takes exponential time on `*a*a*a*a*b`, and these
-patterns come from the project. Here every wildcard but the last commits to its first match.
+No library is used: they translate to regular expressions that take exponential time on `*a*a*a*a*b`,
+and these patterns come from the project. Here every wildcard but the last commits to its first match.
 """
 
 import re

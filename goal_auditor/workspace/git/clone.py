@@ -12,8 +12,8 @@ from goal_auditor.core.errors import StoreError, UsageError
 from goal_auditor.core.text import one_line
 from goal_auditor.system.paths import find_program, path_variable
 from goal_auditor.workspace import limits
-from goal_auditor.workspace.git import NO_USER_CONFIG
-from goal_auditor.workspace.gitconfig import without_credentials
+from goal_auditor.workspace.git.config import without_credentials
+from goal_auditor.workspace.git.reader import NO_USER_CONFIG
 
 _URL = re.compile(r"(https?|ssh|git|file)://(?!-)[^\x00-\x1f]+|\w[\w.-]*@\w[\w.-]*:(?![-:])[^\x00-\x1f]+")
 _REVISION = re.compile(r"[^-+^:\s\0][^:*\s\0]*")

@@ -13,9 +13,9 @@ from pathlib import Path
 from goal_auditor.core.text import count
 from goal_auditor.core.tree import MAX_TEXT_BYTES, blob_digest
 from goal_auditor.system.files import open_regular
-from goal_auditor.workspace import gitconfig
 from goal_auditor.workspace.files import BoundedTree
-from goal_auditor.workspace.patterns import directories_above, translate
+from goal_auditor.workspace.git import config as gitconfig
+from goal_auditor.workspace.git.patterns import directories_above, translate
 
 _POINTER = re.compile(rb"version https://git-lfs\S+\noid sha256:([0-9a-f]{64})\nsize (\d{1,15})\n")
 _CONVERTS = re.compile(r"text|text=auto|eol=\w+|filter=lfs")

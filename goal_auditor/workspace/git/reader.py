@@ -17,8 +17,8 @@ from pathlib import Path
 from goal_auditor.core.errors import AuditFault, StoreError
 from goal_auditor.system.files import read_small
 from goal_auditor.system.paths import make_private
-from goal_auditor.workspace import gitconfig
-from goal_auditor.workspace.locate import GitDirs
+from goal_auditor.workspace.git import config as gitconfig
+from goal_auditor.workspace.git.directory import GitDirs
 
 # With this, git reads no config but that of the git directory that it is given.
 NO_USER_CONFIG = {"GIT_CONFIG_GLOBAL": os.devnull, "GIT_CONFIG_NOSYSTEM": "1", "GIT_ATTR_NOSYSTEM": "1"}

@@ -1,4 +1,8 @@
-"""A commit's files, with those of its checked-out submodules."""
+"""A commit's files, with those of its checked-out submodules.
+
+Tree objects are parsed here, not by `git ls-tree` or a library, so that each is checked against its
+id and counted as it is read: the repository may be forged, or built to unpack to billions of files.
+"""
 
 import os
 import re
@@ -10,9 +14,9 @@ from goal_auditor.core.tree import Entry, Mode, blob_digest, entries_of
 from goal_auditor.system.files import MAX_METADATA_BYTES
 from goal_auditor.workspace import limits
 from goal_auditor.workspace.files import BoundedTree, read_matching
-from goal_auditor.workspace.git import Git, MissingObject
-from goal_auditor.workspace.locate import git_dirs
-from goal_auditor.workspace.patterns import directories_above
+from goal_auditor.workspace.git.directory import git_dirs
+from goal_auditor.workspace.git.patterns import directories_above
+from goal_auditor.workspace.git.reader import Git, MissingObject
 
 # What is not an entry is swallowed whole by the second branch.
 _TREE_ENTRY = {

@@ -1,0 +1,1 @@
+"""The files on disk: which of them count, their digests, and copies saved as baselines."""
