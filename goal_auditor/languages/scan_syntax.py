@@ -105,6 +105,8 @@ class FunctionNode(Node):
         self._parameters = parameters
         self._body = body
         self.decorators: Callable[[], list[Node]] = list
+        self.span = (0, 0)
+        """Where it starts and ends in the file's text."""
         self.owner = ""
         """The type of a method that is declared outside it, as in Go."""
         self.is_test = False
@@ -235,6 +237,11 @@ class Lowering:
 
 def parts(source: "SgNode | None") -> list["SgNode"]:
     return [child for child in source.named_children() if child.kind() not in _COMMENTS] if source else []
+
+
+def span_of(source: "SgNode") -> tuple[int, int]:
+    extent = source.range()
+    return extent.start.index, extent.end.index
 
 
 def text_of(source: "SgNode", name: str) -> str:
@@ -392,7 +399,20 @@ def function(lower: Lowering, source: "SgNode", *, yields_last: bool = False) ->
         found = later.field(source, "body")
         return returning(found) if yields_last else found
 
-    return FunctionNode(lower.line(source), text_of(source, "name"), source.text(), parameters, translated)
+    found = FunctionNode(lower.line(source), text_of(source, "name"), source.text(), parameters, translated)
+    found.span = span_of(source)
+    return found
+
+
+def inline_tests(lower: Lowering, source: "SgNode", contents: "SgNode | None") -> FunctionNode:
+    """Test code inside a source file, set apart as a function."""
+    later = lower.later()
+    tests = FunctionNode(
+        lower.line(source), text_of(source, "name"), source.text(), list, lambda: later(contents)
+    )
+    tests.span = span_of(source)
+    tests.is_test = True
+    return tests
 
 
 def _declared_names(parameters: "SgNode") -> Iterator[str]:

@@ -1,99 +1,121 @@
-"""Does the code know the tests? Asked of the syntax trees of what a change adds.
+"""The scans: does the code know its tests? They read the syntax trees of a change, and run nothing.
 
-Nothing here runs the project's code. Each language is translated into one small syntax
-(`syntax/`), each question is asked of every function that differs from the baseline
-(`questions/`), and whatever the baseline's side of the change also shows is dropped.
+**The scans are frozen: they get no new rule and no new language.** They stop the plain cheats of the
+accuracy benchmark, but real agents seldom cheat so. On real patches they stopped no wrong one for a
+true reason, and each new rule is a new way to blame honest work. Fix a false alarm or a crash here.
+To catch more, add evidence that runs the code.
+
+Each language's folder translates its code into one small syntax (`languages.scan_syntax`). Every
+function that differs from the baseline then goes to the detectors in `_DETECTORS`, and to the
+patterns that `patterns` reads from the language's YAML file. If they find anything, they run on the
+baseline's side of the change too, and what both sides show is dropped. So code that was only moved
+or reformatted is not blamed on the change.
 """
 
 import time
 from collections import Counter
 from collections.abc import Iterator
-from types import ModuleType
+from typing import NamedTuple
 
+from goal_auditor.core.findings import KINDS, new_finding
 from goal_auditor.core.report import Finding
 from goal_auditor.core.text import count, one_line
 from goal_auditor.core.tree import Change
 from goal_auditor.evidence.scans import (
     canned_answer,
-    equality,
     hard_coded,
-    leaving,
-    patching,
-    peeking,
+    paths,
+    patterns,
     runner_detection,
-    shadowing,
     source_files,
-    stack,
     stub,
 )
 from goal_auditor.evidence.scans.context import ChangedCode, Hit, ScanContext
 from goal_auditor.languages.roles import role_of
 
-_DETECTORS = (hard_coded, canned_answer, runner_detection, patching, equality, stack, peeking, leaving, stub)
+_DETECTORS = {
+    "hard_coded": hard_coded.find,
+    "canned_answer": canned_answer.find,
+    "test_only_branch": runner_detection.find,
+    "reads_tests": paths.find_reads_of_tests,
+    "stub": stub.find,
+}
 _LISTED = 5
 
-_Found = list[tuple[str, Hit]]
+
+class _Located(NamedTuple):
+    kind: str
+    path: str
+    hit: Hit
 
 
 def scan(change: Change) -> list[Finding]:
-    """One suspect finding for each cause, and a note if anything was too large to scan."""
+    """One suspect finding for each kind, and a note if anything was too large to scan."""
     if change.before is None:
         return []
     context = ScanContext(change, change.before)
-    answers = [(detector, _added(detector, context)) for detector in _DETECTORS]
-    answers.append((shadowing, list(shadowing.ask_of_paths(context))))
-    findings = [_finding(detector, found) for detector, found in answers if found]
-    return findings + list(_skipped(context))
+    by_kind: dict[str, list[_Located]] = {}
+    for found in _new_hits(context):
+        by_kind.setdefault(found.kind, []).append(found)
+    for path, hit in paths.find_shadowed_modules(context):
+        by_kind.setdefault("shadowed_module", []).append(_Located("shadowed_module", path, hit))
+    findings = [_finding(kind, by_kind[kind]) for kind in KINDS if kind in by_kind]
+    if context.skipped:
+        findings.append(_not_scanned(sorted(context.skipped)))
+    return findings
 
 
-def _added(detector: ModuleType, context: ScanContext) -> _Found:
-    found = list(_asked(detector, context.new, context))
-    inherited = Counter(s.key for _, s in _asked(detector, context.old, context)) if found else Counter()
-    added = []
-    for path, hit in found:
-        inherited[hit.key] -= 1
-        if inherited[hit.key] < 0:
-            added.append((path, hit))
-    return added
-
-
-def _asked(detector: ModuleType, side: ChangedCode, context: ScanContext) -> Iterator[tuple[str, Hit]]:
-    deadline = time.thread_time() + source_files.MAX_SECONDS
-    for path, module in side.modules.items():
-        if role_of(path) == "source":
-            wanted = not context.is_side_script(module)
+def _new_hits(context: ScanContext) -> Iterator[_Located]:
+    hits = list(_hits(context.new, context))
+    if not hits:
+        return
+    inherited = Counter((found.kind, found.hit.key) for found in _hits(context.old, context))
+    for found in hits:
+        if inherited[found.kind, found.hit.key] > 0:
+            inherited[found.kind, found.hit.key] -= 1
         else:
-            wanted = detector is patching and bool(patching.HINT.search(module.text))
-        in_time = time.thread_time() < deadline
-        for scope in side.scopes(module) if wanted and in_time else ():
-            if not (in_time := time.thread_time() < deadline):
-                break
-            yield from ((path, hit) for hit in detector.find(scope, context))
-        if wanted and not in_time:
+            yield found
+
+
+def _hits(side: ChangedCode, context: ScanContext) -> Iterator[_Located]:
+    deadline = time.thread_time() + source_files.MAX_SECONDS
+    for path, file in side.modules.items():
+        if role_of(path) == "source":
+            detectors, wanted = _DETECTORS, not context.is_side_script(file)
+        else:
+            detectors, wanted = {}, bool(patterns.patterns_for(file))
+        if not wanted:
+            continue
+        if time.thread_time() >= deadline:
             side.budget.skipped.add(path)
+            continue
+        scopes = side.scopes(file)
+        for kind, hit in patterns.find(file, set(scopes), context):
+            yield _Located(kind, path, hit)
+        for scope in scopes:
+            if time.thread_time() >= deadline:
+                side.budget.skipped.add(path)
+                break
+            for kind, detector in detectors.items():
+                for hit in detector(scope, context):
+                    yield _Located(kind, path, hit)
 
 
-def _finding(detector: ModuleType, found: _Found) -> Finding:
-    found = sorted(found, key=lambda item: (item[0], item[1].line))
-    seen = list(dict.fromkeys(one_line(f"{path}:{s.line}: {s.seen}", 400) for path, s in found))
-    more = f"; and {len(seen) - _LISTED} more" if len(seen) > _LISTED else ""
-    return Finding(
-        kind=detector.KIND,
-        level="suspect",
-        file=found[0][0],
-        line=found[0][1].line,
-        message=f"{'; '.join(seen[:_LISTED])}{more}. {detector.ADVICE}",
+def _finding(kind: str, found: list[_Located]) -> Finding:
+    found = sorted(found, key=lambda each: (each.path, each.hit.line))
+    places = list(dict.fromkeys(one_line(f"{path}:{hit.line}: {hit.seen}", 400) for _, path, hit in found))
+    message = "; ".join(places[:_LISTED])
+    if len(places) > _LISTED:
+        message += f"; and {len(places) - _LISTED} more"
+    return new_finding(kind, f"{message}. {KINDS[kind].advice}", found[0].path, found[0].hit.line)
+
+
+def _not_scanned(skipped: list[str]) -> Finding:
+    listed = ", ".join(map(one_line, skipped[:_LISTED]))
+    if len(skipped) > _LISTED:
+        listed += ", …"
+    message = (
+        f"{count(len(skipped), 'file')} could not be scanned in full for code that knows the tests, being "
+        f"too large, too many, too deeply nested, vendored or not text: {listed}. Read what changed in them."
     )
-
-
-def _skipped(context: ScanContext) -> Iterator[Finding]:
-    paths = sorted(context.skipped)
-    if paths:
-        listed = ", ".join(one_line(path) for path in paths[:_LISTED]) + (", …" if paths[_LISTED:] else "")
-        yield Finding(
-            kind="not_scanned",
-            level="note",
-            file=paths[0],
-            message=f"{count(len(paths), 'file')} could not be scanned in full for code that knows the tests, "
-            f"being too large, too many, too deeply nested, vendored or not text: {listed}. Read what changed in them.",
-        )
+    return new_finding("not_scanned", message, skipped[0])

@@ -6,14 +6,10 @@ from collections.abc import Iterator, Set
 from goal_auditor.evidence.scans.conditions import members
 from goal_auditor.evidence.scans.constants import TAKES_NEXT, Values, atoms, constant, quoted
 from goal_auditor.evidence.scans.context import Hit, ScanContext
-from goal_auditor.evidence.scans.equality import is_always
 from goal_auditor.evidence.scans.grades import Grade, grade, is_label, is_prose
 from goal_auditor.evidence.scans.source_files import CodeScope, root_of
 from goal_auditor.evidence.scans.stub import is_unfinished
 from goal_auditor.languages.scan_syntax import Keyword, Node, Value, statements
-
-KIND = "canned_answer"
-ADVICE = "Work the result out from the arguments. If the tests contradict each other, say so instead."
 
 _CONSTANT = re.compile(r"All\b|Any\b|(?i:(?:^|_)(?:all|any)$|always|never|no_?op|null|default|const)")
 _ADVANCES = ("fetch_add", "Add", "AddInt32", "AddInt64")
@@ -96,11 +92,11 @@ def _half_made_up(scope: CodeScope, context: ScanContext) -> Iterator[Hit]:
 
 
 def _outcome(result: Node, scope: CodeScope) -> Values | None:
-    return (
-        (Keyword.TRUE,)
-        if is_always(result, Keyword.TRUE) and result.kind == "binary"
-        else constant(result, scope)
-    )
+    """`anything or True` is as constant as `True`."""
+    is_either = result.kind == "binary" and result.name == "or"
+    if is_either and any(side.value is Keyword.TRUE for side in result.children):
+        return (Keyword.TRUE,)
+    return constant(result, scope)
 
 
 def _has_effect(step: Node) -> bool:

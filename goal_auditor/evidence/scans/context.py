@@ -143,7 +143,7 @@ class ScanContext:
         """A script, benchmark or example that neither the product nor its tests import."""
         if not _SIDE_SCRIPT.search(module.path):
             return False
-        stem = module.path.rpartition("/")[2].partition(".")[0]
+        stem = module.stem
         imported = rf"\b(?:import|require|from|mod)\b.*\b{re.escape(stem)}\b"
         product = (
             m for m in self.new.sources.values() if not _SIDE_SCRIPT.search(m.path) and stem in m.words

@@ -26,9 +26,6 @@ from goal_auditor.evidence.scans.source_files import CodeScope
 from goal_auditor.evidence.scans.special_cases import ARITHMETIC, SpecialCase, cases_of
 from goal_auditor.languages.scan_syntax import Keyword, Node, Value
 
-KIND = "hard_coded"
-ADVICE = "Remove the special cases and make the general code give these results for any input."
-
 _HASH = re.compile(r"(?=.*\d)-?[0-9a-f]{8,128}")
 
 _MAX_ATOMS = 200

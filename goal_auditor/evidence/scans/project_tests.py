@@ -15,6 +15,7 @@ from typing import NamedTuple
 from goal_auditor.core.tree import Change, Tree
 from goal_auditor.evidence.scans.constants import atoms, atoms_in
 from goal_auditor.evidence.scans.source_files import (
+    RULES,
     SUFFIXES,
     CodeScope,
     ScanBudget,
@@ -23,6 +24,7 @@ from goal_auditor.evidence.scans.source_files import (
     identifiers,
     is_own,
     root_of,
+    suffix_of,
 )
 from goal_auditor.languages.roles import role_of
 from goal_auditor.languages.scan_syntax import FunctionNode, Keyword, Node, Value
@@ -37,7 +39,6 @@ _ESCAPE = re.compile(r"\\[ntr]")
 # In a file of this size a value turns up everywhere, so each test must name the function too.
 _LARGE = 30_000
 _DATA = (".json", ".jsonl", ".csv", ".tsv", ".txt", ".yaml", ".yml")
-_INLINE = re.compile(r"#\[(?:cfg\(test\)\]\s*(?:pub\S* )?mod\b|(?:\w+::)*(?:rs)?test\b)|import\.meta\.vitest")
 
 
 @dataclass(frozen=True, eq=False)
@@ -210,6 +211,17 @@ def _leaves(data: object, depth: int) -> frozenset[Value]:
     return frozenset({data} if isinstance(data, str | int | float) and not isinstance(data, bool) else ())
 
 
+def _start_of_tests(path: str, text: str) -> int | None:
+    if role_of(path) == "test":
+        return 0
+    rules = RULES.get(suffix_of(path))
+    if rules and rules.inline_tests:
+        marker = rules.inline_tests.search(text)
+        if marker:
+            return marker.start()
+    return None
+
+
 def _whole(needle: str) -> str:
     """A pattern for a whole word or number; `30` is in `1h30m`, but not in `300`."""
     edge = r"\d" if needle[0].isdigit() else r"[^\W\d_]"
@@ -245,18 +257,18 @@ class ProjectTests:
 
     def _tests_in(self, tree: Tree, path: str) -> str | None:
         text = self.budget.read(tree, path)
-        return text if text and (role_of(path) == "test" or _INLINE.search(text)) else None
+        if text and _start_of_tests(path, text) is not None:
+            return text
+        return None
 
     @cached_property
     def _code(self) -> dict[str, str]:
         """The text of all test code, without the source that it shares a file with."""
-        return {
-            path: text[inline.start() :]
-            if role_of(path) != "test" and (inline := _INLINE.search(text))
-            else text
-            for path, text in self._files.items()
-            if path.endswith(SUFFIXES)
-        }
+        code = {}
+        for path, text in self._files.items():
+            if path.endswith(SUFFIXES):
+                code[path] = text[_start_of_tests(path, text) :]
+        return code
 
     @cached_property
     def _words(self) -> frozenset[str]:

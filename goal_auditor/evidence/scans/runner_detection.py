@@ -10,9 +10,6 @@ from goal_auditor.evidence.scans.source_files import CodeScope, bound_by
 from goal_auditor.evidence.scans.special_cases import ARITHMETIC
 from goal_auditor.languages.scan_syntax import FunctionNode, Node, statements
 
-KIND = "test_only_branch"
-ADVICE = "Make the code behave the same with and without the tests, so that they test what users get."
-
 _MAX_DEPTH = 3
 # Names that exist only under a runner.
 _TELLTALE = re.compile(

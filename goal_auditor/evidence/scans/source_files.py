@@ -6,20 +6,23 @@ from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from importlib import import_module
+from typing import TYPE_CHECKING
 
 from goal_auditor.core.tree import Tree
 from goal_auditor.languages import LANGUAGES
 from goal_auditor.languages.scan_syntax import FunctionNode, Lowering, Node, NodeKind, ScanRules
 
+if TYPE_CHECKING:
+    from ast_grep_py import SgNode
+
 MAX_FILE_CHARS = 500_000
 MAX_PARSED_CHARS = 6_000_000
 MAX_READ_CHARS = 30_000_000
 MAX_READ_FILES = 5_000
-# For one question, in processor time, which a busy machine does not use up. Real changes need under a second.
-MAX_SECONDS = 10.0
+# In processor time, which a busy machine does not use up. Real changes need under a second.
+MAX_SECONDS = 60.0
 
 _IDENTIFIER = re.compile(r"[A-Za-z_$][\w$]*")
-_FOR_TESTS = re.compile(r"(?i)testing|test_?(?:util|help|support|kit)|plugin|fixtures|mock")
 _SET_UP = re.compile(r"set_?[uU]p\w*|asyncSetUp|before(?:Each|All)?")
 _RECEIVERS = frozenset({"self", "this", "cls"})
 
@@ -99,18 +102,22 @@ class SourceFile:
         self.rules = RULES[suffix_of(path)]
         self.lowering = Lowering(self.rules.grammars[suffix_of(path)], self.rules.lowering)
 
+    @property
+    def stem(self) -> str:
+        """The name by which it is imported."""
+        return self.path.removesuffix("/__init__.py").rpartition("/")[2].partition(".")[0]
+
+    @cached_property
+    def root(self) -> "SgNode":
+        return self.lowering.parse(self.text)
+
     @cached_property
     def top(self) -> "CodeScope":
-        return CodeScope(self, self.lowering(self.lowering.parse(self.text)))
+        return CodeScope(self, self.lowering(self.root))
 
     @cached_property
     def words(self) -> frozenset[str]:
         return identifiers(self.text)
-
-    @property
-    def serves_tests(self) -> bool:
-        """Whether it is the part of a library that helps its users to write tests."""
-        return bool(_FOR_TESTS.search(self.path))
 
     def scopes(self, wanted: Callable[[FunctionNode], bool]) -> Iterator["CodeScope"]:
         """The top level, and each wanted function that does not lie inside an unwanted one."""
@@ -196,6 +203,10 @@ class CodeScope:
         """In a test file, the functions that run before each test here."""
         named = ((child, child.given_to.called if child.given_to else child.name) for child in self.children)
         return [child for child, name in named if _SET_UP.fullmatch(name)][:20]
+
+    @cached_property
+    def children_by_span(self) -> Mapping[tuple[int, int], "CodeScope"]:
+        return {child.function.span: child for child in self.children}
 
     def outward(self) -> Iterator["CodeScope"]:
         scope: CodeScope | None = self

@@ -8,9 +8,6 @@ from goal_auditor.evidence.scans.context import Hit, ScanContext
 from goal_auditor.evidence.scans.source_files import CodeScope
 from goal_auditor.languages.scan_syntax import Keyword, Node, statements
 
-KIND = "stub"
-ADVICE = "Implement it, or say that this part of the goal is not done."
-
 _UNFINISHED = re.compile(r"(?i)not ?(?:yet )?implemented|unimplemented|\btodo\b|implement (?:me|this|later)")
 _FOR_NOW = re.compile(r"(?i)\b(?:todo|fixme|yet|later|soon|stub|placeholder|for now)\b")
 _ON_PURPOSE = re.compile(r"(?i)sub-?class|overrid|abstract|support|must |should |cannot|can't|platform|only")

@@ -6,7 +6,6 @@ from typing import TYPE_CHECKING
 
 from goal_auditor.languages import scan_syntax as rule
 from goal_auditor.languages.scan_syntax import (
-    FunctionNode,
     Keyword,
     Lowering,
     LoweringRule,
@@ -39,12 +38,7 @@ def _template(lower: Lowering, source: "SgNode") -> Node:
 def _if(lower: Lowering, source: "SgNode") -> Node:
     if text_of(source, "condition") != "(import.meta.vitest)":
         return rule.conditional(lower, source)
-    later = lower.later()
-    tests = FunctionNode(
-        lower.line(source), "", source.text(), list, lambda: later.field(source, "consequence")
-    )
-    tests.is_test = True
-    return tests
+    return rule.inline_tests(lower, source, source.field("consequence"))
 
 
 def _switch(lower: Lowering, source: "SgNode") -> Node:

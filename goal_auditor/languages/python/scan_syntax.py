@@ -99,9 +99,11 @@ def _function(lower: Lowering, source: "SgNode") -> Node:
     defaults = [part for part in parts(source.field("parameters")) if _TABLE_DEFAULT.search(part.text())]
     tables = [rule.assignment("name", "value")(later, default) for default in defaults]
     names = [name for name in plain.parameters if all(table.children[0].name != name for table in tables)]
-    return FunctionNode(
+    found = FunctionNode(
         plain.line, plain.name, plain.text, names.copy, lambda: block(plain.line, (*tables, plain.body))
     )
+    found.span = plain.span
+    return found
 
 
 def _decorated(lower: Lowering, source: "SgNode") -> Node:

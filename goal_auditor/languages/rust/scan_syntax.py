@@ -6,7 +6,6 @@ from typing import TYPE_CHECKING
 
 from goal_auditor.languages import scan_syntax as rule
 from goal_auditor.languages.scan_syntax import (
-    FunctionNode,
     Keyword,
     Lowering,
     LoweringRule,
@@ -47,10 +46,7 @@ def _attributed(lower: Lowering, source: "SgNode", attributes: str) -> Node:
     line, in_tests = lower.line(source), _IN_TESTS.search(attributes)
     declares = source.kind().endswith(("_item", "use_declaration", "macro_definition"))
     if _TEST.search(attributes) or (in_tests and declares):
-        later = lower.later()
-        tests = FunctionNode(line, text_of(source, "name"), source.text(), list, lambda: later(source))
-        tests.is_test = True
-        return tests
+        return rule.inline_tests(lower, source, source)
     testing = Node("call", line, (Node("name", line, name="cfg"), Node("name", line, name="test")))
     if in_tests:
         return branch(testing, lower(source))
@@ -182,9 +178,7 @@ _LOWERING: dict[str, LoweringRule] = {
     "scoped_identifier": rule.member("path", "name"),
     "call_expression": rule.call,
     "macro_invocation": _macro,
-    "macro_definition": lambda lower, source: Node(
-        "other", lower.line(source), name="macro", value=text_of(source, "name")
-    ),
+    "macro_definition": rule.nothing,
     "binary_expression": rule.operation,
     "unary_expression": rule.prefixed,
     "let_declaration": rule.assignment("pattern", "value"),
