@@ -19,6 +19,7 @@ if TYPE_CHECKING:
     from goal_auditor.models.protocol import Login
 
 AGENTS = {folder.AGENT.name: folder.AGENT for folder in (pi, claude, codex, opencode, gemini)}
+SHELL_VARIABLES = [agent.shell_variable for agent in AGENTS.values() if agent.shell_variable]
 
 
 def named_with_hooks() -> list[str]:

@@ -3,10 +3,11 @@
 import os
 
 from goal_auditor.agents.base.commands import SOCKET_VARIABLE
+from goal_auditor.agents.registry import SHELL_VARIABLES
 from goal_auditor.core.errors import UsageError
 
 # A project's configuration can change their values, but cannot take them away.
-AGENT_SHELL_VARIABLES = (SOCKET_VARIABLE, "CLAUDECODE", "CODEX_THREAD_ID", "PI_SESSION_ID")
+AGENT_SHELL_VARIABLES = (SOCKET_VARIABLE, *SHELL_VARIABLES)
 
 
 def agent_shell() -> str | None:

@@ -19,7 +19,7 @@ from goal_auditor.host import discovery
 from goal_auditor.models import ModelChoice
 from goal_auditor.pipeline import AuditContext
 
-# Codex has goal tools of its own under the same names, which audit nothing.
+# An agent may have goal tools of its own under the same names, which audit nothing.
 HOW_TO_CLAIM = f"The goal tools are goal-auditor's. {CLAIM_BY_TOOL}"
 
 

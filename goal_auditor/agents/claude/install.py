@@ -7,6 +7,7 @@ from typing import Any
 from goal_auditor.agents.base.commands import mcp_command
 from goal_auditor.agents.base.config_files import ConfigFile, Edit, drop_if_empty, edit_json, section
 from goal_auditor.agents.base.install import SERVER, Installer, set_hooks, skill_edits
+from goal_auditor.agents.claude import SETTINGS
 
 _PERMISSION = f"mcp__{SERVER}"
 
@@ -15,8 +16,9 @@ class ClaudeInstaller(Installer):
     next_steps = 'In a project, run `goal-auditor goal set "GOAL"`, then start claude and tell it to begin.'
 
     def edits(self, installed: bool) -> list[Edit]:
-        chosen = os.environ.get("CLAUDE_CONFIG_DIR")
-        directory = Path(chosen or "~/.claude").expanduser()
+        variable, default = SETTINGS
+        chosen = os.environ.get(variable)
+        directory = Path(chosen or default).expanduser()
 
         def settings(document: dict[str, Any]) -> None:
             set_hooks(document, "claude", installed)

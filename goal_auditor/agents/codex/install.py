@@ -14,6 +14,7 @@ from tomlkit.items import InlineTable
 from goal_auditor.agents.base.commands import mcp_command
 from goal_auditor.agents.base.config_files import ConfigFile, Edit, edit_json, refusal
 from goal_auditor.agents.base.install import SERVER, Installer, set_hooks, skill_edits
+from goal_auditor.agents.codex import SETTINGS
 
 TOOL_TIMEOUT_S = 24 * 3600
 """For its MCP client. An audit has limits of its own."""
@@ -30,7 +31,8 @@ class CodexInstaller(Installer):
     )
 
     def edits(self, installed: bool) -> list[Edit]:
-        directory = Path(os.environ.get("CODEX_HOME") or "~/.codex").expanduser()
+        variable, default = SETTINGS
+        directory = Path(os.environ.get(variable) or default).expanduser()
         hooks = edit_json(
             ConfigFile.read(directory / "hooks.json"), lambda found: set_hooks(found, "codex", installed)
         )
