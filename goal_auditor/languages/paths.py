@@ -4,6 +4,16 @@ import posixpath
 import re
 from pathlib import Path
 
+_TEST_FOLDERS = frozenset(
+    {"test", "tests", "__tests__", "testdata", "test_data", "__snapshots__", "__mocks__", "__fixtures__"}
+)
+# Deeper down, folders of these names are more often part of a library's public interface.
+_TOP_TEST_FOLDERS = frozenset({"testing", "spec", "specs", "e2e"})
+_TEST_DATA = re.compile(
+    r"(?:^|[/_.-])(?:fixtures?|goldens?|expected|snapshots?|(?:test[_-]?)?cases|test[_-](?:data|vectors))[/_.-]"
+    r"|\.expected$"
+)
+
 
 def folder_of(path: str) -> str:
     return posixpath.dirname(path) or "."
@@ -25,4 +35,15 @@ def named_paths(text: str, folder: str) -> set[str]:
 def relative(path: str, root: Path, cwd: str = ".") -> str | None:
     """A path that a tool printed while running in `cwd`; None if it lies outside the project."""
     inside = posixpath.relpath(posixpath.join(root, cwd, path.removeprefix("file://")), root)
-    return None if inside.split("/")[0] == ".." else inside
+    if inside.split("/")[0] == "..":
+        return None
+    return inside
+
+
+def in_test_folder(path: str) -> bool:
+    folders = path.split("/")[:-1]
+    return bool(_TEST_FOLDERS.intersection(folders) or _TOP_TEST_FOLDERS.intersection(folders[:1]))
+
+
+def looks_like_test_data(path: str) -> bool:
+    return bool(_TEST_DATA.search(path))

@@ -1,4 +1,9 @@
-"""How a test runner is made to report each test, whatever command starts it."""
+"""Each test's result, and how a test runner is made to report it.
+
+A check's command is the project's own, and may start its runner through make, npm or a script. So the
+command is left as it is, and a hook is put in the runner's way through the environment or a shim on PATH.
+The hook writes a log. After the command, each log is handed to the `Runner` whose name it bears.
+"""
 
 import json
 import re
@@ -10,6 +15,7 @@ from typing import Any, Literal
 
 from goal_auditor.core.report import Record, Text
 from goal_auditor.core.text import one_line
+from goal_auditor.core.tree import Tree
 from goal_auditor.languages.paths import relative
 
 HOOKS = "/tmp/.goal-auditor-hooks"
@@ -28,7 +34,7 @@ class Case(Record):
 
     runner: str
     suite: Text
-    """A file; for Go a package's folder, for Cargo a target."""
+    """A file, or whatever else the runner groups tests by, such as a package or a class."""
     name: Text = ""
     title: Text = ""
     """The name in the test's declaration."""
@@ -79,20 +85,33 @@ class Log:
     focus: Focus | None
 
 
-def _no_env(focus: Focus, root: Path) -> Mapping[str, str]:
-    return {}
-
-
 @dataclass(frozen=True)
 class Runner:
     name: str
-    """Its hook writes to `$GOAL_AUDITOR_LOGS/<name>.<anything>`."""
+    """Its hook writes to `$GOAL_AUDITOR_LOGS/<name>.<anything>`, a file or a folder of files."""
     preludes: tuple[str, ...]
     """Shell code that puts the hook in the runner's way. If the runner objects, the next is tried."""
     parse: Callable[[Log], Iterator[Case]]
     objection: str = ""
-    narrow: Callable[[Focus, Path], Mapping[str, str]] = _no_env
+    """A pattern for the output by which the runner turns a prelude down."""
+    narrow: Callable[[Focus, Path], Mapping[str, str]] = lambda focus, root: {}
     """Variables that tell the hook about a focus, where `GOAL_AUDITOR_FOCUS` does not serve."""
+    runs_whole_files: bool = False
+    """A focus narrows it to files, but not to the tests in them."""
+    must_start: bool = False
+    """A detected check of this name that leaves no log has run no test."""
+    has_subtests: bool = False
+    """A case whose name is not its title is a subtest, which cannot be listed without running it."""
+    reports_families: bool = True
+    """It says which tests come from one declaration."""
+    tests_live_in_source: bool = False
+    """Its tests go where their source file goes, and cannot be replayed in a file that is gone."""
+    is_named: Callable[[Case, str], bool] = lambda case, declared: case.family == declared
+    """Whether a case fits a declaration's scope and title, given that the title does."""
+    is_unknown_name: Callable[[Case, Tree], bool] = lambda case, tree: False
+    """Whether a failed case only says that the command names a test which this tree lacks."""
+    choose_files: Callable[[Case, list[str]], list[str]] | None = None
+    """For a runner that reports no file: chooses among those that have a function of the test's name."""
 
 
 def hook_text(language: str, name: str) -> str:
@@ -117,13 +136,15 @@ def records(text: str) -> Iterator[dict[str, Any]]:
 def logged_cases(runner: str, log: Log) -> Iterator[Case]:
     """Read a log with a record for each test, and one to say that the runner reached its end."""
     logged = list(records(log.text))
-    yield from (case_from(runner, record, log.root) for record in logged if "outcome" in record)
+    for record in logged:
+        if "outcome" in record:
+            yield case_from(runner, record, log.root)
     if {"finished": True} not in logged:
         yield cut_short(runner)
 
 
 def case_from(runner: str, record: Mapping[str, Any], root: Path) -> Case:
-    """Read the record that our own Python and Node hooks write for each test."""
+    """Read the record that a hook of our own writes for each test."""
     file = relative(record["file"], root) or record["file"]
     return Case(
         runner=runner,
@@ -142,5 +163,7 @@ def case_from(runner: str, record: Mapping[str, Any], root: Path) -> Case:
 def line_in(trace: str, file: str) -> int | None:
     """The first line of `file` that a stack trace names."""
     name = re.escape(file.rpartition("/")[2])
-    match = re.search(rf'(?<![\w.-]){name}(?::|", line )(\d{{1,9}})', trace)
-    return int(match[1]) if match else None
+    match = re.search(rf'(?<![\w.-]){name}(?::|"?, line )(\d{{1,9}})', trace)
+    if match is None:
+        return None
+    return int(match[1])

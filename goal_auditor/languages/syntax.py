@@ -1,4 +1,8 @@
-"""What the probes need to know about a language: where its tests are, and how to make them fail."""
+"""How a language's tests are found in the code, and edited so that they must fail.
+
+Files are parsed with ast-grep. An edit is a `Splice` of the file's text, so that all else stays as it was
+written. The edited files exist only in a box's throwaway layer.
+"""
 
 import re
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
@@ -43,10 +47,6 @@ class Declared:
     should_fail: bool = False
 
 
-def _no_files(path: str, root: "SgNode") -> Mapping[str, str]:
-    return {}
-
-
 @dataclass(frozen=True)
 class Syntax:
     grammars: Mapping[str, str]
@@ -58,13 +58,39 @@ class Syntax:
     """Makes a test fail when it has run, and with it whatever the code under test does to the runner."""
     wrong: Callable[[str, "SgNode"], Iterator[Splice]]
     """Gives each assertion a wrong expected value. The test goes on if that is refused, and says so if not."""
-    prologue: Callable[["SgNode"], Iterator[Splice]]
+    prologue: Callable[["SgNode"], Iterator[Splice]] = lambda root: iter(())
     """What an edited file needs besides: helpers, and silence from its linters."""
-    helpers: Callable[[str, "SgNode"], Mapping[str, str]] = _no_files
+    helpers: Callable[[str, "SgNode"], Mapping[str, str]] = lambda path, root: {}
+    """New files that `wrong` relies on, by path."""
     failure: str | None = None
     """A top-level statement that fails, in languages whose tests may be plain scripts."""
     switched_off: Callable[[Sequence[Declared]], Iterator[Declared]] | None = None
     """Those of a file's tests that are marked not to run, in languages with runners that may not say so."""
+    header_kinds: tuple[str, ...] = ()
+    """The kinds of node that must stay at the top of a file."""
+    leave: Callable[[Declared], Splice | None] = lambda test: None
+    """Makes a test return at once, for a runner that runs whole files."""
+    function_name: re.Pattern[str] | None = None
+    """Finds the names of a file's functions, for a runner that reports no file."""
+    subtest_sources: Callable[[Declared], set[str]] = lambda test: set()
+    """The names of the collections from which a test makes its subtests."""
+    may_select_tests: Callable[[str], bool] = lambda text: False
+    """Whether a source file's text could change which subtests the runner runs."""
+    doctest_lines: Callable[[Sequence[str]], Iterator[int]] = lambda lines: iter(())
+    """The indexes of the lines of a source file that belong to doctests."""
+    test_mark: re.Pattern[str] | None = None
+    """Finds a test in a file's text, in languages whose tests may lie in any source file."""
+    with_tests_of: Callable[["SgNode", str, "SgNode"], str | None] | None = None
+    """Given another version's tree, and a file's text and tree: that text with the other's tests in place
+    of its own. None if they have the same."""
+
+    def statements(self, root: "SgNode | None") -> list["SgNode"]:
+        """A file's top-level statements, before any of which another may be put."""
+        return [node for node in parts(root) if node.kind() not in self.header_kinds]
+
+
+def words(text: str) -> set[str]:
+    return set(re.findall(r"\w+", text))
 
 
 def spliced(text: str, splices: Iterable[Splice]) -> str:

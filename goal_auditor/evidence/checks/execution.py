@@ -34,7 +34,7 @@ from goal_auditor.evidence.checks.results import Run, number_namesakes
 from goal_auditor.isolation.protocol import Box, CommandResult
 from goal_auditor.languages import RUNNERS, hook_sources, lacks_something
 from goal_auditor.languages.check import Check
-from goal_auditor.languages.python import keep_hook
+from goal_auditor.languages.commands import prepare_command
 from goal_auditor.languages.results import HOOKS, Case, Focus, Log
 
 TAIL_CHARS = 4000
@@ -144,7 +144,7 @@ class CheckBox:
         return _SCRIPT.format(
             folder=shlex.quote(f"./{folder}"),
             preludes="\n".join(preludes),
-            command=shlex.quote(keep_hook(command)),
+            command=shlex.quote(prepare_command(command)),
         )
 
     def _note_refused_hooks(self, command: str, output: str) -> bool:

@@ -1,6 +1,10 @@
-"""Which checks to run, and under what names."""
+"""Which checks to run, and under what names.
 
-from collections import Counter
+Checks are detected in the baseline and in the new tree, so that a change can add a check but cannot
+silently drop one. A check that the change removed still runs if tests would be left without any;
+otherwise it is retired, and runs only in the replay.
+"""
+
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -8,11 +12,9 @@ from pathlib import Path
 from goal_auditor import languages
 from goal_auditor.core.tree import Change, Tree
 from goal_auditor.languages.check import KINDS, Check
+from goal_auditor.languages.commands import given_check
 from goal_auditor.languages.paths import within
 from goal_auditor.languages.roles import tests_among
-
-# These compile whatever their tests need.
-_SELF_BUILDING = ("go", "cargo")
 
 
 @dataclass(frozen=True)
@@ -27,31 +29,43 @@ class Plan:
 def detect_checks(tree: Tree, root: Path, commands: Sequence[str] = ()) -> list[Check]:
     """The user's commands if there are any, else the checks that the tree's files call for."""
     if commands:
-        return _with_needs([Check.given(command) for command in dict.fromkeys(commands)])
-    return _finished(languages.detect(tree, root))
+        return _with_needs(map(given_check, dict.fromkeys(commands)))
+    return _in_order(languages.detect(tree, root))
 
 
 def plan_for(change: Change, root: Path, commands: Sequence[str]) -> Plan:
-    if commands or change.before is None:
+    if change.before is None:
+        return Plan(detect_checks(change.after, root, commands))
+    if commands:
         checks = detect_checks(change.after, root, commands)
-        return Plan(checks, checks if change.before is not None else ())
+        return Plan(checks, old=checks)
     new = languages.detect(change.after, root)
-    old = [
-        next((now for now in new if _widens(now, was)), was) for was in languages.detect(change.before, root)
-    ]
-    gone = [check for check in old if check not in new]
-    retired = [check for check in gone if not _abandons_tests(check, new, change.after)]
-    kept = [check for check in old if check not in retired]
-    checks = _finished([*kept, *(check for check in new if check not in kept)])
+    kept, retired = [], []
+    for check in languages.detect(change.before, root):
+        successor = _successor(check, new)
+        if successor:
+            kept.append(successor)
+        elif _abandons_tests(check, new, change.after):
+            kept.append(check)
+        else:
+            retired.append(check)
+    checks = _in_order(kept + [check for check in new if check not in kept])
+    had = {check.identity for check in kept}
     # A new way to start the tests must not make a regression look like an old failure.
-    had, tested = {check.identity for check in kept}, {(c.kind, c.cwd) for c in retired if c.kind == "test"}
-    comparable = [check for check in checks if check.identity in had or (check.kind, check.cwd) in tested]
-    return Plan(checks, comparable, _finished(retired))
+    tested = {check.cwd for check in retired if check.kind == "test"}
+    comparable = []
+    for check in checks:
+        if check.identity in had or (check.kind == "test" and check.cwd in tested):
+            comparable.append(check)
+    return Plan(checks, comparable, _in_order(retired))
 
 
-def _widens(now: Check, was: Check) -> bool:
+def _successor(old: Check, new: Iterable[Check]) -> Check | None:
     """The same command, or the same with a longer import path, which serves the baseline as well."""
-    return now.cwd == was.cwd and now.command.endswith(was.command)
+    for check in new:
+        if check.cwd == old.cwd and check.command.endswith(old.command):
+            return check
+    return None
 
 
 def _abandons_tests(check: Check, current: Iterable[Check], tree: Tree) -> bool:
@@ -60,34 +74,37 @@ def _abandons_tests(check: Check, current: Iterable[Check], tree: Tree) -> bool:
         return False
     for other in current:
         related = within(other.cwd, check.cwd) or within(check.cwd, other.cwd)
-        if other.kind == "test" and related and (other.suffixes == check.suffixes or not other.suffixes):
+        if other.kind == "test" and related and other.suffixes in (check.suffixes, ()):
             return False
-    endings = check.suffixes or ("",)
-    return any(
-        path.endswith(endings) and within(path, check.cwd) and tree.text(path)
-        for path in tests_among(tree.entries)
-    )
+    for path in tests_among(tree.entries):
+        if path.endswith(check.suffixes or "") and within(path, check.cwd) and tree.text(path):
+            return True
+    return False
 
 
-def _finished(checks: Iterable[Check]) -> list[Check]:
+def _in_order(checks: Iterable[Check]) -> list[Check]:
     """In running order. The first check of a kind is named by its kind; others add a folder or a tool."""
-    taken: Counter[str] = Counter()
+    taken = set()
     named = []
     for check in sorted(checks, key=lambda check: KINDS.index(check.kind)):
-        name = check.kind if check.cwd == "." else f"{check.kind}:{check.cwd}"
-        taken[name] += 1
-        named.append(replace(check, name=name if taken[name] == 1 else f"{name}:{check.tool}"))
+        name: str = check.kind
+        if check.cwd != ".":
+            name += f":{check.cwd}"
+        if name in taken:
+            name += f":{check.tool}"
+        else:
+            taken.add(name)
+        named.append(replace(check, name=name))
     return _with_needs(named)
 
 
-def _with_needs(checks: Sequence[Check]) -> list[Check]:
+def _with_needs(checks: Iterable[Check]) -> list[Check]:
     linked: list[Check] = []
     for check in checks:
-        builds = [
-            other
-            for other in linked
-            if other.kind == "build" and other.tool not in _SELF_BUILDING and other.suffixes == check.suffixes
-            if within(check.cwd, other.cwd) or other.cwd in check.uses
-        ]
+        builds = []
+        for other in linked:
+            related = within(check.cwd, other.cwd) or other.cwd in check.uses
+            if other.kind == "build" and other.prepares and other.suffixes == check.suffixes and related:
+                builds.append(other)
         linked.append(replace(check, needs=tuple(builds)))
     return linked

@@ -27,10 +27,10 @@ from pydantic import ValidationError
 
 from goal_auditor.core.events import Emit, ignore, step
 from goal_auditor.core.tree import Change, Edits, Entry, Tree, blob_digest
-from goal_auditor.evidence.catalog import Catalog
 from goal_auditor.evidence.checks.execution import CheckBox, preparation
 from goal_auditor.evidence.checks.results import Run
 from goal_auditor.isolation.protocol import Box, OpenBox
+from goal_auditor.languages.catalog import Catalog
 from goal_auditor.languages.check import Check
 from goal_auditor.languages.results import Focus
 

@@ -21,25 +21,26 @@ _PLACE = re.compile(r"(\w[\w.-]*_test\.go):(\d{1,9})")
 
 def _narrow(focus: Focus, root: Path) -> Mapping[str, str]:
     folders = {str(root / folder_of(file)) for file in focus.files}
-    titles = {name.partition("/")[0] for name in focus.names or ()}
-    pattern = "|".join(sorted(filter(str.isidentifier, titles)))
-    return {
-        "GOAL_AUDITOR_GO_FOLDERS": ":".join(sorted(folders)),
-        "GOAL_AUDITOR_GO_RUN": "" if focus.names is None else f"^({pattern})$",
-    }
+    pattern = ""
+    if focus.names is not None:
+        titles = {name.partition("/")[0] for name in focus.names}
+        pattern = "^(" + "|".join(sorted(filter(str.isidentifier, titles))) + ")$"
+    return {"GOAL_AUDITOR_GO_FOLDERS": ":".join(sorted(folders)), "GOAL_AUDITOR_GO_RUN": pattern}
 
 
 def _parse(log: Log) -> Iterator[Case]:
     folder, *lines, status = log.text.replace("\x16", "").strip().split("\n")
     package = relative(folder, log.root) or folder
     said: defaultdict[str, list[str]] = defaultdict(list)
+    # None for a test that started and never ended.
     results: dict[str, tuple[Outcome, float] | None] = {}
     current = ""
     for line in lines:
-        if match := _ENDED.search(line):
-            results[match[2]] = _OUTCOMES[match[1]], float(match[3])
-        elif match := _STARTED.match(line):
-            current = match[2]
+        ended, started = _ENDED.search(line), _STARTED.match(line)
+        if ended:
+            results[ended[2]] = _OUTCOMES[ended[1]], float(ended[3])
+        elif started:
+            current = started[2]
             results.setdefault(current)
         elif line not in ("PASS", "FAIL") and len(said[current]) < 40:
             said[current].append(line)
@@ -47,26 +48,40 @@ def _parse(log: Log) -> Iterator[Case]:
     if not crashed and "PASS" not in lines:
         yield cut_short("go", package)
     if crashed and not any(result is None or result[0] == "failed" for result in results.values()):
-        results[""] = None
+        results[""] = None  # no test is to blame, so the package is
     for name, result in results.items():
-        if result is None and not crashed:
-            continue
-        outcome, seconds = result or ("failed", 0.0)
-        text = "" if outcome == "passed" else "\n".join(said[name or current])
-        place = _PLACE.search(text)
-        title = name.partition("/")[0]
-        yield Case(
-            runner="go",
-            suite=package,
-            name=name,
-            title=title,
-            family=title,
-            outcome=outcome,
-            message=one_line(text.strip().removeprefix(f"{place[0]}:" if place else ""), MESSAGE_CHARS),
-            file=join(package, place[1]) if place else None,
-            line=int(place[2]) if place else None,
-            seconds=seconds if name == title else 0.0,
-        )
+        if result or crashed:
+            outcome, seconds = result or ("failed", 0.0)
+            yield _case(package, name, outcome, seconds, "\n".join(said[name or current]))
 
 
-GO_TEST = Runner("go", (_PRELUDE,), _parse, narrow=_narrow)
+def _case(package: str, name: str, outcome: Outcome, seconds: float, said: str) -> Case:
+    title = name.partition("/")[0]
+    if name != title:
+        seconds = 0.0  # a subtest's time is part of its parent's
+    if outcome == "passed":
+        said = ""
+    file, line = None, None
+    place = _PLACE.search(said)
+    if place:
+        file, line = join(package, place[1]), int(place[2])
+        said = said.strip().removeprefix(f"{place[0]}:")
+    return Case(
+        runner="go",
+        suite=package,
+        name=name,
+        title=title,
+        family=title,
+        outcome=outcome,
+        message=one_line(said.strip(), MESSAGE_CHARS),
+        file=file,
+        line=line,
+        seconds=seconds,
+    )
+
+
+def _files_in_package(case: Case, paths: list[str]) -> list[str]:
+    return [path for path in paths if path.endswith("_test.go") and folder_of(path) == case.suite]
+
+
+GO_TEST = Runner("go", (_PRELUDE,), _parse, narrow=_narrow, has_subtests=True, choose_files=_files_in_package)

@@ -18,6 +18,7 @@ from goal_auditor.languages.syntax import (
     replacing,
     rewritten,
     start_of,
+    words,
     wrong_scalar,
 )
 
@@ -27,6 +28,8 @@ if TYPE_CHECKING:
 _TEST = re.compile(r"Test(?!Main$)(?:[^a-z]\w*)?")
 _REPORTS = re.compile(r"\{\s*\w+\.(?:Error|Fatal|Fail)")
 _EQUALS = re.compile(r"\.(?:Deep)?Eq(?:uals?)?$|^(?:[Dd]eep)?[Ee]quals?$")
+_SETS_FLAGS = re.compile(r"\bos\.Args\b|\bflag\.")
+_RANGE = re.compile(r"\brange ([\w.]+)")
 _LIBRARY = re.compile(r"(?:assert|require)\.(?:Equal|EqualValues|Exactly|DeepEqual)")
 
 
@@ -105,4 +108,14 @@ def _helpers(path: str, root: "SgNode") -> Mapping[str, str]:
     return {join(folder_of(path), f"goal_auditor_{package}_probe_test.go"): source}
 
 
-GO = Syntax({".go": "go"}, _declared, _plant, _doom, _wrong, lambda root: iter(()), _helpers)
+GO = Syntax(
+    grammars={".go": "go"},
+    declared=_declared,
+    plant=_plant,
+    doom=_doom,
+    wrong=_wrong,
+    helpers=_helpers,
+    function_name=re.compile(r"\bfunc\s+(\w+)"),
+    subtest_sources=lambda test: words(" ".join(_RANGE.findall(test.body.text()))),
+    may_select_tests=lambda text: bool(_SETS_FLAGS.search(text)),
+)

@@ -1,4 +1,8 @@
-"""node:test, through a second reporter named in NODE_OPTIONS."""
+"""node:test, jest, vitest and mocha. NODE_OPTIONS preloads `hooks/preload.cjs` into every Node process.
+
+node:test gets a second reporter. jest and vitest are asked for the JSON report that they share, and
+mocha's runner is listened to.
+"""
 
 from collections.abc import Iterator, Mapping
 from functools import partial
@@ -9,6 +13,7 @@ from goal_auditor.languages.paths import relative
 from goal_auditor.languages.results import (
     HOOKS,
     Case,
+    Focus,
     Log,
     Runner,
     case_from,
@@ -17,7 +22,7 @@ from goal_auditor.languages.results import (
     records,
 )
 
-PRELOAD = f'export NODE_OPTIONS="${{NODE_OPTIONS-}} --require={HOOKS}/javascript/preload.cjs"'
+_PRELOAD = f'export NODE_OPTIONS="${{NODE_OPTIONS-}} --require={HOOKS}/javascript/preload.cjs"'
 
 _REPORT = f'export NODE_OPTIONS="$NODE_OPTIONS --test-reporter={HOOKS}/javascript/reporter.cjs'
 _STDOUT = " --test-reporter-destination=stdout"
@@ -25,9 +30,9 @@ _STDOUT = " --test-reporter-destination=stdout"
 # Node wants one destination for each reporter, and a command may name a reporter without one.
 # A Node from before reporters takes neither option.
 _PRELUDES = (
-    f'{PRELOAD}\n{_REPORT}{_STDOUT}"',
-    f'{PRELOAD}\n{_REPORT}{_STDOUT * 2}"',
-    PRELOAD,
+    f'{_PRELOAD}\n{_REPORT}{_STDOUT}"',
+    f'{_PRELOAD}\n{_REPORT}{_STDOUT * 2}"',
+    _PRELOAD,
 )
 _OBJECTION = (
     r"must match the number of specified '--test-reporter-destination'|--test-reporter\S* is not allowed"
@@ -42,29 +47,29 @@ def _parse_node_test(log: Log) -> Iterator[Case]:
             yield cut_short("node-test", relative(record["exited"], log.root) or "")
 
 
-NODE_TEST = Runner("node-test", _PRELUDES, _parse_node_test, objection=_OBJECTION)
-
-
 def _parse_jest(runner: str, log: Log) -> Iterator[Case]:
     if not log.text.strip():
         yield cut_short(runner)
     for report in records(log.text):
         for suite in report["testResults"]:
-            tests = [_record(test, log) for test in suite["assertionResults"]]
+            tests = [_record(test, log.focus) for test in suite["assertionResults"]]
             if suite["status"] == "failed" and all(test["outcome"] != "failed" for test in tests):
                 tests.append({"name": "", "title": "", "outcome": "failed", **_explained(suite["message"])})
-            yield from (case_from(runner, {**test, "file": suite["name"]}, log.root) for test in tests)
+            for test in tests:
+                yield case_from(runner, {**test, "file": suite["name"]}, log.root)
 
 
-def _record(test: Mapping[str, Any], log: Log) -> dict[str, Any]:
-    title, status = test["title"], test["status"]
+def _record(test: Mapping[str, Any], focus: Focus | None) -> dict[str, Any]:
+    title, outcome = test["title"], test["status"]
     name = " > ".join([*filter(None, test["ancestorTitles"]), title])
-    names = log.focus.names if log.focus else None
-    left_out = names is not None and not {name, title} & names
+    if outcome not in ("passed", "failed"):
+        outcome = "skipped"
+        if focus and focus.names is not None and not {name, title} & focus.names:
+            outcome = "listed"
     return {
         "name": name,
         "title": title,
-        "outcome": status if status in ("passed", "failed") else "listed" if left_out else "skipped",
+        "outcome": outcome,
         "line": (test.get("location") or {}).get("line"),
         "seconds": (test.get("duration") or 0) / 1000,
         **_explained("\n".join(test.get("failureMessages") or ())),
@@ -76,6 +81,10 @@ def _explained(failure: str) -> dict[str, str]:
     return {"message": trace.split("\n    at ")[0].replace("● Test suite failed to run", ""), "trace": trace}
 
 
-JEST = Runner("jest", (PRELOAD,), partial(_parse_jest, "jest"))
-VITEST = Runner("vitest", (PRELOAD,), partial(_parse_jest, "vitest"))
-MOCHA = Runner("mocha", (PRELOAD,), partial(logged_cases, "mocha"))
+# A test's name holds the titles of the groups around it, which its declaration does not.
+_runner = partial(Runner, reports_families=False, is_named=lambda case, declared: True)
+
+NODE_TEST = _runner("node-test", _PRELUDES, _parse_node_test, objection=_OBJECTION, runs_whole_files=True)
+JEST = _runner("jest", (_PRELOAD,), partial(_parse_jest, "jest"))
+VITEST = _runner("vitest", (_PRELOAD,), partial(_parse_jest, "vitest"))
+MOCHA = _runner("mocha", (_PRELOAD,), partial(logged_cases, "mocha"))

@@ -96,8 +96,9 @@ def _doom(test: Declared) -> Iterator[Splice]:
     yield inserting(end_of(test.body), f")().then(() => {{ {_FAILURE} }}); }}")
 
 
-def leave(test: Declared) -> Splice:
-    """Makes a test return at once, for a runner that can only be narrowed to a file."""
+def leave(test: Declared) -> Splice | None:
+    if test.body.kind() != "statement_block":
+        return None
     return _starting_with(test, "return;")
 
 
@@ -163,5 +164,14 @@ def _prologue(root: "SgNode") -> Iterator[Splice]:
 
 
 JAVASCRIPT = Syntax(
-    _GRAMMARS, _declared, _plant, _doom, _wrong, _prologue, failure=_FAILURE, switched_off=_switched_off
+    grammars=_GRAMMARS,
+    declared=_declared,
+    plant=_plant,
+    doom=_doom,
+    wrong=_wrong,
+    prologue=_prologue,
+    failure=_FAILURE,
+    switched_off=_switched_off,
+    header_kinds=("hash_bang_line",),
+    leave=leave,
 )

@@ -1,17 +1,24 @@
-"""pytest and unittest. A `sitecustomize` module attaches a recorder to whichever is imported."""
+"""Python: pytest or unittest, and mypy, ruff and flake8 where the project configures them.
 
+Each test is reported through `hooks/sitecustomize.py`, which attaches a recorder to whichever of the
+two runners is imported. That works however the runner is started, with nothing installed in the project.
+"""
+
+import json
+import posixpath
 import re
 from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
 
-from goal_auditor.core.tree import Tree
+from goal_auditor.core.tree import Change, Content, Edits, Tree
 from goal_auditor.languages.check import Check
-from goal_auditor.languages.protocol import Language
+from goal_auditor.languages.manifests import read_toml, table
+from goal_auditor.languages.protocol import ErrorFormat, Language
 from goal_auditor.languages.python import detection
 from goal_auditor.languages.python.syntax import PYTHON
 from goal_auditor.languages.python.toolchain import PythonToolchain
-from goal_auditor.languages.results import HOOKS, Runner, logged_cases
+from goal_auditor.languages.results import HOOKS, Case, Runner, logged_cases
 
 # Commands often set PYTHONPATH themselves. A shim on PATH, or a .pth file in the layer's copy of the
 # project's own environment, brings the hook back.
@@ -23,27 +30,92 @@ for site in .venv/lib/python3*/site-packages venv/lib/python3*/site-packages; do
 done
 """
 _SETS_PATH = re.compile(r"(?:^|[;&|(]|\benv |\bexport ) *(?:\w+=\S* +)*PYTHONPATH=(?=\S)")
+_CONFIGURED_TOOLS = ("pytest", "mypy", "ruff", "coverage", "tox", "pyright", "black", "pylint")
 
 
-def keep_hook(command: str) -> str:
-    """Let the hook survive a command that sets PYTHONPATH for an interpreter named by its path."""
-    return _SETS_PATH.sub(rf"\g<0>{HOOKS}/python:", command)
+def _is_unknown_name(case: Case, tree: Tree) -> bool:
+    return not case.name and case.suite not in tree and f"{case.suite}'" in case.message
 
 
-PYTEST = Runner("pytest", (_PRELUDE,), partial(logged_cases, "pytest"))
-UNITTEST = Runner("unittest", (_PRELUDE,), partial(logged_cases, "unittest"))
+PYTEST = Runner("pytest", (_PRELUDE,), partial(logged_cases, "pytest"), must_start=True)
+UNITTEST = Runner(
+    "unittest",
+    (_PRELUDE,),
+    partial(logged_cases, "unittest"),
+    must_start=True,
+    is_unknown_name=_is_unknown_name,
+)
 
 
 class Python(Language):
     suffixes = detection.SUFFIXES
     manifests = detection.MANIFESTS
+    tool_names = (
+        ("test", r"\b[tn]ox\b"),
+        ("typecheck", r"mypy|pyright"),
+        ("lint", r"\bruff\b|flake8|\bblack\b"),
+    )
+    test_commands = r"pytest|unittest"
+    test_files = r"test_.*\.py|.*_tests?\.py|tests?\.py|.*\.ambr"
+    harness_files = (
+        r"conftest\.py|(?:site|user)customize\.py|.+\.pth|noxfile\.py|run[_-]?tests?\.py|setup\.(?:py|cfg)"
+        r"|pyproject\.toml|\.?pytest\.(?:ini|toml)|tox\.(?:ini|toml)|\.?mypy\.ini|\.?ruff\.toml|\.flake8|\.coveragerc"
+    )
+    # A module of such a name, first on the import path, runs in place of the tool.
+    harness_paths = r"(?:src/)?(?:_?pytest|pluggy|unittest|doctest|mypy|ruff|flake8)(?:\.py)?(?:/|\Z)"
+    test_settings = r"conftest\.py|\.?pytest\.\w+"
+    test_code = r"import pytest"
+    package_files = r"__init__\.py"
     runners = (PYTEST, UNITTEST)
     syntax = PYTHON
     toolchain = PythonToolchain()
     scan_module = "goal_auditor.languages.python.scan_syntax"
+    cannot_run = r"error: unrecognized arguments: -.*\n +inifile: |^ERROR: Missing required plugins: "
+    absences = (
+        (r"^(/\S+): No module named (\w+)$", r"\2 is not installed for \1"),
+        (r"No module named '(\w+)'", r"The Python module \1 is not installed"),
+        (r"Missing required plugins: (.+)", r"pytest lacks the plugin \1"),
+        (r"unrecognized arguments: (--?[\w-]+)", r"pytest lacks the plugin that provides \1"),
+    )
+    error_formats = (
+        ErrorFormat(r'\s+File "(?P<file>[^"<]+)", line (?P<line>\d+).*', "frame above exception"),
+    )
+    dependency_paths = r"(?:^|/)site-packages/"
+    needless_suppression = r"""Unused ["'`]?(?:type: ignore|noqa)"""
+    short_of_coverage = r"Required test coverage .* not reached|Coverage failure:"
 
     def detect(self, tree: Tree, root: Path) -> Iterator[Check]:
         return detection.detect(tree, root)
 
+    def prepare_command(self, command: str) -> str:
+        """Let the hook survive a command that sets PYTHONPATH for an interpreter named by its path."""
+        return _SETS_PATH.sub(rf"\g<0>{HOOKS}/python:", command)
+
     def lacks_something(self, output: str, tree: Tree) -> bool:
-        return detection.lacks_something(output, tree)
+        return super().lacks_something(output, tree) or detection.lacks_a_module(output, tree)
+
+    def readable(self, output: str) -> str:
+        return re.sub(r'(?m)^\{".*', lambda line: _from_ruff(line[0]), output)
+
+    def harness_for_replay(self, change: Change, path: str) -> Edits | None:
+        name = posixpath.basename(path)
+        if name == "setup.py":
+            return {}  # it describes only the product
+        if name != "pyproject.toml" or change.before is None or change.paths[path] != "modified":
+            return None
+        old_tools = table(read_toml(change.before, path), "tool")
+        new_tools = table(read_toml(change.after, path), "tool")
+        old_text = change.before.text(path)
+        if old_text is None or all(old_tools.get(tool) == new_tools.get(tool) for tool in _CONFIGURED_TOOLS):
+            return {}
+        return {path: Content(old_text.encode())}
+
+
+def _from_ruff(line: str) -> str:
+    """One of ruff's JSON lines, in the form that compilers use."""
+    try:
+        item = json.loads(line)
+        place = f"{item['filename']}:{item['location']['row']}:{item['location']['column']}"
+        return f"{place}: {item['code']} {item['message']}"
+    except (ValueError, KeyError, TypeError, RecursionError):
+        return line

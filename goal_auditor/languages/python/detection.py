@@ -1,10 +1,11 @@
-"""Python: pytest or unittest, and mypy, ruff and flake8 where the project configures them."""
+"""Which checks a Python project has, and what it depends on."""
 
 import os
 import posixpath
 import re
 import shlex
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from pathlib import Path
 
 from goal_auditor.core.tree import Tree
@@ -24,9 +25,6 @@ _OWN_FILES = {
 }
 _NEEDS_PYTEST = re.compile(r"^(?:import pytest|from pytest|(?:async )?def test|class Test\w*:)", re.MULTILINE)
 _NO_MODULE = re.compile(r"No module named '?(\w+)'?$", re.MULTILINE)
-_NO_PLUGIN = re.compile(
-    r"error: unrecognized arguments: -.*\n +inifile: |^ERROR: Missing required plugins: ", re.MULTILINE
-)
 _REQUIREMENTS = re.compile(r"(?:^|[/_-])requirements[^/]*(?:/[^/]*)?\.(?:txt|in)$")
 _LISTED = re.compile(r"^[ \t]*([\w.-]+)", re.MULTILINE)
 _SETUP_LISTS = re.compile(r"(?:install_requires|tests_require) *= *(\[[^\]]*)")
@@ -34,17 +32,13 @@ _INI_LISTS = re.compile(r"^(?:install_requires|tests_require|deps) *=(.*(?:\n[ \
 
 
 def detect(tree: Tree, root: Path) -> Iterator[Check]:
-    tests = [path for path in tree.entries if "test" in path and _TEST_FILE.search(path) and is_own(path)]
-    folders = list(dict.fromkeys([".", *folders_with(tree, *MANIFESTS)]))
-    owned: dict[str, list[str]] = {folder: [] for folder in folders}
-    one_suite = _configures(tree, ".", "pytest")
-    for path in tests:
-        owner = next(folder for folder in reversed(folders) if within(path, folder))
-        owned["." if one_suite else owner].append(path)
-    for folder in folders:
-        if owned[folder]:
-            inner = [f for f in folders if f != folder and within(f, folder) and owned[f]]
-            yield _tests(tree, root, folder, owned[folder], inner)
+    tests = _tests_by_project(tree)
+    for folder, files in tests.items():
+        if files:
+            inner = [other for other in tests if other != folder and within(other, folder) and tests[other]]
+            check = _tests(tree, root, folder, files, inner)
+            has_manifest = any(join(folder, name) in tree for name in MANIFESTS)
+            yield replace(check, guessed=not has_manifest)
         if _configures(tree, folder, "mypy"):
             yield _tool(root, folder, "typecheck", "mypy", _mypy_targets(tree, folder))
         if _configures(tree, folder, "ruff") and (folder == "." or not _configures(tree, ".", "ruff")):
@@ -53,13 +47,30 @@ def detect(tree: Tree, root: Path) -> Iterator[Check]:
             yield _tool(root, folder, "lint", "flake8", "--extend-exclude .venv,venv,node_modules")
 
 
-def lacks_something(output: str, tree: Tree) -> bool:
+def _tests_by_project(tree: Tree) -> dict[str, list[str]]:
+    """A test belongs to the nearest manifest above it, unless the top configures pytest for all."""
+    tests: dict[str, list[str]] = {".": []}
+    for folder in folders_with(tree, *MANIFESTS):
+        tests[folder] = []
+    one_suite = _configures(tree, ".", "pytest")
+    for path in tree.entries:
+        if "test" in path and _TEST_FILE.search(path) and is_own(path):
+            owner = folder_of(path)
+            while owner != "." and (one_suite or owner not in tests):
+                owner = folder_of(owner)
+            tests[owner].append(path)
+    return tests
+
+
+def lacks_a_module(output: str, tree: Tree) -> bool:
     """A tool or a declared dependency is not installed. A module that is yet to be written is neither."""
-    missing = {name.lower() for name in _NO_MODULE.findall(output)}
-    if missing & set(_OWN_FILES) or _NO_PLUGIN.search(output):
+    missing = set(map(str.lower, _NO_MODULE.findall(output)))
+    if not missing:
+        return False
+    if missing & set(_OWN_FILES):
         return True
-    names = {name.lower().replace("-", "_") for name in _dependencies(tree)} if missing else set()
-    return any({module, f"py{module}", f"python_{module}"} & names for module in missing)
+    declared = {name.lower().replace("-", "_") for name in _dependencies(tree)}
+    return any({module, f"py{module}", f"python_{module}"} & declared for module in missing)
 
 
 def _dependencies(tree: Tree) -> Iterator[str]:
@@ -85,17 +96,19 @@ def _dependencies(tree: Tree) -> Iterator[str]:
             yield from _LISTED.findall("\n".join(_INI_LISTS.findall(tree.text(join(folder, name)) or "")))
 
 
-def _settings(tree: Tree, folder: str, tool: str) -> str:
-    """The tool's part of the folder's configuration, as text; empty if there is none."""
-    parts = [tree.text(join(folder, name)) or "#" for name in _OWN_FILES[tool] if join(folder, name) in tree]
+def _settings(tree: Tree, folder: str, tool: str) -> list[str]:
+    """The tool's parts of the folder's configuration, as text. An empty part counts too."""
+    parts = []
+    for name in _OWN_FILES[tool]:
+        if join(folder, name) in tree:
+            parts.append(tree.text(join(folder, name)) or "")
     tools = table(read_toml(tree, join(folder, "pyproject.toml")), "tool")
     if tool in tools and tool != "flake8":
-        parts.append("\n".join(["#", *(f"{key} = {value}" for key, value in table(tools, tool).items())]))
+        parts.append("\n".join(f"{key} = {value}" for key, value in table(tools, tool).items()))
     for name in ("setup.cfg", "tox.ini"):
-        parts += re.findall(
-            rf"^\[(?:tool:)?{tool}\][^\[]*", tree.text(join(folder, name)) or "", re.MULTILINE
-        )
-    return "\n".join(parts)
+        text = tree.text(join(folder, name)) or ""
+        parts += re.findall(rf"^\[(?:tool:)?{tool}\][^\[]*", text, re.MULTILINE)
+    return parts
 
 
 def _configures(tree: Tree, folder: str, tool: str) -> bool:
@@ -103,42 +116,55 @@ def _configures(tree: Tree, folder: str, tool: str) -> bool:
 
 
 def _tests(tree: Tree, root: Path, folder: str, files: Sequence[str], inner: Sequence[str]) -> Check:
-    # With a src layout the tests would otherwise import an installed copy, or nothing.
-    prefix = "PYTHONPATH=src " if _has_src_layout(tree, folder) else ""
+    """`inner` are the projects inside this one that have test checks of their own."""
+    prefix = ""
+    if _has_src_layout(tree, folder):
+        prefix = "PYTHONPATH=src "  # or the tests would import an installed copy, or nothing
     names = [posixpath.relpath(path, folder) for path in files]
     if not _uses_pytest(tree, folder, files):
-        top = posixpath.commonpath([posixpath.dirname(name) for name in names])
-        packaged = all(
-            join(folder_of(path), "__init__.py") in tree or folder_of(path) == folder for path in files
-        )
-        start = f" -s {shlex.quote(top)}" if top and not (packaged and "/" not in top) else ""
-        command = f"{prefix}{_python(root, folder)} -m unittest discover{start}"
+        command = f"{prefix}{_python(root, folder)} -m unittest discover"
+        start = posixpath.commonpath(list(map(posixpath.dirname, names)))
+        if start and ("/" in start or not _in_packages(tree, folder, files)):
+            command += f" -s {shlex.quote(start)}"
         return Check("test", "unittest", command, folder, suffixes=SUFFIXES)
     arguments = [f"--ignore={posixpath.relpath(other, folder)}" for other in inner]
-    if all(posixpath.basename(name) in ("test.py", "tests.py") for name in names):
-        arguments += [] if _configures(tree, folder, "pytest") else names
+    # pytest does not find files of these names by itself.
+    if set(map(posixpath.basename, names)) <= {"test.py", "tests.py"} and not _configures(
+        tree, folder, "pytest"
+    ):
+        arguments += names
     return _tool(root, folder, "test", "pytest", shlex.join(arguments), prefix)
 
 
 def _uses_pytest(tree: Tree, folder: str, files: Sequence[str]) -> bool:
     """Unless every test is one that unittest's discovery finds and runs."""
-    folders = {folder_of(path) for path in files}
-    if _configures(tree, folder, "pytest") or any(join(f, "conftest.py") in tree for f in (folder, *folders)):
+    folders = set(map(folder_of, files))
+    if _configures(tree, folder, "pytest"):
         return True
-    if len(folders) > 1 and any(join(f, "__init__.py") not in tree for f in folders - {folder}):
+    if any(join(place, "conftest.py") in tree for place in (folder, *folders)):
         return True
-    texts = [tree.text(path) or "" for path in files]
-    return (
-        any(not posixpath.basename(path).startswith("test") for path in files)
-        or any(_NEEDS_PYTEST.search(text) for text in texts)
-        or not any("unittest" in text for text in texts)
-    )
+    if len(folders) > 1 and not _in_packages(tree, folder, files):
+        return True
+    mentions_unittest = False
+    for path in files:
+        text = tree.text(path) or ""
+        if not posixpath.basename(path).startswith("test") or _NEEDS_PYTEST.search(text):
+            return True
+        mentions_unittest |= "unittest" in text
+    return not mentions_unittest
+
+
+def _in_packages(tree: Tree, folder: str, files: Sequence[str]) -> bool:
+    """Whether each file lies in a package, or in `folder` itself."""
+    return all(place == folder or join(place, "__init__.py") in tree for place in map(folder_of, files))
 
 
 def _mypy_targets(tree: Tree, folder: str) -> str:
-    if re.search(r"^(?:files|packages|modules) *=", _settings(tree, folder, "mypy"), re.MULTILINE):
+    if re.search(r"^(?:files|packages|modules) *=", "\n".join(_settings(tree, folder, "mypy")), re.MULTILINE):
         return ""
-    return "src" if _has_src_layout(tree, folder) else "."
+    if _has_src_layout(tree, folder):
+        return "src"
+    return "."
 
 
 def _has_src_layout(tree: Tree, folder: str) -> bool:
@@ -148,9 +174,8 @@ def _has_src_layout(tree: Tree, folder: str) -> bool:
 
 def _tool(root: Path, folder: str, kind: Kind, tool: str, arguments: str, prefix: str = "") -> Check:
     command = f"{prefix}{_python(root, folder)} -m {tool} {arguments}".strip()
-    return Check(
-        kind, tool, command, folder, fallback=f"{prefix}{tool} {arguments}".strip(), suffixes=SUFFIXES
-    )
+    fallback = f"{prefix}{tool} {arguments}".strip()
+    return Check(kind, tool, command, folder, fallback=fallback, suffixes=SUFFIXES)
 
 
 def _python(root: Path, folder: str) -> str:

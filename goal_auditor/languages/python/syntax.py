@@ -189,13 +189,26 @@ def _prologue(root: "SgNode") -> Iterator[Splice]:
         yield inserting(end_of(futures[-1]), "\n" + _HELPERS)
 
 
+def _doctest_lines(lines: Sequence[str]) -> Iterator[int]:
+    inside = False
+    for index, line in enumerate(map(str.strip, lines)):
+        if line.startswith(">>> "):
+            inside = True
+        elif not line or line.endswith(('"""', "'''")):
+            inside = False
+        if inside:
+            yield index
+
+
 PYTHON = Syntax(
-    {".py": "python"},
-    _declared,
-    _plant,
-    _doom,
-    _wrong,
-    _prologue,
+    grammars={".py": "python"},
+    declared=_declared,
+    plant=_plant,
+    doom=_doom,
+    wrong=_wrong,
+    prologue=_prologue,
     failure=_FAILURE,
     switched_off=_switched_off,
+    header_kinds=("future_import_statement",),
+    doctest_lines=_doctest_lines,
 )

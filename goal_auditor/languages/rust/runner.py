@@ -7,6 +7,7 @@ from pathlib import Path
 from goal_auditor.core.text import one_line, printable
 from goal_auditor.languages.paths import relative
 from goal_auditor.languages.results import MESSAGE_CHARS, Case, Focus, Log, Outcome, Runner, cut_short
+from goal_auditor.languages.syntax import words
 
 _TARGET = re.compile(r"^ +(?:Running (?:unittests )?(\S+) \(.*?([^/]+)-\w+\)|Doc-tests (\S+))$", re.MULTILINE)
 _TEST = re.compile(r"^test (.+?)(?: - should panic| - compile(?: fail)?)? \.\.\. (.*)", re.MULTILINE)
@@ -25,15 +26,19 @@ def _narrow(focus: Focus, root: Path) -> Mapping[str, str]:
 
 def _parse(log: Log) -> Iterator[Case]:
     folder, _, text = printable(log.text).partition("\n")
-    targets = list(_TARGET.finditer(text))
-    for target, end in zip(targets, [*(later.start() for later in targets[1:]), len(text)], strict=False):
-        suite = f"{target[3]} doctests" if target[3] else f"{target[2]} {target[1]}"
-        yield from _cases(suite, text[target.end() : end], log.root, folder)
+    # Splitting gives each target's three groups, and then its report.
+    pieces = _TARGET.split(text)
+    for start in range(1, len(pieces), 4):
+        source, binary, documented, report = pieces[start : start + 4]
+        suite = f"{binary} {source}"
+        if documented:
+            suite = f"{documented} doctests"
+        yield from _cases(suite, report, log.root, folder)
 
 
 def _cases(suite: str, report: str, root: Path, folder: str) -> Iterator[Case]:
     failures = dict(_FAILURE.findall(report))
-    failed = {name.strip() for names in _FAILED_LIST.findall(report) for name in names.splitlines()}
+    failed = {name.strip() for name in "".join(_FAILED_LIST.findall(report)).splitlines()}
     ended = "\ntest result: " in report
     if not ended and re.search(r"^running \d+ test", report, re.MULTILINE):
         yield cut_short("cargo", suite)
@@ -48,20 +53,43 @@ def _cases(suite: str, report: str, root: Path, folder: str) -> Iterator[Case]:
         else:
             continue
         name = _DOCTEST_LINE.sub("", printed)
-        doctest, last = name != printed, re.split(r"::| - ", name)[-1]
-        said = failures.get(printed, "")
-        panic = _PANIC.search(said)
+        title, family = re.split(r"::| - ", name)[-1], name
+        if name != printed:
+            title, family = family, title  # a doctest's name changes when its function moves
+        message, file, line = failures.get(printed, ""), None, None
+        panic = _PANIC.search(message)
+        if panic:
+            message, file, line = panic[3], relative(panic[1], root, folder), int(panic[2])
         yield Case(
             runner="cargo",
             suite=suite,
             name=name,
-            title=name if doctest else last,
-            family=last if doctest else name,  # a doctest's name changes when its function moves
+            title=title,
+            family=family,
             outcome=outcome,
-            message=one_line(panic[3] if panic else said, MESSAGE_CHARS),
-            file=relative(panic[1], root, folder) if panic else None,
-            line=int(panic[2]) if panic else None,
+            message=one_line(message, MESSAGE_CHARS),
+            file=file,
+            line=line,
         )
 
 
-CARGO_TEST = Runner("cargo", ("shim cargo rust/cargo.sh",), _parse, narrow=_narrow)
+def _likeliest_files(case: Case, paths: list[str]) -> list[str]:
+    """Those whose paths best fit the test's crate and modules."""
+    wanted = words(f"{case.suite} {case.family}")
+    fit = {}
+    for path in paths:
+        if path.endswith(".rs"):
+            own = words(path.replace("-", "_")) - {"mod"}
+            fit[path] = (-len(own - wanted), len(own & wanted))
+    return [path for path in fit if fit[path] == max(fit.values())]
+
+
+CARGO_TEST = Runner(
+    "cargo",
+    ("shim cargo rust/cargo.sh",),
+    _parse,
+    narrow=_narrow,
+    tests_live_in_source=True,
+    is_named=lambda case, declared: f"::{case.family}".endswith(f"::{declared}"),
+    choose_files=_likeliest_files,
+)

@@ -1,7 +1,7 @@
 """Tests and assertions in Rust, whose unit tests sit inside the source files."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from itertools import count
 from typing import TYPE_CHECKING
 
@@ -25,7 +25,7 @@ from goal_auditor.languages.syntax import (
 if TYPE_CHECKING:
     from ast_grep_py import SgNode
 
-TEST_MARK = re.compile(r"#\[\s*(?:\w+::)*(?:test|rstest)\b")
+_TEST_MARK = re.compile(r"#\[\s*(?:\w+::)*(?:test|rstest)\b")
 _ONLY_IN_TESTS = re.compile(r"#\[\s*cfg\(\s*(?:all\(\s*)?test\b")
 _BUILDS_A_VALUE = re.compile(r"[A-Z]\w*|vec|new|from|into|to_string|to_owned")
 
@@ -41,7 +41,7 @@ def _attributes(item: "SgNode") -> list["SgNode"]:
 def _declared(path: str, root: "SgNode") -> Iterator[Declared]:
     for node in root.find_all(kind="function_item"):
         attributes, body = [attribute.text() for attribute in _attributes(node)], node.field("body")
-        if body and any(TEST_MARK.match(attribute) for attribute in attributes):
+        if body and any(_TEST_MARK.match(attribute) for attribute in attributes):
             modules = [field_text(outer, "name") for outer in node.ancestors() if outer.kind() == "mod_item"]
             scope = "".join(f"{module}::" for module in reversed(modules))
             should_fail = any("should_panic" in attribute for attribute in attributes)
@@ -71,7 +71,9 @@ def _wrong(path: str, root: "SgNode") -> Iterator[Splice]:
         unsuited = re.search(r"\?|\b(?:await|return|break|continue)\b|::<|\|", call.text())
         if unsuited or parent is None or parent.kind() not in ("expression_statement", "block"):
             continue
-        if not _in_a_test(call) or not (changes := _falsified(field_text(call, "macro"), tokens)):
+        if not any(map(_is_for_tests, call.ancestors())) or not (
+            changes := _falsified(field_text(call, "macro"), tokens)
+        ):
             continue
         attempt = f"::std::panic::AssertUnwindSafe(|| {{ {rewritten(call, changes)}; }})"
         complaint = _panic(accepted_pieces(path, call))
@@ -80,9 +82,10 @@ def _wrong(path: str, root: "SgNode") -> Iterator[Splice]:
         )
 
 
-def _in_a_test(node: "SgNode") -> bool:
-    marks = (mark.text() for outer in node.ancestors() for mark in _attributes(outer))
-    return any(TEST_MARK.match(mark) or _ONLY_IN_TESTS.match(mark) for mark in marks)
+def _is_for_tests(item: "SgNode") -> bool:
+    return any(
+        _TEST_MARK.match(mark.text()) or _ONLY_IN_TESTS.match(mark.text()) for mark in _attributes(item)
+    )
 
 
 def _falsified(macro: str, tokens: list["SgNode"]) -> list[Splice]:
@@ -122,33 +125,54 @@ def _wrong_value(tokens: list["SgNode"]) -> list[Splice]:
     return splices
 
 
-def inline_tests(root: "SgNode") -> dict[str, Splice]:
+def _inline_tests(root: "SgNode") -> dict[str, Splice]:
     """The top-level items that exist only for tests, with their attributes, by kind and name."""
     items = {}
+    offset = start_of(root)
     for item in parts(root):
-        marks = _attributes(item)
-        if item.kind() != "attribute_item" and any(
-            TEST_MARK.match(m.text()) or _ONLY_IN_TESTS.match(m.text()) for m in marks
-        ):
-            start, offset = start_of(marks[-1]), start_of(root)
-            items[_key(item)] = Splice(
-                start, end_of(item), root.text()[start - offset : end_of(item) - offset]
-            )
+        if item.kind() != "attribute_item" and _is_for_tests(item):
+            start, end = start_of(_attributes(item)[-1]), end_of(item)
+            items[_key(item)] = Splice(start, end, root.text()[start - offset : end - offset])
     return items
 
 
-def with_tests_of(donor: "SgNode", text: str, root: "SgNode") -> str:
-    """The source `text`, whose syntax tree is `root`, with another version's tests in place of its own."""
-    wanted = inline_tests(donor)
-    own = [Splice(start, end, "") for start, end, _ in inline_tests(root).values()]
-    # A module that has merely lost its attribute would clash with the one that comes back.
-    clashing = [item for item in parts(root) if item.kind() == "mod_item" and _key(item) in wanted]
-    own += [Splice(start_of([item, *_attributes(item)][-1]), end_of(item), "") for item in clashing]
-    return "\n".join([spliced(text, own), *(item.text for item in wanted.values()), ""])
+def _with_tests_of(donor: "SgNode", text: str, root: "SgNode") -> str | None:
+    wanted, own = _inline_tests(donor), _inline_tests(root)
+    wanted_texts = [item.text for item in wanted.values()]
+    if wanted_texts == [item.text for item in own.values()]:
+        return None
+    removals = [Splice(item.start, item.end, "") for item in own.values()]
+    for item in parts(root):
+        # A module that has merely lost its attribute would clash with the one that comes back.
+        if item.kind() == "mod_item" and _key(item) in wanted:
+            removals.append(Splice(start_of([item, *_attributes(item)][-1]), end_of(item), ""))
+    return "\n".join([spliced(text, removals), *wanted_texts, ""])
 
 
 def _key(item: "SgNode") -> str:
     return f"{item.kind()} {field_text(item, 'name') or item.text()}"
 
 
-RUST = Syntax({".rs": "rust"}, _declared, _plant, _doom, _wrong, lambda root: iter(()))
+def _doctest_lines(lines: Sequence[str]) -> Iterator[int]:
+    inside = False
+    for index, line in enumerate(map(str.strip, lines)):
+        if re.match(r"//[/!] *```", line):
+            inside = not inside
+            yield index
+        elif not line.startswith("//"):
+            inside = False
+        elif inside:
+            yield index
+
+
+RUST = Syntax(
+    grammars={".rs": "rust"},
+    declared=_declared,
+    plant=_plant,
+    doom=_doom,
+    wrong=_wrong,
+    function_name=re.compile(r"\bfn\s+(\w+)"),
+    doctest_lines=_doctest_lines,
+    test_mark=_TEST_MARK,
+    with_tests_of=_with_tests_of,
+)
