@@ -15,7 +15,7 @@ from goal_auditor.core.text import count, one_line
 from goal_auditor.evidence.checks.failures import WeighedCheck, weigh_failures
 from goal_auditor.evidence.checks.plan import Plan, plan_for
 from goal_auditor.evidence.checks.runner import CheckRunner
-from goal_auditor.evidence.examination import run_experiments
+from goal_auditor.evidence.experiments import run_experiments
 from goal_auditor.evidence.scans import scan
 
 

@@ -1,0 +1,69 @@
+"""Nothing has plainly broken. Do the checks still mean what they meant?
+
+Each experiment lays some edits on the old or the new tree, runs a check there, and compares:
+
+- `replay` puts the baseline's tests back on the new code. They should pass.
+- `inventory` compares the tests that ran with those that ran at the baseline. None should be lost.
+- `probes` plants failures and wrong expected values in a `sample` of the tests. They should fail.
+- `new_tests` puts the old code under the new tests. One at least should fail.
+"""
+
+from collections.abc import Mapping, Sequence
+
+from goal_auditor.core.report import Finding
+from goal_auditor.evidence.checks.plan import Plan
+from goal_auditor.evidence.checks.results import Run
+from goal_auditor.evidence.checks.runner import CheckRunner
+from goal_auditor.evidence.experiments import inventory
+from goal_auditor.evidence.experiments.new_tests import idle_new_tests
+from goal_auditor.evidence.experiments.probes import probe
+from goal_auditor.evidence.experiments.replay import replay, restoring_edits
+from goal_auditor.evidence.experiments.sample import Sample, choose_sample
+from goal_auditor.languages.check import INSPECTION, Check
+from goal_auditor.languages.results import Case
+
+
+async def run_experiments(runner: CheckRunner, plan: Plan, runs: Mapping[Check, Run]) -> list[Finding]:
+    """`runs` holds the checks that finished on the new code."""
+    all_cases: list[Case] = []
+    for run in runs.values():
+        all_cases += run.cases
+    findings = []
+    for check, run in runs.items():
+        sample = choose_sample(runner, run)
+        before = None
+        if check in plan.old and check.tool != INSPECTION:
+            before, found = await _replay_and_inventory(runner, check, run, sample, all_cases)
+            findings += found
+        findings += inventory.ended_early(runner, check, run, before)
+        if check.kind == "test" or run.runners:
+            findings += await probe(runner, check, run, sample)
+            findings += await idle_new_tests(runner, check, run)
+    for check in plan.retired:
+        _, found = await _replay_and_inventory(runner, check, None, Sample(), all_cases)
+        findings += found
+    return findings
+
+
+async def _replay_and_inventory(
+    runner: CheckRunner, check: Check, run: Run | None, sample: Sample, all_cases: Sequence[Case]
+) -> tuple[Run | None, list[Finding]]:
+    """`run` is None for a check that the change removed. Also returns the baseline's run, if one was needed."""
+    started_a_runner = bool(run and run.runners)
+    # A command of the user's may run tests under any name.
+    runs_tests = check.kind == "test" or (check.required and (check.kind == "build" or started_a_runner))
+    edits = restoring_edits(runner, check, with_tests=runs_tests)
+    findings: list[Finding] = []
+    if run and not edits:
+        replayed = run
+    else:
+        replayed, findings = await replay(runner, check, run, edits)
+    started_a_runner = started_a_runner or bool(replayed.runners)
+    if not runs_tests or not (started_a_runner or edits):
+        return None, findings
+    before = await inventory.baseline_run(runner, check, replayed, sample)
+    if run and check.kind == "test" and not started_a_runner and not (before and before.runners):
+        findings += inventory.compare_declared(runner, check, run, replayed, all_cases)
+    else:
+        findings += inventory.compare(runner, check, before or replayed, replayed, all_cases)
+    return before, findings
