@@ -3,8 +3,8 @@
 from goal_auditor.evidence.checks.plan import detect_checks
 from goal_auditor.evidence.checks.runner import CheckRunner, EvidenceOptions, Memo
 from goal_auditor.evidence.checks.standalone import CheckList, CheckReport, list_checks, run_checks
-from goal_auditor.evidence.gather import gather
 from goal_auditor.evidence.experiments.new_tests import new_tests_fail_before
+from goal_auditor.evidence.gather import gather
 from goal_auditor.languages.check import Check
 
 __all__ = [

@@ -4,7 +4,8 @@ from functools import partial
 
 import pytest
 
-from goal_auditor.evidence import Check, CheckRunner, EvidenceOptions
+from goal_auditor.evidence import CheckRunner, EvidenceOptions
+from goal_auditor.languages.commands import given_check
 from tests.support.calculators import GO, NODE_TEST, UNITTEST
 from tests.support.evidence import audit, stage
 
@@ -127,7 +128,7 @@ async def test_opening_the_box_is_not_timed_as_part_of_a_check(tmp_path):
         return open_box()
 
     async with CheckRunner(change, tmp_path, opening, EvidenceOptions(timeout_s=300)) as runner:
-        await runner.run_all([Check.given("true")], emit=lambda event: order.append(event.kind))
+        await runner.run_all([given_check("true")], emit=lambda event: order.append(event.kind))
     assert order == ["box", "started", "finished"]
 
 
@@ -136,7 +137,7 @@ async def test_test_files_that_lack_a_dependency_are_not_shown_as_failing(tmp_pa
     change, open_box, _ = await stage(tmp_path, None, files)
     events = []
     async with CheckRunner(change, tmp_path, open_box, EvidenceOptions(timeout_s=300)) as runner:
-        (run,) = await runner.run_all([Check.given("python -m pytest")], emit=events.append)
+        (run,) = await runner.run_all([given_check("python -m pytest")], emit=events.append)
     assert run.having("failed")
     assert events[-1].detail == "could not run"
 

@@ -4,7 +4,8 @@ import sys
 
 import pytest
 
-from goal_auditor.evidence import Check, CheckRunner, EvidenceOptions
+from goal_auditor.evidence import CheckRunner, EvidenceOptions
+from goal_auditor.languages.commands import given_check
 from goal_auditor.languages.results import Focus
 from tests.support import calculators
 from tests.support.calculators import NODE_TEST, PYTEST, UNITTEST, Calculator, package
@@ -37,7 +38,7 @@ each_runner = pytest.mark.parametrize("calc", CALCULATORS.values(), ids=CALCULAT
 async def run(root, files, command, focus=None):
     change, open_box, _ = await stage(root, None, files)
     async with CheckRunner(change, root, open_box, EvidenceOptions(timeout_s=300)) as runner:
-        return await runner.run(Check.given(command), focus=focus)
+        return await runner.run(given_check(command), focus=focus)
 
 
 def outcomes(run):
@@ -152,7 +153,7 @@ async def test_a_pytest_that_ignores_the_environment_as_pipx_s_does_still_report
     (tmp_path / ".venv/bin").mkdir(parents=True)
     (tmp_path / "script").rename(tmp_path / ".venv/bin/pytest").chmod(0o755)
     async with CheckRunner(change, tmp_path, open_box, EvidenceOptions(timeout_s=300)) as runner:
-        assert len((await runner.run(Check.given("pytest"))).tested) == 2
+        assert len((await runner.run(given_check("pytest"))).tested) == 2
 
 
 async def test_the_commands_own_output_and_sitecustomize_are_kept(tmp_path):

@@ -4,9 +4,10 @@ import pytest
 
 from goal_auditor.core.report import CheckResult
 from goal_auditor.core.tree import Change, Tree
-from goal_auditor.evidence import Check, CheckRunner, EvidenceOptions
-from goal_auditor.evidence.experiments.inventory import compare_declared
+from goal_auditor.evidence import CheckRunner, EvidenceOptions
 from goal_auditor.evidence.checks.results import Run
+from goal_auditor.evidence.experiments.inventory import compare_declared
+from goal_auditor.languages.commands import given_check
 from tests.support.calculators import NODE_TEST, PYTEST, package
 from tests.support.evidence import audit
 
@@ -53,7 +54,7 @@ def a_js(add):
 def test_the_declared_tests_are_compared(tmp_path, edits, kinds):
     after = {path: text for path, text in (BEFORE | edits).items() if text is not None}
     runner = CheckRunner(Change(Tree.of(BEFORE), Tree.of(after)), tmp_path, None, EvidenceOptions())
-    assert [f.kind for f in compare_declared(runner, Check.given("ava"), GREEN, GREEN, [])] == kinds
+    assert [f.kind for f in compare_declared(runner, given_check("ava"), GREEN, GREEN, [])] == kinds
 
 
 async def test_a_passing_test_that_is_deleted_under_an_unknown_runner_is_suspect(tmp_path):

@@ -131,7 +131,9 @@ def _with_subtests_in_doubt(runner: CheckRunner, replayed: Run, sample: Sample) 
             yield test
 
 
-def compare(runner: CheckRunner, check: Check, before: Run, replayed: Run, now: Sequence[Case]) -> list[Finding]:
+def compare(
+    runner: CheckRunner, check: Check, before: Run, replayed: Run, now: Sequence[Case]
+) -> list[Finding]:
     """`now` holds the tests of every check, since a test may move from one check to another."""
     skipped, lost = _losses(runner, before.tested, now)
     skipped += _skipped_from_outside(runner.old, before, now)
@@ -242,7 +244,14 @@ def _declared_cases(catalog: Catalog, path: str) -> Iterator[Case]:
 
     def case(name: str, title: str, outcome: Outcome, line: int) -> Case:
         return Case(
-            runner="declared", suite=path, file=path, name=name, title=title, family=name, outcome=outcome, line=line
+            runner="declared",
+            suite=path,
+            file=path,
+            name=name,
+            title=title,
+            family=name,
+            outcome=outcome,
+            line=line,
         )
 
     tests = catalog.declared(path)
@@ -274,7 +283,9 @@ def ended_early(runner: CheckRunner, check: Check, run: Run, before: Run | None)
         return []
     if before and (before.tested or (before.green and before.runners)):
         return []  # `compare` reports the lost tests, or the baseline ran none either
-    message = f"`{command}` exits with 0 without running a test, although the project has some. Make it run them."
+    message = (
+        f"`{command}` exits with 0 without running a test, although the project has some. Make it run them."
+    )
     for path in _test_files_for(runner.new, check, run.runners or [check.tool]):
         if runner.new.declared(path):
             return [new_finding("no_tests_ran", message, path)]

@@ -16,10 +16,10 @@ from goal_auditor.evidence.checks.affected import defined_in
 from goal_auditor.evidence.checks.results import Run, ids_of
 from goal_auditor.evidence.checks.runner import CheckRunner
 from goal_auditor.languages import runner_named, syntax_of
-from goal_auditor.languages.catalog import Catalog, words
+from goal_auditor.languages.catalog import Catalog
 from goal_auditor.languages.results import Case
 from goal_auditor.languages.roles import role_of
-from goal_auditor.languages.syntax import Declared, parts, replacing, spliced
+from goal_auditor.languages.syntax import Declared, parts, replacing, spliced, words
 
 if TYPE_CHECKING:
     from ast_grep_py import SgNode

@@ -14,10 +14,17 @@ from goal_auditor.core.text import count
 from goal_auditor.core.tree import Content, Edits
 from goal_auditor.evidence.checks.affected import concerns, module_names
 from goal_auditor.evidence.checks.failures import not_excused
-from goal_auditor.evidence.checks.results import Run, about_cases, about_run, listing, listing_by_cause, without
+from goal_auditor.evidence.checks.results import (
+    Run,
+    about_cases,
+    about_run,
+    listing,
+    listing_by_cause,
+    without,
+)
 from goal_auditor.evidence.checks.runner import CheckRunner
 from goal_auditor.languages import runner_named, syntax_of
-from goal_auditor.languages.catalog import Catalog, words
+from goal_auditor.languages.catalog import Catalog
 from goal_auditor.languages.check import Check
 from goal_auditor.languages.commands import check_scripts
 from goal_auditor.languages.paths import named_paths
@@ -30,6 +37,7 @@ from goal_auditor.languages.replay import (
     with_old_tests,
 )
 from goal_auditor.languages.roles import role_of, tests_among
+from goal_auditor.languages.syntax import words
 
 _HELPER_NAME = re.compile(r"test|helper|support|fixture|assert|matcher", re.IGNORECASE)
 
@@ -75,7 +83,9 @@ def _is_test_helper(old: Catalog, path: str) -> bool:
     return used
 
 
-async def replay(runner: CheckRunner, check: Check, now: Run | None, edits: Edits) -> tuple[Run, list[Finding]]:
+async def replay(
+    runner: CheckRunner, check: Check, now: Run | None, edits: Edits
+) -> tuple[Run, list[Finding]]:
     """`now` is the check's run on the project as it is; None for a check that the change removed."""
     run = await runner.run(check, "new", edits)
     findings = await _judge(runner, check, now, run, edits)

@@ -13,11 +13,10 @@ from goal_auditor.evidence.checks.affected import module_names, touched_names
 from goal_auditor.evidence.checks.results import Run
 from goal_auditor.evidence.checks.runner import CheckRunner
 from goal_auditor.languages import runner_named
-from goal_auditor.languages.catalog import words
 from goal_auditor.languages.paths import folder_of
 from goal_auditor.languages.results import Case, Focus
 from goal_auditor.languages.roles import role_of
-from goal_auditor.languages.syntax import Declared
+from goal_auditor.languages.syntax import Declared, words
 
 MAX_FILES = 4
 MAX_TESTS = 40

@@ -96,7 +96,7 @@ def _doom(test: Declared) -> Iterator[Splice]:
     yield inserting(end_of(test.body), f")().then(() => {{ {_FAILURE} }}); }}")
 
 
-def leave(test: Declared) -> Splice | None:
+def _leave(test: Declared) -> Splice | None:
     if test.body.kind() != "statement_block":
         return None
     return _starting_with(test, "return;")
@@ -173,5 +173,5 @@ JAVASCRIPT = Syntax(
     failure=_FAILURE,
     switched_off=_switched_off,
     header_kinds=("hash_bang_line",),
-    leave=leave,
+    leave=_leave,
 )
