@@ -43,7 +43,7 @@ class ProjectTool:
     name: str
     description: str
     arguments: type[Arguments]
-    run: Callable[[AuditContext, Any], Awaitable[BaseModel | str]]
+    run: Callable[[AuditContext, Any], Awaitable[BaseModel]]
     """Gets a fresh context, whose `emit` reports progress. It refuses by raising `UsageError`."""
     read_only: bool = False
 
@@ -62,8 +62,6 @@ class ProjectTool:
                 f"Wrong arguments for {self.name}. {one_line('; '.join(problems), 600)}."
             ) from None
         result = await self.run(context, parsed)
-        if isinstance(result, str):
-            return {"text": result, "exit_code": 0}
         data = result.model_dump(mode="json")
         return {"text": json.dumps(data, ensure_ascii=False, indent=2), "exit_code": 0, "data": data}
 
@@ -111,8 +109,10 @@ def _within(context: AuditContext, location: str | None) -> AuditContext:
         )
     if not os.path.isdir(root):
         raise UsageError(f"{one_line(location)} is not a directory. Give one inside {context.root} as root.")
-    # A goal's own commands are written for the project's top.
-    options = context.options if root == context.root else context.options.model_copy(update={"checks": ()})
+    options = context.options
+    if root != context.root:
+        # A goal's own commands are written for the project's top.
+        options = options.model_copy(update={"checks": ()})
     return AuditContext(root, options, context.settings, context.emit)
 
 
@@ -136,11 +136,8 @@ class ChangeArguments(Arguments):
 
 
 async def _start(context: AuditContext, asked: StartArguments) -> BaseModel:
-    project, scope, command = (
-        ProjectReview(context),
-        checked_scope(asked.scope),
-        (asked.test_command or "").strip(),
-    )
+    project, scope = ProjectReview(context), checked_scope(asked.scope)
+    command = (asked.test_command or "").strip()
     if "\0" in command:
         raise UsageError("test_command holds a NUL byte. Give a shell command, or leave it out.")
     async with project.locked():

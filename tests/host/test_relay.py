@@ -5,6 +5,7 @@ from contextlib import asynccontextmanager
 from pathlib import Path
 
 import pytest
+from mcp import Client, StdioServerParameters
 
 from goal_auditor.agents.base.commands import relay_command
 from goal_auditor.host.relay import STILL_RUNNING
@@ -79,10 +80,31 @@ async def test_bad_messages_get_errors_and_the_relay_goes_on():
             ("resources/list", {}),
             ("tools/call", {}),
             ("tools/call", {"name": ["approve"]}),
+            ("tools/call", {"name": "update_goal", "arguments": "complete"}),
+            ("tools/list", {"_meta": {"io.modelcontextprotocol/protocolVersion": "1999"}}),
         ]:
             with pytest.raises(Refused):
                 await rpc.call(method, params)
         assert (await rpc.call("initialize", {"protocolVersion": "1999"}))["protocolVersion"] == "2025-11-25"
+
+
+@pytest.mark.parametrize(
+    ("mode", "version"), [("legacy", "2025-11-25"), ("auto", "2026-07-28"), ("2026-07-28", "2026-07-28")]
+)
+async def test_the_official_client_is_served_with_or_without_a_handshake(mode, version):
+    async def get_goal(arguments):
+        return {"text": "A lone \ud800", "exit_code": 0, "goal": {"status": "open"}}
+
+    async with Server({"get_goal": get_goal}) as server:
+        program, *words = relay_command(str(server.path))
+        async with Client(StdioServerParameters(command=program, args=words), mode=mode) as client:
+            assert client.protocol_version == version
+            tools = (await client.list_tools()).tools
+            goal, unknown = await client.call_tool("get_goal"), await client.call_tool("approve")
+    read_only = {tool.name: tool.annotations.read_only_hint for tool in tools}
+    assert read_only == {"get_goal": True, "update_goal": False}
+    assert (goal.content[0].text, goal.structured_content) == ("A lone \\ud800", {"status": "open"})
+    assert unknown.is_error and "The tools are get_goal, update_goal" in unknown.content[0].text
 
 
 async def test_without_a_host_nothing_is_approved(tmp_path):

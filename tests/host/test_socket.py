@@ -2,6 +2,7 @@
 
 import asyncio
 import json
+import os
 import random
 from contextlib import aclosing, asynccontextmanager, closing, suppress
 
@@ -13,8 +14,9 @@ from goal_auditor.core.run import AuditOptions, Goal
 from goal_auditor.core.turn_report import Correction, TurnReport
 from goal_auditor.goals.gate import Gate
 from goal_auditor.goals.hosting import serving
+from goal_auditor.host import discovery, watcher, wire
 from goal_auditor.host import server as server_module
-from goal_auditor.host import watcher, wire
+from goal_auditor.host.client import HostLost, call_host
 from goal_auditor.host.server import Server
 from goal_auditor.pipeline import AuditContext
 from tests.support.projects import CALC, repository
@@ -74,7 +76,7 @@ async def test_a_peer_that_misses_two_pings_is_dropped_and_one_that_answers_is_k
 
 
 @pytest.mark.parametrize(("hangs_up", "why"), [(True, "closed the connection"), (False, "stopped answering")])
-async def test_a_watcher_notices_a_host_that_dies_or_freezes(tmp_path_factory, monkeypatch, hangs_up, why):
+async def test_a_client_notices_a_host_that_dies_or_freezes(tmp_path_factory, monkeypatch, hangs_up, why):
     monkeypatch.setattr(wire, "silence_s", lambda: 60 if hangs_up else 0.1)
     monkeypatch.setattr(watcher, "POLL_S", 0)
     path, held = tmp_path_factory.mktemp("s") / "s", []
@@ -84,10 +86,37 @@ async def test_a_watcher_notices_a_host_that_dies_or_freezes(tmp_path_factory, m
         if hangs_up:
             writer.close()
 
-    with closing(await asyncio.start_unix_server(host, path)), pytest.raises(watcher.HostLost, match=why):
-        await anext(watcher.follow(path))
+    with closing(await asyncio.start_unix_server(host, path)):
+        with pytest.raises(HostLost, match=f"{why}.*not complete"):
+            await anext(watcher.follow(path))
+        with pytest.raises(HostLost, match=f"{why}.*nothing was approved"):
+            await call_host(str(path), "get_goal", {})
     for writer in held:
         writer.close()
+
+
+async def test_a_relay_says_bye_and_takes_the_hosts_bye_for_no_answer(tmp_path_factory):
+    path, heard = tmp_path_factory.mktemp("s") / "s", asyncio.Queue()
+
+    async def host(reader, writer):
+        with closing(writer):
+            writer.write(wire.encode("bye"))
+            heard.put_nowait([json.loads(line)["type"] async for line in reader])
+
+    with closing(await asyncio.start_unix_server(host, path)):
+        with pytest.raises(HostLost, match="nothing was approved"):
+            await call_host(str(path), "get_goal", {})
+        assert await heard.get() == ["hello", "call", "bye"]
+
+
+async def test_a_host_in_another_users_directory_is_never_found(own_tmpdir, monkeypatch):
+    async with Server({}) as server:
+        discovery.mark("key", str(server.path))
+        assert discovery.find_host("key") == str(server.path)
+        assert discovery.sweep_directories() == [server.path]
+        monkeypatch.setattr(os, "getuid", lambda: server.path.stat().st_uid + 1)
+        assert discovery.find_host("key") is None
+        assert discovery.sweep_directories() == []
 
 
 async def test_a_watcher_chooses_the_host_of_its_own_project(tmp_path, own_tmpdir):

@@ -3,12 +3,22 @@
 import asyncio
 import json
 import sys
+from subprocess import PIPE
 
 import psutil
 import pytest
 
-from tests.interactive.support import CLAIM, GOAL, goal_of, has_ended, host_of, mcp_client, set_goal
-from tests.support.cli import cli, eventually
+from tests.interactive.support import (
+    CLAIM,
+    GOAL,
+    environment,
+    goal_of,
+    has_ended,
+    host_of,
+    mcp_client,
+    set_goal,
+)
+from tests.support.cli import COMMAND, cli, eventually
 from tests.support.projects import CALC, FIXED, contents, repository, write
 
 
@@ -88,6 +98,15 @@ async def test_a_limit_and_a_cancellation_both_end_the_check(root):
         assert not (await client.call_tool("detect_checks")).is_error
 
 
+async def test_a_client_that_leaves_during_a_check_leaves_nothing_running(root):
+    write(root, {"Makefile": "test:\n\tsleep 4103\n"})
+    server = await asyncio.create_subprocess_exec(*COMMAND, "mcp", cwd=root, env=environment(), stdin=PIPE)
+    server.stdin.write(b'{"id": 1, "method": "tools/call", "params": {"name": "verify"}}\n')
+    await soon(lambda: sleepers("4103"))
+    server.stdin.close()
+    assert await server.wait() == 0 and not sleepers("4103")
+
+
 async def test_a_client_without_hooks_completes_a_goal_that_no_other_can_claim(root):
     set_goal(root)
     host = host_of(root)
@@ -117,16 +136,19 @@ async def test_cancelling_a_claim_stops_its_audit_and_leaves_the_goal_open(root)
 
 
 AGENT = """
-import asyncio, sys
+import asyncio, os, subprocess, sys
 from tests.interactive.support import CLAIM, mcp_client
 
 async def main():
     async with mcp_client(".", {"GOAL_AUDITOR_SOCKET": ""} if sys.argv[1] == "cleared" else {}) as client:
         print("TOOLS", *(tool.name for tool in (await client.list_tools()).tools))
+        print("CHECKS", (await client.call_tool("detect_checks")).structured_content["checks"])
         open("other.txt", "w").close()
         print((await client.call_tool("update_goal", CLAIM)).content[0].text)
 
 asyncio.run(main())
+if sys.argv[1] == "cleared":
+    subprocess.run(["goal-auditor", "update-goal", "complete"], env=os.environ | {"GOAL_AUDITOR_SOCKET": ""})
 """
 
 
@@ -142,4 +164,6 @@ def test_under_run_only_its_host_can_be_reached(root, variable, pytestconfig):
         assert (done.code, done.json["audits"][0]["goal"]) == (0, "Create other.txt")
     else:
         assert done.code == 4 and "There is no tool update_goal" in done.stderr
+        assert "GOAL_AUDITOR_SOCKET is not set" in done.stderr
+    assert "CHECKS []" in done.stderr
     assert goal_of(root)["audits"] == 0
