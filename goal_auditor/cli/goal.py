@@ -1,6 +1,7 @@
 """goal-auditor goal"""
 
 import json
+import os
 import sys
 from typing import TYPE_CHECKING, Annotated
 
@@ -10,13 +11,14 @@ from goal_auditor.cli import options as opt
 from goal_auditor.core.errors import UsageError
 
 if TYPE_CHECKING:
+    from goal_auditor.core.run import Goal
     from goal_auditor.goals.current import CurrentGoal
 
 
 def goal(ctx: typer.Context, root: opt.Root = None, as_json: opt.AsJson = False) -> None:
     """Show or manage the goal of an interactive agent.
 
-    For Claude Code, Codex or any MCP client; see `install`. In pi, use /goal.
+    For an agent that `install` has set up, or any MCP client. In pi, use /goal.
     """
     if ctx.invoked_subcommand:
         if root is not None or as_json:
@@ -29,7 +31,7 @@ def goal(ctx: typer.Context, root: opt.Root = None, as_json: opt.AsJson = False)
     if discovery.run_socket():
         print(asyncio.run(calls.call_goal_tool("get_goal", {}))["text"])
     else:
-        _show(_seat(root), as_json)
+        _show(_current_goal(root), as_json)
 
 
 @opt.with_flags()
@@ -47,7 +49,6 @@ def set_goal(
     """
     text = opt.read_goal(goal, goal_file)
 
-    from goal_auditor.cli.terminal import require_user
     from goal_auditor.core.goal import checked_goal
     from goal_auditor.goals.current import CurrentGoal
     from goal_auditor.host import discovery
@@ -55,8 +56,10 @@ def set_goal(
 
     project = project_root(root)
     current = CurrentGoal(discovery.of_project(project))
-    replacing = _unfinished(current)
-    require_user("replace a goal" if replacing else "set a goal", terminal=replacing)
+    if _unfinished(current):
+        _require_user("replace a goal", terminal=True)
+    else:
+        _require_user("set a goal", terminal=False)
     options = flags.options().model_dump(mode="json")
     _start(str(project), {"text": checked_goal(text), "options": options})
     _show(current, as_json)
@@ -67,10 +70,9 @@ def pause(root: opt.Root = None, as_json: opt.AsJson = False) -> None:
     """Let the agent stop. An audit in progress is cancelled."""
     import asyncio
 
-    from goal_auditor.cli.terminal import require_user
-
-    require_user("pause a goal", terminal=False)
-    if not _unfinished(current := _seat(root)):
+    _require_user("pause a goal", terminal=False)
+    current = _current_goal(root)
+    if not _unfinished(current):
         raise UsageError("There is no goal to pause here. Set one with `goal-auditor goal set`.")
     asyncio.run(current.pause())
     _show(current, as_json)
@@ -84,10 +86,11 @@ def resume(
     as_json: opt.AsJson = False,
 ) -> None:
     """Open a paused goal again. The settings are read afresh, the counts restart, the baseline is kept."""
-    from goal_auditor.cli.terminal import require_user
 
-    require_user("resume a goal", terminal=False)
-    if not _unfinished(current := _seat(root)) or not (found := current.goal()):
+    _require_user("resume a goal", terminal=False)
+    current = _current_goal(root)
+    found = _unfinished(current)
+    if found is None:
         raise UsageError("There is no goal to resume here. Set one with `goal-auditor goal set`.")
     _start(found.root, {"move": move})
     _show(current, as_json)
@@ -97,24 +100,43 @@ def clear(root: opt.Root = None, as_json: opt.AsJson = False) -> None:
     """Drop the goal. Its audits stay in the history."""
     import asyncio
 
-    from goal_auditor.cli.terminal import require_user
-
-    require_user("clear a goal", terminal=_unfinished(current := _seat(root)))
+    current = _current_goal(root)
+    _require_user("clear a goal", terminal=_unfinished(current) is not None)
     asyncio.run(current.clear())
     _show(current, as_json)
 
 
-def _seat(root: str | None) -> "CurrentGoal":
+def _current_goal(root: str | None) -> "CurrentGoal":
     from goal_auditor.goals.current import CurrentGoal
     from goal_auditor.host.discovery import key_here
     from goal_auditor.workspace.location import project_root
 
-    return CurrentGoal(key_here(None if root is None else project_root(root)))
+    if root is None:
+        return CurrentGoal(key_here(None))
+    return CurrentGoal(key_here(project_root(root)))
 
 
-def _unfinished(current: "CurrentGoal") -> bool:
+def _unfinished(current: "CurrentGoal") -> "Goal | None":
     found = current.goal()
-    return found is not None and found.state.status != "complete"
+    if found is None or found.state.status == "complete":
+        return None
+    return found
+
+
+def _require_user(doing: str, *, terminal: bool) -> None:
+    from goal_auditor.agents.base.commands import SOCKET_VARIABLE
+    from goal_auditor.agents.registry import AGENTS
+
+    advice = "An agent that cannot go on runs `goal-auditor update-goal blocked`."
+    # A project's configuration can change the values of these variables, but cannot take them away.
+    for variable in (SOCKET_VARIABLE, *(agent.shell_variable for agent in AGENTS.values())):
+        if variable and variable in os.environ:
+            raise UsageError(
+                f"Only the user can {doing}, and this is an agent's shell ({variable} is set). "
+                f"Use a terminal of your own. {advice}"
+            )
+    if terminal and not (os.isatty(0) or os.isatty(2)):
+        raise UsageError(f"Only the user can {doing}, at a terminal, and this is not one. {advice}")
 
 
 def _start(root: str, order: dict[str, object]) -> None:
@@ -126,11 +148,13 @@ def _start(root: str, order: dict[str, object]) -> None:
 
 
 def _show(current: "CurrentGoal", as_json: bool) -> None:
-    from goal_auditor.goals.goal_tools import described
     from goal_auditor.goals.wording import RESUME, summary
 
-    found = current.goal()
     if as_json:
-        print(json.dumps(described(found), indent=2))
+        print(json.dumps(current.get_goal()["goal"], indent=2))
+        return
+    found = current.goal()
+    if found is None:
+        print("There is no goal here.")
     else:
-        print(summary(found, RESUME) if found else "There is no goal here.")
+        print(summary(found, RESUME))

@@ -47,6 +47,7 @@ def run(
 
     from goal_auditor.agents.registry import located, make_agent
     from goal_auditor.cli.running import run_with_progress
+    from goal_auditor.core.goal import checked_goal
     from goal_auditor.core.run import AgentPlan
     from goal_auditor.goals import runs
     from goal_auditor.workspace.location import project_root
@@ -56,6 +57,7 @@ def run(
         command=located(agent, project), claim_on_exit=claim_on_exit, acp=acp, verify_turns=verify_turns
     )
     options = flags.options()
+    checked_goal(text)
     result = run_with_progress(lambda emit: runs.start(text, project, plan, options, make_agent, emit))
     return _finish(result, as_json)
 

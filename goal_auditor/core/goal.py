@@ -1,4 +1,33 @@
-"""A goal's life, as one pure function from a state and what happened to the next state."""
+"""A goal's state machine.
+
+A goal is open, paused or complete. `advance` takes a state and one event, and returns the next state. It
+does no I/O, so property tests can show what no order of events may ever do.
+
+                ┌── a cap is reached, or Halted ──> paused
+    open ───────┤                                     │
+      ^         └── TurnEnded on the approved tree ───┼──> complete
+      └───────────────────── Resumed ─────────────────┘
+
+Completion takes two events, because an agent can go on editing after its claim was approved. `Audited`
+only remembers the fingerprint of the approved tree. If the next `TurnEnded` finds the same fingerprint, the
+goal is complete, and nothing changes it again. Otherwise the approval is dropped. A refusal, `Halted` and
+`Resumed` drop it too. A cap does not: if the last audit that `maxAudits` allows approves, the goal pauses,
+and still completes when that turn ends.
+
+Everything else is counting, so that an agent that gets nowhere is stopped:
+
+    count           goes up with                           goes back to zero with
+    rejections      a claim that is not approved           a real tool call, or an approval
+    empty_turns     a turn with no tool call or claim      a real tool call, or a turn with a claim
+    stalled_turns   a turn that changed no file            a turn that changed one
+    failed_turns    a turn that crashed or timed out       a turn that did not
+    turns, audits, cost_usd                                only Resumed, which restarts every count
+
+A failed turn is neither empty nor stalled. Nor is a corrected one, in which the turn check caught a false
+statement: the turn check has its own cap. A corrected turn cannot complete the goal, and leaves an approval
+standing for the next turn. The first reason for a pause is the one that is kept, except that a cancellation
+replaces it.
+"""
 
 from dataclasses import dataclass
 from typing import Literal, assert_never
@@ -96,7 +125,7 @@ class TurnEnded:
     changed: bool
     error: str | None = None
     corrected: bool = False
-    """The verifier is sending a correction. The goal then waits, and the verifier's own cap applies."""
+    """The turn check is sending a correction."""
 
 
 @dataclass(frozen=True)
@@ -112,37 +141,49 @@ class Resumed:
     pass
 
 
-Happening = ToolUsed | Spent | Audited | TurnEnded | Halted | Resumed
+GoalEvent = ToolUsed | Spent | Audited | TurnEnded | Halted | Resumed
 
 
-def advance(state: GoalState, happening: Happening, caps: Caps) -> GoalState:
+def advance(state: GoalState, event: GoalEvent, caps: Caps) -> GoalState:
     if state.status == "complete":
         return state
-    match happening:
+    match event:
         case ToolUsed():
-            return _count(state, rejections=0, empty_turns=0).model_copy(update={"busy": True})
-        case Spent(cost_usd):
-            return _within_cost(_count(state, cost_usd=state.counts.cost_usd + cost_usd), caps)
+            state = _with_counts(state, rejections=0, empty_turns=0)
+            return state.model_copy(update={"busy": True})
+        case Spent():
+            return _spent(state, event, caps)
         case Audited():
-            return _audited(state, happening, caps)
+            return _audited(state, event, caps)
         case TurnEnded():
-            return _turn_ended(state, happening, caps)
-        case Halted(reason, detail):
-            reopened = {"approved_tree": None} | ({"status": "open"} if reason == "aborted" else {})
-            return _pause(state.model_copy(update=reopened), reason, detail)
+            return _turn_ended(state, event, caps)
+        case Halted():
+            return _halted(state, event)
         case Resumed():
             return GoalState()
         case _:
-            assert_never(happening)
+            assert_never(event)
+
+
+def _spent(state: GoalState, spent: Spent, caps: Caps) -> GoalState:
+    state = _with_counts(state, cost_usd=state.counts.cost_usd + spent.cost_usd)
+    if caps.cost_usd is not None and state.counts.cost_usd >= caps.cost_usd:
+        return _pause(state, "limit", f"maxCostUsd (${caps.cost_usd:g}) was reached.")
+    return state
 
 
 def _audited(state: GoalState, audit: Audited, caps: Caps) -> GoalState:
     if state.status != "open" or audit.reason is Reason.ABORTED:
         return state
-    approved = audit.reason is Reason.APPROVED
-    rejections = 0 if approved else state.counts.rejections + 1
-    state = _count(state, audits=state.counts.audits + 1, rejections=rejections)
-    state = state.model_copy(update={"busy": True, "approved_tree": audit.fingerprint if approved else None})
+    if audit.reason is Reason.APPROVED:
+        approved_tree = audit.fingerprint
+        rejections = 0
+    else:
+        approved_tree = None
+        rejections = state.counts.rejections + 1
+    state = _with_counts(state, audits=state.counts.audits + 1, rejections=rejections)
+    state = state.model_copy(update={"busy": True, "approved_tree": approved_tree})
+
     if rejections >= caps.rejections:
         claims = f"{count(rejections, 'claim')} in a row, with no work between,"
         if audit.reason.not_done:
@@ -154,53 +195,51 @@ def _audited(state: GoalState, audit: Audited, caps: Caps) -> GoalState:
 
 
 def _turn_ended(state: GoalState, turn: TurnEnded, caps: Caps) -> GoalState:
-    was = state.counts
-    if turn.corrected:
-        state = _count(
-            state, turns=was.turns + 1, failed_turns=0, stalled_turns=0 if turn.changed else was.stalled_turns
-        )
-        return _within_turns(state, caps)
-    if turn.error is None:
-        state = _count(
-            state,
-            failed_turns=0,
-            empty_turns=0 if state.busy else was.empty_turns + 1,
-            stalled_turns=was.stalled_turns + 1,
-        )
-    else:
-        state = _count(state, failed_turns=was.failed_turns + 1)
-    state = _count(
-        state, turns=was.turns + 1, stalled_turns=0 if turn.changed else state.counts.stalled_turns
-    )
-    if state.approved_tree is not None and state.approved_tree == turn.fingerprint:
-        return GoalState(status="complete", counts=state.counts, approved_tree=state.approved_tree)
-    state = state.model_copy(update={"approved_tree": None, "busy": False})
-    now = state.counts
-    if now.failed_turns >= MAX_FAILED_TURNS:
-        return _pause(
-            state, "agent_error", f"{now.failed_turns} turns in a row failed. The last: {turn.error}"
-        )
-    if now.empty_turns >= caps.empty_turns:
-        detail = f"{count(now.empty_turns, 'turn')} in a row had no tool call and no claim."
+    state = _count_turn(state, turn)
+    counts = state.counts
+    if not turn.corrected:
+        if state.approved_tree is not None and state.approved_tree == turn.fingerprint:
+            return GoalState(status="complete", counts=counts, approved_tree=state.approved_tree)
+        state = state.model_copy(update={"approved_tree": None, "busy": False})
+
+    if counts.failed_turns >= MAX_FAILED_TURNS:
+        detail = f"{counts.failed_turns} turns in a row failed. The last: {turn.error}"
+        return _pause(state, "agent_error", detail)
+    if counts.empty_turns >= caps.empty_turns:
+        detail = f"{count(counts.empty_turns, 'turn')} in a row had no tool call and no claim."
         return _pause(state, "empty_continuations", detail)
-    if now.stalled_turns >= caps.stalled_turns:
-        return _pause(state, "stalled", f"{count(now.stalled_turns, 'turn')} in a row changed no file.")
-    return _within_turns(state, caps)
-
-
-def _within_turns(state: GoalState, caps: Caps) -> GoalState:
-    if state.counts.turns >= caps.turns:
+    if counts.stalled_turns >= caps.stalled_turns:
+        return _pause(state, "stalled", f"{count(counts.stalled_turns, 'turn')} in a row changed no file.")
+    if counts.turns >= caps.turns:
         return _pause(state, "limit", f"maxTurns ({caps.turns}) was reached.")
     return state
 
 
-def _within_cost(state: GoalState, caps: Caps) -> GoalState:
-    if caps.cost_usd is not None and state.counts.cost_usd >= caps.cost_usd:
-        return _pause(state, "limit", f"maxCostUsd (${caps.cost_usd:g}) was reached.")
+def _count_turn(state: GoalState, turn: TurnEnded) -> GoalState:
+    before = state.counts
+    state = _with_counts(state, turns=before.turns + 1)
+    if turn.corrected:
+        state = _with_counts(state, failed_turns=0)
+    elif turn.error is not None:
+        state = _with_counts(state, failed_turns=before.failed_turns + 1)
+    else:
+        empty_turns = 0 if state.busy else before.empty_turns + 1
+        state = _with_counts(state, failed_turns=0, empty_turns=empty_turns)
+        state = _with_counts(state, stalled_turns=before.stalled_turns + 1)
+    if turn.changed:
+        state = _with_counts(state, stalled_turns=0)
     return state
 
 
-def _count(state: GoalState, **counts: float) -> GoalState:
+def _halted(state: GoalState, halted: Halted) -> GoalState:
+    if state.status == "paused" and halted.reason != "aborted":
+        return state.model_copy(update={"approved_tree": None})
+    return GoalState(
+        status="paused", pause_reason=halted.reason, pause_detail=halted.detail, counts=state.counts
+    )
+
+
+def _with_counts(state: GoalState, **counts: float) -> GoalState:
     return state.model_copy(update={"counts": state.counts.model_copy(update=counts)})
 
 

@@ -8,6 +8,8 @@ from goal_auditor.core.reason import EXIT_APPROVED, EXIT_CANCELLED, EXIT_PAUSED
 from goal_auditor.core.report import SCHEMA_VERSION, Record, Report, Text, Usage
 from goal_auditor.core.turn_report import TurnReport
 
+COMPLETE = "The goal is complete: an audit approved the project as the agent left it."
+
 
 class AuditOptions(Record):
     """The flags that every kind of audit shares. None leaves the choice to the settings."""
@@ -71,7 +73,7 @@ class RunResult(Record):
     turns: int
     audits: tuple[Report, ...]
     usage: Usage
-    """The agent's, the auditor's and the turn verifier's together."""
+    """The agent's, the auditor's and the turn check's together."""
     goal: Text
     root: Text
     message: Text
@@ -84,30 +86,31 @@ class RunResult(Record):
     def exit_code(self) -> int:
         if self.status == "complete":
             return EXIT_APPROVED
-        return EXIT_CANCELLED if self.pause_reason == "aborted" else EXIT_PAUSED
+        if self.pause_reason == "aborted":
+            return EXIT_CANCELLED
+        return EXIT_PAUSED
 
     @classmethod
     def of(cls, goal: Goal, audits: tuple[Report, ...]) -> "RunResult":
         """A goal that is still open, as after a crash, counts as paused."""
-        state = goal.state
-        complete = state.status == "complete"
-        next_step = f"Continue with: goal-auditor resume {goal.id}" if goal.agent else ""
+        status: Literal["complete", "paused"] = "complete"
+        message = COMPLETE
+        if goal.state.status != "complete":
+            status = "paused"
+            message = goal.state.pause_detail or "The run has not finished."
+            if goal.agent:
+                message += f"\nContinue with: goal-auditor resume {goal.id}"
+        spenders: list[Turn | Report | TurnReport] = [*goal.turns, *audits, *goal.turn_reports]
         return cls(
             id=goal.id,
-            status="complete" if complete else "paused",
-            pause_reason=state.pause_reason,
+            status=status,
+            pause_reason=goal.state.pause_reason,
             turns=len(goal.turns),
             audits=audits,
-            usage=Usage.total(
-                [part.usage for parts in (goal.turns, audits, goal.turn_reports) for part in parts]
-            ),
+            usage=Usage.total(spender.usage for spender in spenders),
             goal=goal.text,
             root=goal.root,
-            message=(
-                "The goal is complete: an audit approved the project as the agent left it."
-                if complete
-                else f"{state.pause_detail or 'The run has not finished.'}\n{next_step}".strip()
-            ),
+            message=message.strip(),
             timeline=goal.turns,
             turn_reports=goal.turn_reports,
         )

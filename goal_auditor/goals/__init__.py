@@ -1,1 +1,1 @@
-"""Goals that outlive one audit: the gate, the supervisor and the socket that agents reach them on."""
+"""The life cycle of a goal. Start with `lifecycle`, which `run`, the hooks and pi's `/goal` all use."""

@@ -1,24 +1,33 @@
-"""The stored goal of a project or of a pi session, and what the user can do to it without its host."""
+"""The current goal of a project or of a pi session, and what can be done to it from outside its host.
+
+The store has one `Assignment` for each project or session, which names its goal. While that goal is open,
+its host process holds the store's lock on it, and only the holder of that lock writes the goal. So another
+process first removes the host's discovery links, which the host takes as the order to end, and then waits
+for the lock. An open goal whose lock is free has lost its host, and is paused by whoever notices.
+"""
 
 import asyncio
 import time
+from collections.abc import Mapping
 from contextlib import ExitStack
-from pathlib import Path
+from typing import Any
 
 from goal_auditor.core.errors import UsageError
-from goal_auditor.core.events import ignore
-from goal_auditor.core.goal import Halted
+from goal_auditor.core.goal import Caps, Halted, advance
 from goal_auditor.core.report import Record, Text
 from goal_auditor.core.run import Goal
-from goal_auditor.goals.gate import Gate
+from goal_auditor.goals.gate import ToolReply, closed_reply, goal_reply, read_update
 from goal_auditor.host import discovery
-from goal_auditor.pipeline import AuditContext
-from goal_auditor.settings import Settings, state_dir
+from goal_auditor.settings import state_dir
 from goal_auditor.store import Store
 
-KIND = "seat"
+STORED_KIND = "seat"
+"""The name under which stores of format 1 keep assignments."""
 HANDOVER_S = 60.0
-HOST_GONE = Halted("aborted", "Its host process has ended, as after a restart.")
+NO_GOAL = (
+    "There is no goal here. The user sets one with `goal-auditor goal set TEXT`, or with /goal in pi; "
+    "`goal-auditor audit GOAL` audits the project without one."
+)
 
 
 class Assignment(Record):
@@ -28,78 +37,97 @@ class Assignment(Record):
 
 
 class CurrentGoal:
-    """Holds at most one goal. `key` comes from `markers`."""
+    """`key` names the project or the session, and comes from `discovery`."""
 
     def __init__(self, key: str) -> None:
         self.key = key
         self.store = Store(state_dir())
 
-    def occupant(self) -> Assignment | None:
-        return self.store.get(KIND, self.key, Assignment)
+    def assignment(self) -> Assignment | None:
+        return self.store.get(STORED_KIND, self.key, Assignment)
 
-    def occupy(self, occupant: Assignment | None) -> None:
-        self.store.put(KIND, self.key, occupant)
+    def assign(self, assignment: Assignment | None) -> None:
+        self.store.put(STORED_KIND, self.key, assignment)
 
     def goal(self) -> Goal | None:
-        """As it really stands: one that is open with no host is paused first."""
+        """The goal as it really stands: one that is open with no host is paused first."""
         goal = self._stored()
-        if goal and goal.state.status == "open":
-            with self.store.owning(goal.id) as hostless:
-                if hostless:
-                    self._halt(HOST_GONE)
-            return self._stored()
-        return goal
+        if goal is None or goal.state.status != "open":
+            return goal
+        with self.store.owning(goal.id) as has_no_host:
+            if has_no_host:
+                self._pause_stored("Its host process has ended, as after a restart.")
+        return self._stored()
 
-    async def vacate(self, held: ExitStack, why: str) -> Goal | None:
-        """Send the goal's host away, pause the goal, and keep other hosts off it for the life of `held`."""
-        if socket := discovery.socket_of(self.key):
+    def get_goal(self) -> ToolReply:
+        goal = self.goal()
+        if goal is None:
+            return {"text": NO_GOAL, "exit_code": 0, "goal": {"goal": None, "status": "none"}}
+        return goal_reply(goal, len(list(self.store.audits(goal_id=goal.id))))
+
+    def answer(self, tool: str, arguments: Mapping[str, Any]) -> ToolReply:
+        """Answer a goal tool when there is no host to ask. No claim is audited."""
+        if tool == "get_goal":
+            return self.get_goal()
+        goal = self.goal()
+        if goal is None:
+            raise UsageError(NO_GOAL)
+        if goal.state.status == "open":
+            raise UsageError(
+                f"Goal {goal.id} is held by a host that cannot be reached. Ask the user to resume it."
+            )
+        read_update(arguments)
+        return closed_reply(goal)
+
+    async def take_over(self, locks: ExitStack, why: str) -> Goal | None:
+        """Send the goal's host away, pause the goal, and keep other hosts off it until `locks` is closed."""
+        socket = discovery.socket_of(self.key)
+        if socket:
             discovery.unmark(socket)
-        if goal := self._stored():
-            await self._own(goal.id, held)
-            self._halt(Halted("aborted", why))
+        goal = self._stored()
+        if goal:
+            await self._wait_for_lock(goal.id, locks)
+            self._pause_stored(why)
         return self._stored()
 
     async def pause(self) -> None:
-        with ExitStack() as held:
-            await self.vacate(held, "The user paused it.")
+        with ExitStack() as locks:
+            await self.take_over(locks, "The user paused it.")
 
     async def clear(self) -> None:
-        with ExitStack() as held:
-            goal = await self.vacate(held, "The user cleared it.")
-            self.occupy(None)
+        with ExitStack() as locks:
+            goal = await self.take_over(locks, "The user cleared it.")
+            self.assign(None)
             if goal and goal.state.status != "complete":
                 self.store.forget_goal(goal.id)
 
-    async def _own(self, goal_id: str, held: ExitStack) -> None:
+    async def _wait_for_lock(self, goal_id: str, locks: ExitStack) -> None:
         deadline = time.monotonic() + HANDOVER_S
         while time.monotonic() < deadline:
             with ExitStack() as attempt:
                 if attempt.enter_context(self.store.owning(goal_id)):
-                    held.enter_context(attempt.pop_all())
+                    locks.enter_context(attempt.pop_all())
                     return
             await asyncio.sleep(0.05)
         raise UsageError(f"The host of goal {goal_id} does not let go of it. End that process and try again.")
 
     def _stored(self) -> Goal | None:
-        occupant = self.occupant()
-        return self.store.goal(occupant.goal_id) if occupant else None
+        assignment = self.assignment()
+        if assignment is None:
+            return None
+        return self.store.goal(assignment.goal_id)
 
-    def _halt(self, halted: Halted) -> None:
+    def _pause_stored(self, why: str) -> None:
         goal = self._stored()
         if goal and goal.state.status == "open":
-            idle_gate(goal).note(halted)
+            paused = advance(goal.state, Halted("aborted", why), Caps())
+            self.store.save_goal(goal.model_copy(update={"state": paused}))
 
 
 def current_goal_of(conversation: str) -> CurrentGoal | None:
-    """The project's current whose unfinished goal this conversation has taken up."""
+    """The unfinished goal, of any project, that this conversation has taken up."""
     for goal in Store(state_dir()).goals(unfinished=True):
         current = CurrentGoal(discovery.of_project(goal.root))
-        if current.occupant() == Assignment(goal_id=goal.id, conversation=conversation):
+        if current.assignment() == Assignment(goal_id=goal.id, conversation=conversation):
             return current
     return None
-
-
-def idle_gate(goal: Goal) -> Gate:
-    """For reading or pausing a goal. It has neither the goal's settings nor its baseline."""
-    root = Path(goal.root)
-    return Gate(goal, AuditContext(root if root.is_dir() else Path("/"), goal.options, Settings(), ignore))

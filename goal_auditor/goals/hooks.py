@@ -1,4 +1,12 @@
-"""The host's side of the hooks: which conversation has the goal, and whether it may stop."""
+"""The host's side of the hooks: which conversation has the goal, and whether that one may stop.
+
+Hooks fire in every conversation in the project, but a goal belongs to one. It goes to the first that the
+user prompts, that calls a goal tool, or that began after the goal was set and now stops. From then on, each
+stop of that conversation ends a turn, and is blocked with the next prompt for as long as the goal is open.
+
+An MCP client without hooks is known only by the process of its MCP server. Nothing says when it stops, so
+its turn ends with an approval.
+"""
 
 from collections.abc import Mapping
 from datetime import datetime
@@ -9,6 +17,7 @@ import psutil
 from goal_auditor.agents.base.tools import is_real_work
 from goal_auditor.core.errors import UsageError
 from goal_auditor.core.goal import Halted
+from goal_auditor.goals.gate import Gate, ToolReply
 from goal_auditor.goals.session import Session
 from goal_auditor.goals.wording import RESUME, standing
 
@@ -21,11 +30,10 @@ NOT_YOURS = (
 STILL_RUNNING = "If you cannot go on until your background work ends, stop again now without calling a tool."
 
 Answer = dict[str, Any]
+"""Any of `context` and `block` (for the agent), `notice` (for the user) and `halt`."""
 
 
 class HookHandler:
-    """Answers hold any of `context` and `block` (for the agent), `notice` (for the user) and `halt`."""
-
     def __init__(self, session: Session) -> None:
         self._session = session
         self.working = False
@@ -34,15 +42,89 @@ class HookHandler:
         self._blocks = 0
         """Stops that were blocked in a row, with no tool call between."""
 
-    @property
-    def has_hooks(self) -> bool:
+    async def answer(self, hook: Mapping[str, Any]) -> Answer:
+        gate = self._session.gate
+        if gate is None:
+            return {}
+        event = hook["event"]
+        calls_goal_tool = event == "tool" and not is_real_work(hook["tool"], hook["command"])
         owner = self._owner()
-        return owner is not None and not owner.startswith(PROCESS)
+        if owner is None and (event == "prompt" or calls_goal_tool or _is_new_and_stops(hook, gate)):
+            self._session.bind(hook["conversation"])
+        elif owner != hook["conversation"]:
+            if calls_goal_tool:
+                return {"block": NOT_YOURS}
+            return {}
 
-    def admit(self, process: int | None) -> None:
-        """Refuse a goal tool that is called from another conversation. `process` is the caller's MCP server."""
+        if event == "prompt":
+            return await self._on_prompt(gate)
+        if event == "stop":
+            return await self._on_stop(hook, gate)
+        return await self._on_tool(hook, gate)
+
+    async def answer_goal_tool(
+        self, tool: str, arguments: Mapping[str, Any], process: int | None
+    ) -> ToolReply:
+        """`process` is the MCP server that the call came through."""
+        session = self._session
+        if tool == "update_goal" and session.is_open:
+            self._refuse_other_conversations(process)
+        reply = await session.answer(tool, arguments)
+        if session.gate and session.gate.goal.state.approved_tree and not self._has_hooks():
+            await session.end_turn()
+        return reply
+
+    async def _on_prompt(self, gate: Gate) -> Answer:
+        self.working = gate.is_open
+        self._blocks = 0
+        if not gate.is_open:
+            return {"notice": standing(gate.goal, RESUME)}
+        await self._session.begin_turn()
+        if self._briefed:
+            return {}
+        self._briefed = True
+        return {
+            "context": self._session.next_prompt(),
+            "notice": "This conversation now works toward the goal.",
+        }
+
+    async def _on_tool(self, hook: Mapping[str, Any], gate: Gate) -> Answer:
+        if not gate.is_open:
+            self.working = not hook["can_halt"]
+            news = standing(gate.goal, RESUME)
+            return {"block": "The goal is paused. Stop working now.", "halt": news, "notice": news}
+        self.working = True
+        self._blocks = 0
+        turn = await self._session.begin_turn()
+        turn.used_tool(hook["tool"], "", hook["command"])
+        return {}
+
+    async def _on_stop(self, hook: Mapping[str, Any], gate: Gate) -> Answer:
+        if not hook["continued"]:
+            self._blocks = 0
+        if hook["background"] and self._blocks and gate.is_open and not gate.goal.state.busy:
+            # It was told to carry on, and chose to wait. Its agent wakes it when the work ends.
+            self.working = False
+            self._blocks = 0
+            return {"notice": "The goal is NOT complete: the agent is waiting for its background work."}
+
+        prompt = await self._session.end_turn()
+        if prompt and hook["max_blocks"] and self._blocks >= hook["max_blocks"]:
+            why = f"The agent lets a hook continue it only {self._blocks} times without a tool call."
+            gate.halt(Halted("limit", why))
+        self.working = gate.is_open
+        if not gate.is_open:
+            return {"notice": standing(gate.goal, RESUME)}
+
+        self._blocks += 1
+        await self._session.begin_turn()
+        if hook["background"]:
+            return {"block": f"{prompt}\n{STILL_RUNNING}"}
+        return {"block": prompt}
+
+    def _refuse_other_conversations(self, process: int | None) -> None:
         owner = self._owner()
-        if self.has_hooks:
+        if self._has_hooks():
             if not self.working:
                 raise UsageError(NOT_YOURS)
         elif process and owner is None:
@@ -50,70 +132,22 @@ class HookHandler:
         elif process and owner != f"{PROCESS}{process}":
             raise UsageError(NOT_YOURS)
 
-    async def answer(self, hook: Mapping[str, Any]) -> Answer:
-        event, conversation = hook["event"], hook["conversation"]
-        goal_tool = event == "tool" and not is_real_work(hook["tool"], hook["command"])
+    def _has_hooks(self) -> bool:
         owner = self._owner()
-        if owner is None and (event == "prompt" or goal_tool or self._began_after_the_goal(hook)):
-            self._session.bind(conversation)
-        elif owner != conversation:
-            return {"block": NOT_YOURS} if goal_tool else {}
-        if event == "stop":
-            return await self._stop(hook)
-        return await (self._prompt() if event == "prompt" else self._tool(hook))
-
-    async def _prompt(self) -> Answer:
-        session = self._session
-        self.working, self._blocks = session.is_open, 0
-        if not session.is_open:
-            return {"notice": self._standing()}
-        await session.begin_turn()
-        if self._briefed:
-            return {}
-        self._briefed = True
-        return {"context": session.opening(), "notice": "This conversation now works toward the goal."}
-
-    async def _tool(self, hook: Mapping[str, Any]) -> Answer:
-        if not self._session.is_open:
-            self.working, news = not hook["can_halt"], self._standing()
-            return {"block": "The goal is paused. Stop working now.", "halt": news, "notice": news}
-        self.working, self._blocks = True, 0
-        (await self._session.begin_turn()).used_tool(hook["tool"], "", hook["command"])
-        return {}
-
-    async def _stop(self, hook: Mapping[str, Any]) -> Answer:
-        session, gate = self._session, self._session.gate
-        assert gate is not None
-        self._blocks = self._blocks if hook["continued"] else 0
-        if hook["background"] and self._blocks and session.is_open and not gate.goal.state.busy:
-            # It was told to carry on, and chose to wait. Its agent wakes it when the work ends.
-            self.working, self._blocks = False, 0
-            return {"notice": "The goal is NOT complete: the agent is waiting for its background work."}
-        prompt = await session.end_turn()
-        if prompt and hook["max_blocks"] and self._blocks >= hook["max_blocks"]:
-            why = f"The agent lets a hook continue it only {self._blocks} times without a tool call."
-            gate.halt(Halted("limit", why))
-        self.working = session.is_open
-        if not session.is_open:
-            return {"notice": self._standing()}
-        self._blocks += 1
-        await session.begin_turn()
-        return {"block": f"{prompt}\n{STILL_RUNNING}" if hook["background"] else prompt}
+        return owner is not None and not owner.startswith(PROCESS)
 
     def _owner(self) -> str | None:
-        occupant = self._session.current.occupant()
-        owner = occupant.conversation if occupant else None
-        if owner and owner.startswith(PROCESS) and not psutil.pid_exists(int(owner.removeprefix(PROCESS))):
+        assignment = self._session.current.assignment()
+        if assignment is None or assignment.conversation is None:
+            return None
+        owner = assignment.conversation
+        if owner.startswith(PROCESS) and not psutil.pid_exists(int(owner.removeprefix(PROCESS))):
             return None
         return owner
 
-    def _began_after_the_goal(self, hook: Mapping[str, Any]) -> bool:
-        """A conversation that was already at work on something else must not be captured when it stops."""
-        goal = self._session.goal
-        assert goal is not None
-        began = hook["began"] and datetime.fromisoformat(hook["began"])
-        return hook["event"] == "stop" and (not began or began > goal.created_at)
 
-    def _standing(self) -> str:
-        assert self._session.gate is not None
-        return standing(self._session.gate.goal, RESUME)
+def _is_new_and_stops(hook: Mapping[str, Any], gate: Gate) -> bool:
+    """A conversation that was already at work on something else must not be captured when it stops."""
+    if hook["event"] != "stop":
+        return False
+    return not hook["began"] or datetime.fromisoformat(hook["began"]) > gate.goal.created_at

@@ -1,26 +1,42 @@
-"""Start a run, or take a stored one up again."""
+"""`run` and `resume`: start an agent, turn after turn, until its goal is complete or paused.
+
+The agent is a child process, and reaches the goal tools through the host's socket. While it works, the host
+watches the clock and the goal, and stops the agent at the turn's time limit or as soon as the goal pauses.
+What a turn means for the goal is decided in `lifecycle`. Once the goal is open, a cancellation or a fault is
+a pause like any other, so a run always has a result.
+"""
 
 import asyncio
-from collections.abc import Callable
+import time
+from collections.abc import AsyncIterator, Callable
+from contextlib import asynccontextmanager
 from pathlib import Path
 
-from goal_auditor.agents.base.driver import Driver
+from goal_auditor.agents.base.driver import Driver, TurnFailed
 from goal_auditor.core.errors import ModelUnresolved, UsageError
-from goal_auditor.core.events import Emit, Event, step
-from goal_auditor.core.goal import Resumed, checked_goal
-from goal_auditor.core.identity import new_id, now
+from goal_auditor.core.events import Emit, Event
+from goal_auditor.core.goal import Halted
 from goal_auditor.core.run import AgentPlan, AuditOptions, Goal, RunResult
 from goal_auditor.goals.gate import Gate
-from goal_auditor.goals.supervisor import Supervisor
+from goal_auditor.goals.lifecycle import ActiveGoal, prepare_new_goal, prepare_resume
+from goal_auditor.goals.turn import TurnContext
+from goal_auditor.host.server import Server
+from goal_auditor.host.window import offer_window
 from goal_auditor.models import ModelChoice
 from goal_auditor.pipeline import AuditContext
 from goal_auditor.settings import state_dir
+from goal_auditor.settings.schema import seconds
 from goal_auditor.store import Store
-from goal_auditor.turn_check import TurnChecker
+from goal_auditor.turn_check import Transcript, TurnChecker
 from goal_auditor.workspace.location import project_root
 
 MakeAgent = Callable[[AgentPlan, AuditOptions], Driver]
 
+TICK_S = 0.1
+GRACE_S = 1.0
+NOT_STEERED = (
+    "The verifier asked to steer, but `run` speaks to an agent only between turns: sent as a follow-up."
+)
 _CONTINUING = ("--continue", "--resume", "resume", "--session", "--session-id", "--fork", "-c", "-r", "-s")
 
 
@@ -28,48 +44,30 @@ async def start(
     text: str, root: Path, plan: AgentPlan, options: AuditOptions, make_agent: MakeAgent, emit: Emit
 ) -> RunResult:
     """Raises `AuditFault`, without starting the agent, if its claims could not be audited."""
-    checked_goal(text)
     agent = make_agent(plan, options)
-    context = await ready_context(root, options, agent, emit)
-    with step(emit, "Saving the baseline") as outcome:
-        context.baseline = await asyncio.to_thread(context.workspace.save_baseline)
-        outcome.detail = context.baseline.description
-    checker = await _checker(context, plan)
-    goal = Goal(
-        id=new_id(),
-        text=text,
-        root=str(root),
-        created_at=now(),
-        baseline=context.baseline.id,
-        options=options,
-        agent=plan,
-    )
+    context = await context_for_agent(root, options, agent, emit)
+    goal = await prepare_new_goal(text, context, plan)
     with context.store.owning(goal.id):
-        context.store.save_goal(goal)
-        emit(Event("info", f"Run {goal.id}"))
-        return await Supervisor(Gate(goal, context, sees_tools=agent.reports_tools), agent, checker).run()
+        return await _run(goal, context, agent, f"Run {goal.id}")
 
 
 async def resume(run_id: str | None, root: Path, make_agent: MakeAgent, emit: Emit) -> RunResult:
-    """With no id, the run in `root` that was touched last."""
+    """With no id, resume the run in `root` that was touched last."""
     store = Store(state_dir())
-    found = _find(store, run_id, root)
-    with store.owning(found.id) as ours:
+    run_id = _find_run(store, run_id, root).id
+    with store.owning(run_id) as ours:
         if not ours:
-            raise UsageError(f"Run {found.id} is still going in another process. Stop that one first.")
-        goal = _find(store, found.id, root)
-        assert goal.agent is not None and goal.baseline is not None
+            raise UsageError(f"Run {run_id} is still going in another process. Stop that one first.")
+        # Its last owner may have changed it before letting go.
+        goal = _find_run(store, run_id, root)
+        assert goal.agent is not None
         agent = make_agent(goal.agent, goal.options)
-        context = await ready_context(project_root(goal.root), goal.options, agent, emit)
-        context.baseline = await asyncio.to_thread(context.workspace.load_baseline, goal.baseline)
-        emit(Event("info", f"Resuming run {goal.id}, with its original baseline"))
-        checker = await _checker(context, goal.agent)
-        gate = Gate(goal, context, sees_tools=agent.reports_tools)
-        gate.note(Resumed())
-        return await Supervisor(gate, agent, checker).run()
+        context = await context_for_agent(project_root(goal.root), goal.options, agent, emit)
+        await prepare_resume(goal, context)
+        return await _run(goal, context, agent, f"Resuming run {goal.id}, with its original baseline")
 
 
-def _find(store: Store, run_id: str | None, root: Path) -> Goal:
+def _find_run(store: Store, run_id: str | None, root: Path) -> Goal:
     if run_id is None:
         for goal in store.goals(root=root, unfinished=True):
             if goal.agent:
@@ -83,21 +81,12 @@ def _find(store: Store, run_id: str | None, root: Path) -> Goal:
     return named
 
 
-async def _checker(context: AuditContext, plan: AgentPlan) -> TurnChecker | None:
-    if not plan.verify_turns:
-        return None
-    # An agent that the user told to continue an older conversation may speak of work before the baseline.
-    continued = any(word.partition("=")[0] in _CONTINUING for word in plan.command[1:])
-    return await TurnChecker.configured(context, saw_start=not continued)
-
-
-async def ready_context(root: Path, options: AuditOptions, agent: Driver, emit: Emit) -> AuditContext:
+async def context_for_agent(root: Path, options: AuditOptions, agent: Driver, emit: Emit) -> AuditContext:
+    """A context whose auditor uses the agent's model, unless the settings name another."""
     context = AuditContext.configured(root, options, emit)
     if options.use_model:
-        context.agent, context.agent_model = agent.name, await _inherited_model(context, agent)
-    else:
-        emit(Event("info", "No model: claims are audited on evidence alone"))
-    await context.preflight()
+        context.agent = agent.name
+        context.agent_model = await _inherited_model(context, agent)
     return context
 
 
@@ -112,3 +101,116 @@ async def _inherited_model(context: AuditContext, agent: Driver) -> ModelChoice 
         if named:
             return None
         raise
+
+
+async def _run(goal: Goal, context: AuditContext, agent: Driver, heading: str) -> RunResult:
+    assert goal.agent is not None
+    checker = await _turn_checker(context, goal.agent)
+    active = ActiveGoal(goal, context, sees_tools=agent.reports_tools)
+    context.emit(Event("info", heading))
+    try:
+        async with serving(active.gate) as server:
+            if checker:
+                await offer_window(context.root, server.path, context.emit)
+            while active.gate.is_open:
+                await _take_turn(active, agent, goal.agent, checker, server)
+    except asyncio.CancelledError:
+        active.gate.halt(Halted("aborted", "The run was cancelled."))
+    except Exception as error:
+        active.pause_for_fault(error)
+    return RunResult.of(active.close(), tuple(active.gate.audits))
+
+
+async def _take_turn(
+    active: ActiveGoal, agent: Driver, plan: AgentPlan, checker: TurnChecker | None, server: Server
+) -> None:
+    gate = active.gate
+    turn = await active.begin_turn(server.environment())
+    gate.context.emit(Event("turn", f"Turn {turn.index}", agent.name))
+    error = await let_agent_work(agent, active.next_prompt(agent.how_to_claim), turn, server)
+    if gate.auditing.locked():
+        gate.warn(f"{agent.name} stopped mid-audit. The audit goes on.")
+    await server.finish_calls()
+    if plan.claim_on_exit and error is None and not turn.claimed:
+        await gate.update_goal({"status": "complete", "completionSummary": turn.last_words()})
+    correction = None
+    if checker and not gate.is_paused:
+        correction = await _check_turn(active, turn, checker)
+    await active.end_turn(error, correction)
+
+
+async def _turn_checker(context: AuditContext, plan: AgentPlan) -> TurnChecker | None:
+    if not plan.verify_turns:
+        return None
+    # An agent that the user told to continue an older conversation may speak of work before the baseline.
+    continued = any(word.partition("=")[0] in _CONTINUING for word in plan.command[1:])
+    return await TurnChecker.configured(context, saw_start=not continued)
+
+
+async def _check_turn(active: ActiveGoal, turn: TurnContext, checker: TurnChecker) -> str | None:
+    """Returns the correction, if one is due."""
+    report = await checker.check(Transcript(turn.index, turn.transcript, active.gate.goal.text))
+    if report.feedback and report.feedback.deliver_as == "steer":
+        feedback = report.feedback.model_copy(update={"deliver_as": "followUp"})
+        report = report.model_copy(update={"feedback": feedback, "notices": (*report.notices, NOT_STEERED)})
+    checker.announce(report)
+    active.keep_turn_report(report)
+    if report.feedback is None:
+        return None
+    return report.feedback.message
+
+
+@asynccontextmanager
+async def serving(gate: Gate) -> AsyncIterator[Server]:
+    """A socket with the goal tools, on which the context's events are published too."""
+    context = gate.context
+    server = Server({"get_goal": gate.get_goal, "update_goal": gate.update_goal}, context.root)
+    show = context.emit
+
+    def show_and_publish(event: Event) -> None:
+        show(event)
+        server.publish(event)
+
+    context.emit = show_and_publish
+    try:
+        async with server:
+            yield server
+    finally:
+        context.emit = show
+
+
+async def let_agent_work(agent: Driver, prompt: str, turn: TurnContext, server: Server) -> str | None:
+    """Returns why the turn failed, if it did."""
+    work = asyncio.create_task(agent.take_turn(prompt, turn))
+    limit = seconds(turn.gate.context.settings.turn_timeout_ms)
+    try:
+        in_time = await _wait_for_turn(work, limit, turn.gate, server)
+        if not in_time:
+            return f"It was stopped at the limit of {limit:g} s (turnTimeoutMs)."
+        if work.done():
+            work.result()
+    except TurnFailed as failure:
+        return str(failure)
+    finally:
+        work.cancel()
+        await asyncio.gather(work, return_exceptions=True)
+    return None
+
+
+async def _wait_for_turn(work: asyncio.Task[None], limit: float | None, gate: Gate, server: Server) -> bool:
+    """Wait for the turn's end or a pause. False means out of time; time in audits does not count."""
+    worked = 0.0
+    while not work.done():
+        if gate.is_paused:
+            if server.answered_within(GRACE_S):
+                # Let the agent read why, so that its conversation is whole when it is resumed.
+                await asyncio.wait([work], timeout=GRACE_S)
+            break
+        if limit is not None and worked >= limit:
+            return False
+        before = time.monotonic()
+        await asyncio.wait([work], timeout=TICK_S)
+        server.raise_failure()
+        if not gate.auditing.locked():
+            worked += time.monotonic() - before
+    return True

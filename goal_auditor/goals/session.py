@@ -1,20 +1,26 @@
-"""One host's goal: from the user's command, through the agent's turns, to a pause or its completion."""
+"""The goal of an agent that the user drives, inside the host process that was started for it.
 
-import asyncio
-import time
-from contextlib import ExitStack
+The host does not start this agent and cannot stop it. Hooks or pi's extension report its prompts, tool calls
+and stops, and the session turns these into the steps of `lifecycle`. It also does what only an interactive
+goal needs: it makes the goal the current one, and leaves the links by which hooks find the host. Under pi,
+one session may see several goals, one after another.
+"""
+
+from collections.abc import Iterator, Mapping
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
+from typing import Any
 
 from goal_auditor.agents.base.tools import CLAIM_BY_TOOL
 from goal_auditor.core.errors import UsageError
-from goal_auditor.core.events import Emit, Event, step
-from goal_auditor.core.goal import Halted, Resumed, checked_goal
-from goal_auditor.core.identity import new_id, now
-from goal_auditor.core.run import AuditOptions, Goal, Turn
-from goal_auditor.goals import prompts
-from goal_auditor.goals.agent import TurnContext
+from goal_auditor.core.events import Emit
+from goal_auditor.core.goal import Halted
+from goal_auditor.core.run import AuditOptions, Goal
+from goal_auditor.core.turn_report import TurnReport
 from goal_auditor.goals.current import Assignment, CurrentGoal
-from goal_auditor.goals.gate import Gate
+from goal_auditor.goals.gate import Gate, ToolReply
+from goal_auditor.goals.lifecycle import ActiveGoal, prepare_new_goal, prepare_resume
+from goal_auditor.goals.turn import TurnContext
 from goal_auditor.host import discovery
 from goal_auditor.models import ModelChoice
 from goal_auditor.pipeline import AuditContext
@@ -24,7 +30,7 @@ HOW_TO_CLAIM = f"The goal tools are goal-auditor's. {CLAIM_BY_TOOL}"
 
 
 class Session:
-    """`gate` is None until this process has set or resumed the goal."""
+    """`agent` is named only if it reports every tool call, as pi does."""
 
     def __init__(self, root: Path, current: CurrentGoal, socket: str, emit: Emit, agent: str | None) -> None:
         self.root = root
@@ -32,60 +38,60 @@ class Session:
         self.socket = socket
         self.emit = emit
         self.agent = agent
-        self.gate: Gate | None = None
-        self.turn: TurnContext | None = None
-        self._turn_began = (now(), time.monotonic())
-        self._held = ExitStack()
+        self.active: ActiveGoal | None = None
+        """None until this process has set or resumed the goal."""
+        self._just_corrected = False
+        self._locks = ExitStack()
+
+    @property
+    def gate(self) -> Gate | None:
+        if self.active is None:
+            return None
+        return self.active.gate
 
     @property
     def goal(self) -> Goal | None:
-        return self.gate.goal if self.gate else self.current.goal()
+        if self.gate is None:
+            return self.current.goal()
+        return self.gate.goal
 
     @property
     def is_open(self) -> bool:
-        return self.gate is not None and self.gate.goal.state.status == "open"
+        return self.gate is not None and self.gate.is_open
 
     def context(self, agent_model: ModelChoice | None = None) -> AuditContext:
-        """A fresh one, with no baseline: on the open goal's settings, else on the present ones."""
-        if self.gate and self.is_open:
-            fixed = self.gate.context
-            context = AuditContext(self.root, fixed.options, fixed.settings, self.emit)
-        else:
-            context = AuditContext.configured(self.root, AuditOptions(), self.emit)
-        context.agent, context.agent_model = self.agent, agent_model
+        """A fresh context with no baseline, on the open goal's settings or else on the present ones."""
+        if self.gate is None or not self.is_open:
+            return self._configured_context(AuditOptions(), agent_model)
+        fixed = self.gate.context
+        context = AuditContext(self.root, fixed.options, fixed.settings, self.emit)
+        context.agent = self.agent
+        context.agent_model = agent_model
         return context
 
     async def set(self, text: str, options: AuditOptions, agent_model: ModelChoice | None) -> None:
         """The earlier goal stays as it was if the new one could not be audited."""
-        checked_goal(text)
-        context = await self._ready_context(options, agent_model)
-        with step(self.emit, "Saving the baseline") as outcome:
-            context.baseline = await asyncio.to_thread(context.workspace.save_baseline)
-            outcome.detail = context.baseline.description
-        goal = Goal(
-            id=new_id(),
-            text=text,
-            root=str(self.root),
-            created_at=now(),
-            baseline=context.baseline.id,
-            options=options,
-        )
+        context = self._configured_context(options, agent_model)
+        goal = await prepare_new_goal(text, context)
         await self.clear()
-        self._held.enter_context(context.store.owning(goal.id))
-        context.store.save_goal(goal)
-        await self._hold(goal, context, None)
+        self._locks.enter_context(context.store.owning(goal.id))
+        await self._activate(goal, context)
 
     async def resume(self, agent_model: ModelChoice | None, *, move: bool = False) -> None:
-        """Reads the settings afresh and restarts the counts. `move` frees it for another conversation."""
-        goal, occupant = self.goal, self.current.occupant()
-        if goal is None or occupant is None or goal.state.status == "complete":
+        """`move` frees the goal for another conversation."""
+        goal = self.goal
+        assignment = self.current.assignment()
+        if goal is None or assignment is None or goal.state.status == "complete":
             raise UsageError("There is no goal to resume. Set a new one.")
-        context = await self._ready_context(goal.options, agent_model)
-        context.baseline = await asyncio.to_thread(context.workspace.load_baseline, goal.baseline)
+        context = self._configured_context(goal.options, agent_model)
+        await prepare_resume(goal, context)
         self.release()
-        if not (goal := await self.current.vacate(self._held, "The user restarted it.")):
-            raise UsageError("The goal has just been cleared. Set a new one.")
-        await self._hold(goal, context, None if move else occupant.conversation)
+        taken = await self.current.take_over(self._locks, "The user restarted it.")
+        if taken is None or taken.id != goal.id:
+            raise UsageError("The goal has just been cleared or replaced. Set a new one.")
+        await self._activate(taken, context)
+        if assignment.conversation and not move:
+            self.bind(assignment.conversation)
 
     async def pause(self) -> None:
         self.release()
@@ -96,71 +102,84 @@ class Session:
         await self.current.clear()
 
     def release(self, why: str | None = None) -> None:
-        """Let go of the goal; with `why`, pause it first."""
-        if why and self.gate and self.is_open:
-            self.gate.halt(Halted("aborted", why))
-        self.gate = self.turn = None
-        self._held.close()
+        """Let go of the goal. With `why`, pause it first."""
+        if self.active:
+            if why and self.is_open:
+                self.active.gate.halt(Halted("aborted", why))
+            self.active.close()
+        self.active = None
+        self._just_corrected = False
+        self._locks.close()
 
     def bind(self, conversation: str) -> None:
+        """Give the goal to one conversation."""
         assert self.gate is not None
-        self.current.occupy(Assignment(goal_id=self.gate.goal.id, conversation=conversation))
+        self.current.assign(Assignment(goal_id=self.gate.goal.id, conversation=conversation))
         discovery.mark(discovery.of_conversation(conversation), self.socket)
 
-    def opening(self) -> str:
-        """The prompt that puts the goal before the agent."""
-        assert self.gate is not None
-        goal = self.gate.goal
-        return (prompts.continuation if goal.turns else prompts.start)(goal, HOW_TO_CLAIM)
+    def next_prompt(self) -> str:
+        assert self.active is not None
+        return self.active.next_prompt(HOW_TO_CLAIM)
+
+    async def answer(self, tool: str, arguments: Mapping[str, Any]) -> ToolReply:
+        """Answer `get_goal` or `update_goal`."""
+        if self.active is None:
+            return self.current.answer(tool, arguments)
+        if tool == "get_goal":
+            return await self.active.gate.get_goal(arguments)
+        with self._pausing_on_faults() as active:
+            if self.is_open:
+                await self.begin_turn()
+            return await active.gate.update_goal(arguments)
 
     async def begin_turn(self) -> TurnContext:
-        """Does nothing while a turn is going on: one that the user interrupted simply continues."""
-        assert self.gate is not None
-        if self.turn is None:
-            self.turn, self._turn_began = TurnContext(self.gate, {}), (now(), time.monotonic())
-            await self.gate.begin_turn()
-        return self.turn
+        assert self.active is not None
+        self._just_corrected = False
+        return await self.active.begin_turn()
+
+    async def keep_turn_report(self, report: TurnReport) -> None:
+        """A correction ends the turn. The caller delivers it; if that fails, `end_turn` sends it instead."""
+        with self._pausing_on_faults() as active:
+            active.keep_turn_report(report)
+            if report.feedback:
+                await active.end_turn(correction=report.feedback.message)
+                self._just_corrected = True
 
     async def end_turn(self, error: str | None = None) -> str | None:
-        """Returns the prompt that continues the agent, if the goal is still open."""
-        turn = await self.begin_turn()
-        gate, (started_at, started) = turn.gate, self._turn_began
-        async with gate.auditing:
-            approved = gate.goal.state.approved_tree is not None
-        changed = await gate.end_turn(error)
-        record = Turn(
-            index=len(gate.goal.turns) + 1,
-            started_at=started_at,
-            duration_ms=round((time.monotonic() - started) * 1000),
-            tool_calls=turn.tool_calls,
-            changed=changed,
-            error=error,
-            usage=turn.usage,
-        )
-        gate.amend(turns=(*gate.goal.turns, record))
-        self.turn = None
+        """The agent has stopped. Returns the prompt that continues it, if the goal is still open."""
+        if self.active is None or (self.active.turn is None and not self.is_open):
+            return None
+        if self._just_corrected:
+            self._just_corrected = False
+        else:
+            with self._pausing_on_faults() as active:
+                await active.end_turn(error)
         if not self.is_open:
             return None
-        news = [prompts.APPROVAL_VOID] if approved else []
-        if turn.claimed and not (last := gate.audits[-1]).approved:
-            news.append(f"Your last claim was not approved ({last.reason}). {last.message}")
-        return prompts.continuation(gate.goal, HOW_TO_CLAIM, news)
+        return self.next_prompt()
 
-    async def _ready_context(self, options: AuditOptions, agent_model: ModelChoice | None) -> AuditContext:
+    @contextmanager
+    def _pausing_on_faults(self) -> Iterator[ActiveGoal]:
+        active = self.active
+        assert active is not None
+        try:
+            yield active
+        except UsageError:
+            raise
+        except Exception as error:
+            active.pause_for_fault(error)
+            raise
+
+    def _configured_context(self, options: AuditOptions, agent_model: ModelChoice | None) -> AuditContext:
         context = AuditContext.configured(self.root, options, self.emit)
-        context.agent, context.agent_model = self.agent, agent_model
-        if not options.use_model:
-            self.emit(Event("info", "No model: claims are audited on evidence alone"))
-        await context.preflight()
+        context.agent = self.agent
+        context.agent_model = agent_model
         return context
 
-    async def _hold(self, goal: Goal, context: AuditContext, conversation: str | None) -> None:
-        # Only pi reports every tool call. Elsewhere a change to the project also stands for one.
-        gate = Gate(goal, context, sees_tools=self.agent is not None)
-        gate.note(Resumed())
-        await gate.begin_turn()
-        self.current.occupy(Assignment(goal_id=goal.id))
+    async def _activate(self, goal: Goal, context: AuditContext) -> None:
+        active = ActiveGoal(goal, context, sees_tools=self.agent is not None)
+        # The first that the host hears of a turn may be its end, so it needs the tree from before.
+        await active.read_tree()
+        self.current.assign(Assignment(goal_id=goal.id))
         discovery.mark(self.current.key, self.socket)
-        self.gate = gate
-        if conversation:
-            self.bind(conversation)
+        self.active = active

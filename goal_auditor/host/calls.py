@@ -58,9 +58,8 @@ async def call_goal_tool(
         return await call(socket, tool, arguments, on_event, **caller)
 
     from goal_auditor.goals.current import CurrentGoal
-    from goal_auditor.goals.goal_tools import answer_without_host
 
-    return await answer_without_host(CurrentGoal(key).goal(), tool, arguments)
+    return CurrentGoal(key).answer(tool, arguments)
 
 
 async def start_host(root: str, order: Mapping[str, Any], on_event: OnEvent) -> None:

@@ -106,8 +106,8 @@ def _host_gone(event: str, key: str, conversation: str) -> Answer:
     current = (
         current_goal_of(conversation) if key == discovery.of_conversation(conversation) else CurrentGoal(key)
     )
-    occupant = current and current.occupant()
-    if event == "tool" or (occupant and occupant.conversation not in (None, conversation)):
+    assignment = current and current.assignment()
+    if event == "tool" or (assignment and assignment.conversation not in (None, conversation)):
         return {}
     goal = current and current.goal()
     if socket:

@@ -13,7 +13,6 @@ from goal_auditor.agents.registry import logins
 from goal_auditor.core.errors import UsageError
 from goal_auditor.core.events import Event, ignore
 from goal_auditor.core.report import Record, Text
-from goal_auditor.goals.gate import account_for
 from goal_auditor.goals.session import Session
 from goal_auditor.host.caller import Caller, Handler, Result
 from goal_auditor.host.server import Server
@@ -27,7 +26,7 @@ from goal_auditor.turn_check import Transcript, TranscriptEntry, TurnChecker
 NOT_DELIVERED = "pi did not confirm that it got the correction."
 
 
-class _Turn(Record):
+class _PiTurn(Record):
     entries: list[TranscriptEntry]
     request: Text = ""
     prompted: bool = False
@@ -35,12 +34,7 @@ class _Turn(Record):
     cwd: str
 
 
-def handlers(session: Session, server: Server) -> dict[str, Handler]:
-    verifying = _Verifying(session, server)
-    return {"verify_on": verifying.start, "verify_off": verifying.stop, "verify_turn": verifying.turn}
-
-
-class _Verifying:
+class VerifyCommand:
     def __init__(self, session: Session, server: Server) -> None:
         self._session = session
         self._server = server
@@ -48,19 +42,25 @@ class _Verifying:
         self._indexes = count(1)
         self._window = ExitStack()
 
+    def handlers(self) -> dict[str, Handler]:
+        return {"verify_on": self.start, "verify_off": self.stop, "verify_turn": self.turn}
+
     async def start(self, arguments: Mapping[str, Any], caller: Caller) -> Result:
         context = self._session.context(caller.model)
-        model = await (
-            _picked(context, str(arguments["model"])) if arguments.get("model") else context.model()
-        )
+        if arguments.get("model"):
+            model = await _picked_model(context, str(arguments["model"]))
+        else:
+            model = await context.model()
         await model.check_access()
         await context.sandbox()
         context.baseline = await asyncio.to_thread(context.workspace.save_baseline)
         self._checker = await TurnChecker.configured(context, model, saw_start=bool(arguments.get("fresh")))
         await asyncio.to_thread(self._window.close)
-        if window := await offer_window(context.root, self._server.path, context.emit):
+        window = await offer_window(context.root, self._server.path, context.emit)
+        where = "`goal-auditor watch` follows it"
+        if window:
             self._window.callback(close_window, context.root, window)
-        where = "Its window is named goal-auditor" if window else "`goal-auditor watch` follows it"
+            where = "Its window is named goal-auditor"
         context.emit(Event("turn_check", f"connected, {model.ref}"))
         return {"text": f"{model.ref} now verifies every turn. {where}; /verify off ends it."}
 
@@ -71,33 +71,49 @@ class _Verifying:
         return {}
 
     async def turn(self, arguments: Mapping[str, Any], caller: Caller) -> Result:
-        session, checker, turn = self._session, self._checker, _Turn.model_validate(arguments)
+        session = self._session
+        checker = self._checker
+        turn = _PiTurn.model_validate(arguments)
         if checker is None:
             raise UsageError("The verifier is off. Start it with /verify.")
-        if session.turn and not session.is_open:
+        if session.active and not session.is_open:
             return {}  # The goal has just paused, and the agent must stay stopped.
         if turn.prompted:
             checker.forget()
-        gate = session.gate if session.is_open else None
-        entries = [e for e in turn.entries if e.kind != "tool" or is_real_work(e.tool, e.text)]
-        cwd = os.path.relpath(Path(turn.cwd).resolve(), session.root)
-        request = turn.request or (gate.goal.text if gate else "")
-        report = await checker.check(Transcript(next(self._indexes), entries, request, cwd))
-        if gate:
-            account_for(report, gate)
+
+        active = session.active
+        if active is None:
+            report = await checker.check(self._transcript(turn, next(self._indexes), ""))
+        else:
+            index = (await session.begin_turn()).index
+            report = await checker.check(self._transcript(turn, index, active.gate.goal.text))
+            if active is not session.active:
+                return {}  # Meanwhile the user paused, cleared or replaced the goal.
+            await session.keep_turn_report(report)
+
         corrected = False
-        if report.feedback and not (gate and gate.paused.is_set()):
+        if report.feedback and not (active and active.gate.is_paused):
             corrected = await self._server.prompt(report.feedback)
             if not corrected:
                 report = report.model_copy(update={"notices": (*report.notices, NOT_DELIVERED)})
         checker.announce(report)
         return {"text": turn_plain(report), "verdict": report.status, "corrected": corrected}
 
+    def _transcript(self, turn: _PiTurn, index: int, goal: str) -> Transcript:
+        entries = []
+        for entry in turn.entries:
+            if entry.kind != "tool" or is_real_work(entry.tool, entry.text):
+                entries.append(entry)
+        cwd = os.path.relpath(Path(turn.cwd).resolve(), self._session.root)
+        return Transcript(index, entries, turn.request or goal, cwd)
 
-async def _picked(context: AuditContext, name: str) -> Model:
+
+async def _picked_model(context: AuditContext, name: str) -> Model:
     """As pi's own model is found: with a key if there is one, else through pi's login."""
-    provider, _, model = name.partition("/") if "/" in name else (None, "", name)
-    choice = ModelChoice(provider, model, context.settings.thinking_level)
+    provider = None
+    if "/" in name:
+        provider, name = name.split("/", 1)
+    choice = ModelChoice(provider, name, context.settings.thinking_level)
     return await resolve_model(
         ModelChoice(),
         choice,

@@ -19,13 +19,14 @@ from goal_auditor.agents.base.tools import GOAL_TOOLS
 from goal_auditor.core.errors import UsageError
 from goal_auditor.core.reason import EXIT_USAGE
 from goal_auditor.core.run import AuditOptions
-from goal_auditor.goals import goal_tools
 from goal_auditor.goals.current import CurrentGoal
 from goal_auditor.goals.hooks import HookHandler
 from goal_auditor.goals.session import Session
 from goal_auditor.goals.wording import status_line
-from goal_auditor.host import discovery, pi_goal, pi_verify
+from goal_auditor.host import discovery
 from goal_auditor.host.caller import Caller, Handler, Result
+from goal_auditor.host.pi_goal import GoalCommand
+from goal_auditor.host.pi_verify import VerifyCommand
 from goal_auditor.host.server import Server
 from goal_auditor.host.tools import TOOLS
 from goal_auditor.pipeline.progress import fault_of
@@ -80,7 +81,7 @@ class Host:
         }
         for_user: dict[str, Handler] = {"start": self._start}
         if self._for_pi:
-            for_user = pi_goal.handlers(session) | pi_verify.handlers(session, self._server)
+            for_user = GoalCommand(session).handlers() | VerifyCommand(session, self._server).handlers()
         for name, handler in (for_agent | for_user).items():
             self._handlers[name] = partial(self._handle, handler, name in for_user)
 
@@ -102,7 +103,7 @@ class Host:
         return "Its host process was told to end."
 
     async def _handle(self, handler: Handler, for_user: bool, arguments: Mapping[str, Any]) -> Result:
-        """Every failure is an answer: the host outlives it, and so does the goal."""
+        """Every failure is an answer: the host outlives it."""
         task, call = asyncio.current_task(), secrets.token_hex(8)
         assert task is not None
         try:
@@ -137,22 +138,15 @@ class Host:
         return {}
 
     async def _hook(self, arguments: Mapping[str, Any], caller: Caller) -> Result:
-        return await self._hooked.answer(arguments) if self._session.gate else {}
+        return await self._hooked.answer(arguments)
 
     async def _tool(self, name: str, arguments: Mapping[str, Any], caller: Caller) -> Result:
         return await TOOLS[name].call(self._session.context(caller.model), arguments)
 
     async def _goal_tool(self, name: str, arguments: Mapping[str, Any], caller: Caller) -> Result:
-        session = self._session
-        if not (gate := session.gate):
-            return await goal_tools.answer_without_host(session.goal, name, arguments)
-        if name == "update_goal" and session.is_open and not self._for_pi:
-            self._hooked.admit(caller.process)
-        result = await goal_tools.answer(gate, name, arguments)
-        if gate.goal.state.approved_tree and not self._for_pi and not self._hooked.has_hooks:
-            # Nothing will say when this agent stops, so the approved tree is final now.
-            await session.end_turn()
-        return result
+        if self._for_pi:
+            return await self._session.answer(name, arguments)
+        return await self._hooked.answer_goal_tool(name, arguments, caller.process)
 
 
 def _greet(**fields: object) -> None:

@@ -50,12 +50,19 @@ class Examination:
         return evidence.model_copy(update={"findings": numbered([*evidence.findings, *edited])})
 
     async def written_files(self) -> list[str] | None:
-        """None if the tree held still. The list is empty if a file was written and then put back."""
-        before, after = self.snapshot, await self.context.snapshot()
-        if (after.tree.fingerprint, after.stamp) == (before.tree.fingerprint, before.stamp):
+        """As `files_written_since`. If the tree held still, the new results are kept."""
+        written = await files_written_since(self.context, self.snapshot)
+        if written is None:
             self.results.keep()
-            return None
-        return list(Change(before.tree, after.tree).paths)
+        return written
+
+
+async def files_written_since(context: AuditContext, before: Snapshot) -> list[str] | None:
+    """None if the tree held still. The list is empty if a file was written and then put back."""
+    after = await context.snapshot()
+    if (after.tree.fingerprint, after.stamp) == (before.tree.fingerprint, before.stamp):
+        return None
+    return list(Change(before.tree, after.tree).paths)
 
 
 @asynccontextmanager

@@ -9,8 +9,8 @@ from goal_auditor.core.report import Usage
 from goal_auditor.core.review import PassStopped, Reviewed, ReviewLoop, ReviewStep, advance
 from goal_auditor.core.run import AgentPlan, AuditOptions
 from goal_auditor.core.text import one_line
-from goal_auditor.goals.hosting import serving
-from goal_auditor.goals.runs import MakeAgent, ready_context
+from goal_auditor.goals.lifecycle import preflight
+from goal_auditor.goals.runs import MakeAgent, context_for_agent, serving
 from goal_auditor.host.server import Server
 from goal_auditor.review.fixer import FixerGate, make_change
 from goal_auditor.review.project import ProjectReview, checked_scope, still_open
@@ -29,7 +29,9 @@ async def run_pass(
 ) -> ReviewLoop:
     """Takes up an unfinished pass over the same scope. A fault or a cancellation leaves it unfinished."""
     scope, agent = checked_scope(scope), make_agent(plan, options)
-    project = ProjectReview(await ready_context(root, options, agent, emit))
+    context = await context_for_agent(root, options, agent, emit)
+    await preflight(context)
+    project = ProjectReview(context)
     # The lock is held throughout, so the fixer cannot review its own work through the loop's tools.
     async with project.locked():
         loop = await _open(project, scope, restart)
@@ -62,7 +64,7 @@ async def _next_step(
             return Reviewed(review, snapshot.tree.fingerprint), usage
         case "change":
             turn, error = await make_change(loop, agent, gate, server)
-            if gate.paused.is_set():
+            if gate.is_paused:
                 return PassStopped(gate.goal.state.pause_detail), turn.usage
             if error:
                 raise AuditFault(

@@ -1,8 +1,5 @@
 """The agent's one turn in a pass that the auditor reviews."""
 
-from collections.abc import Mapping
-from typing import Any
-
 from goal_auditor.agents.base.driver import Driver
 from goal_auditor.auditor import as_data
 from goal_auditor.core.events import Event
@@ -10,9 +7,9 @@ from goal_auditor.core.identity import now
 from goal_auditor.core.reason import EXIT_APPROVED
 from goal_auditor.core.review import ReviewLoop
 from goal_auditor.core.run import AgentPlan, Goal
-from goal_auditor.goals.agent import TurnContext
-from goal_auditor.goals.gate import Gate, Outcome
-from goal_auditor.goals.hosting import let_agent_work
+from goal_auditor.goals.gate import Gate, ToolReply, update_reply
+from goal_auditor.goals.runs import let_agent_work
+from goal_auditor.goals.turn import TurnContext
 from goal_auditor.host.server import Server
 from goal_auditor.pipeline import AuditContext
 from goal_auditor.review.reviewer import template
@@ -39,12 +36,9 @@ class FixerGate(Gate):
     def amend(self, **fields: object) -> None:
         self.goal = self.goal.model_copy(update=fields)
 
-    async def update(self, arguments: Mapping[str, Any]) -> Outcome:
-        if arguments.get("status") != "complete":
-            return await super().update(arguments)
-        return Outcome(
-            "Noted. Stop now: the checks and the final review follow when you have.", EXIT_APPROVED
-        )
+    async def judge_claim(self, summary: str | None) -> ToolReply:
+        text = "Noted. Stop now: the checks and the final review follow when you have."
+        return update_reply(self.goal, text, EXIT_APPROVED)
 
 
 async def make_change(

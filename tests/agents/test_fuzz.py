@@ -19,8 +19,8 @@ from goal_auditor.agents.pi.login import PiConversation
 from goal_auditor.core.errors import ModelError
 from goal_auditor.core.identity import now
 from goal_auditor.core.run import AgentPlan, AuditOptions, Goal
-from goal_auditor.goals.agent import TurnContext
 from goal_auditor.goals.gate import Gate
+from goal_auditor.goals.turn import TurnContext
 from goal_auditor.models.protocol import Reply, Tool
 from goal_auditor.pipeline import AuditContext
 from goal_auditor.system import Rpc

@@ -13,7 +13,7 @@ from goal_auditor.core.identity import now
 from goal_auditor.core.run import AuditOptions, Goal
 from goal_auditor.core.turn_report import Correction, TurnReport
 from goal_auditor.goals.gate import Gate
-from goal_auditor.goals.hosting import serving
+from goal_auditor.goals.runs import serving
 from goal_auditor.host import discovery, watcher, wire
 from goal_auditor.host import server as server_module
 from goal_auditor.host.client import HostLost, call_host

@@ -13,7 +13,6 @@ from mcp import Client, StdioServerParameters
 
 from goal_auditor.agents.registry import installer
 from goal_auditor.goals.current import CurrentGoal
-from goal_auditor.goals.goal_tools import described
 from goal_auditor.host import discovery
 from tests.support.agents import AgentRig
 from tests.support.cli import COMMAND, Done, cli, eventually
@@ -41,7 +40,7 @@ def set_goal(root, *options, env=None):
 
 
 def goal_of(root):
-    return described(CurrentGoal(discovery.of_project(root)).goal())
+    return CurrentGoal(discovery.of_project(root)).get_goal()["goal"]
 
 
 def host_of(root):

@@ -13,6 +13,7 @@ MAX_OBJECTIONS_CHARS = 16_000
 
 
 APPROVAL_VOID = "The project changed after the goal was approved, so that approval is void. Claim again."
+APPROVAL_STANDS = "Your approval stands for as long as no file changes. If you change one, claim again."
 
 
 def start(goal: Goal, how_to_claim: str) -> str:
@@ -20,7 +21,9 @@ def start(goal: Goal, how_to_claim: str) -> str:
 
 
 def continuation(goal: Goal, how_to_claim: str, news: Sequence[str] = ()) -> str:
-    parts = [*news, f"Objections still open:\n{_listed(goal.objections)}"] if goal.objections else news
+    parts = list(news)
+    if goal.objections:
+        parts.append(f"Objections still open:\n{_listed(goal.objections)}")
     text = "".join(f"\n{part}\n" for part in parts)
     return _fill("continue.txt", goal=goal.text, how_to_claim=how_to_claim, news=text)
 
@@ -35,9 +38,18 @@ def verdict(report: Report) -> str:
         lines = [f"Not approved ({report.reason}). {report.message}"]
     if report.repeats:
         lines.append("This claim and this tree were already judged. Change the work before claiming again.")
-    if found := objections(report):
+    found = objections(report)
+    if found:
         lines.append(_listed(found))
     return printable("\n".join(lines))
+
+
+def closed(goal: Goal) -> str:
+    """The result of `update_goal` on a goal that is not open."""
+    state = goal.state
+    if state.status == "complete":
+        return "The goal is already complete."
+    return f"The goal is paused ({state.pause_reason}). {state.pause_detail} Stop working now."
 
 
 def _listed(found: Sequence[str]) -> str:

@@ -1,14 +1,16 @@
 """The record of one turn of an agent, which its driver fills in."""
 
+import time
 from collections.abc import Mapping
-from dataclasses import dataclass, field
 from pathlib import Path
 
 from goal_auditor.agents.base.events import since
 from goal_auditor.agents.base.tools import is_real_work
 from goal_auditor.core.events import Event
 from goal_auditor.core.goal import ToolUsed
-from goal_auditor.core.report import Usage
+from goal_auditor.core.identity import now
+from goal_auditor.core.report import Report, Usage
+from goal_auditor.core.run import Turn
 from goal_auditor.core.text import cut
 from goal_auditor.goals.gate import Gate
 from goal_auditor.turn_check.transcript import TranscriptEntry
@@ -20,20 +22,36 @@ MAX_ID_CHARS = 500
 _LOST = "usage-of-lost-conversations"
 
 
-@dataclass
 class TurnContext:
-    """The `AgentTurn` that a driver is given."""
+    """A turn that is going on. It is the `AgentTurn` that a driver is given."""
 
-    gate: Gate
-    env: Mapping[str, str]
-    """The agent's whole environment, which tells its relay where the host is."""
-    tool_calls: int = 0
-    usage: Usage = field(default_factory=Usage)
-    transcript: list[TranscriptEntry] = field(default_factory=list)
-    _earlier_audits: int = field(init=False)
+    def __init__(self, gate: Gate, env: Mapping[str, str]) -> None:
+        self.gate = gate
+        self.env = env
+        """The agent's whole environment, which tells its relay where the host is."""
+        self.index = len(gate.goal.turns) + 1
+        self.tool_calls = 0
+        self.usage = Usage()
+        self.transcript: list[TranscriptEntry] = []
+        self._earlier_audits = len(gate.audits)
+        self._started_at = now()
+        self._started = time.monotonic()
 
-    def __post_init__(self) -> None:
-        self._earlier_audits = len(self.gate.audits)
+    def as_record(self, changed: bool, error: str | None) -> Turn:
+        return Turn(
+            index=self.index,
+            started_at=self._started_at,
+            duration_ms=round((time.monotonic() - self._started) * 1000),
+            tool_calls=self.tool_calls,
+            changed=changed,
+            error=error,
+            usage=self.usage,
+        )
+
+    @property
+    def audits(self) -> list[Report]:
+        """The reports on this turn's claims."""
+        return self.gate.audits[self._earlier_audits :]
 
     @property
     def root(self) -> Path:
@@ -41,12 +59,14 @@ class TurnContext:
 
     @property
     def claimed(self) -> bool:
-        return len(self.gate.audits) > self._earlier_audits or self.gate.auditing.locked()
+        return bool(self.audits) or self.gate.auditing.locked()
 
     @property
     def conversation(self) -> str | None:
         plan = self.gate.goal.agent
-        return plan.conversation if plan else None
+        if plan is None:
+            return None
+        return plan.conversation
 
     @property
     def conversation_usage(self) -> Usage:
@@ -55,13 +75,14 @@ class TurnContext:
 
     @property
     def paused(self) -> bool:
-        return self.gate.paused.is_set()
+        return self.gate.is_paused
 
     def conversation_is(self, conversation: str) -> None:
         """The id will be stored and become an argument, so it must be plain text and not a flag."""
         if not conversation.isprintable() or len(conversation) > MAX_ID_CHARS or conversation.startswith("-"):
             return
-        if plan := self.gate.goal.agent:
+        plan = self.gate.goal.agent
+        if plan:
             self.gate.amend(agent=plan.model_copy(update={"conversation": conversation}))
 
     def conversation_lost(self) -> None:
@@ -69,7 +90,7 @@ class TurnContext:
         self.conversation_is("")
 
     def warn(self, text: str) -> None:
-        self.gate.context.emit(Event("warning", text))
+        self.gate.warn(text)
 
     def said(self, text: str) -> None:
         if text.strip():

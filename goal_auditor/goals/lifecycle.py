@@ -1,0 +1,171 @@
+"""The one life cycle of a goal, whoever drives the agent.
+
+    prepare_new_goal ─┐                 ┌───────── still open: next_prompt ─────────┐
+                      ├─> ActiveGoal() ─┴─> begin_turn ─> claims (gate) ─> end_turn ┴─> close
+    prepare_resume ───┘
+
+Preparing does all that can fail before work is spent, and changes no stored goal, so that an earlier goal
+survives a failed attempt to replace it. Making an `ActiveGoal` opens the goal, be it new or resumed. Its
+maker must hold the store's lock on the goal until `close`.
+
+`runs` goes through these steps in a loop of its own, since it starts the agent. `session` goes through them
+as hooks or pi's extension report what an agent does. Neither counts, records or judges anything itself, so
+whatever must happen for every goal belongs here.
+"""
+
+import asyncio
+from collections.abc import Mapping
+
+from goal_auditor.core.errors import AuditFault, StoreError, UsageError
+from goal_auditor.core.events import Event, step
+from goal_auditor.core.goal import Halted, Resumed, TurnEnded, checked_goal
+from goal_auditor.core.identity import new_id, now
+from goal_auditor.core.run import AgentPlan, Goal
+from goal_auditor.core.text import one_line
+from goal_auditor.core.turn_report import TurnReport
+from goal_auditor.goals import prompts
+from goal_auditor.goals.gate import Gate
+from goal_auditor.goals.turn import TurnContext
+from goal_auditor.pipeline import AuditContext, fault_of
+from goal_auditor.turn_check import correction_for, escalation_message
+
+BACK_OFF_S = 1.0
+
+
+async def preflight(context: AuditContext) -> None:
+    """Raise `AuditFault` if no claim could be audited."""
+    if not context.options.use_model:
+        context.emit(Event("info", "No model: claims are audited on evidence alone"))
+    await context.preflight()
+
+
+async def prepare_new_goal(text: str, context: AuditContext, plan: AgentPlan | None = None) -> Goal:
+    """Take the project as it is now for the baseline. The goal is not stored yet."""
+    checked_goal(text)
+    await preflight(context)
+    with step(context.emit, "Saving the baseline") as outcome:
+        context.baseline = await asyncio.to_thread(context.workspace.save_baseline)
+        outcome.detail = context.baseline.description
+    return Goal(
+        id=new_id(),
+        text=text,
+        root=str(context.root),
+        created_at=now(),
+        baseline=context.baseline.id,
+        options=context.options,
+        agent=plan,
+    )
+
+
+async def prepare_resume(goal: Goal, context: AuditContext) -> None:
+    """The context has today's settings, and gets the goal's original baseline."""
+    await preflight(context)
+    context.baseline = await asyncio.to_thread(context.workspace.load_baseline, goal.baseline)
+
+
+class ActiveGoal:
+    """A goal that this process works on. Its counts start from zero."""
+
+    def __init__(self, goal: Goal, context: AuditContext, *, sees_tools: bool) -> None:
+        if goal.state.status == "complete":
+            raise UsageError(f"Goal {goal.id} is already complete. Set a new one.")
+        context.store.save_goal(goal)
+        self.gate = Gate(goal, context, sees_tools=sees_tools)
+        self.gate.note(Resumed())
+        self.turn: TurnContext | None = None
+        self._tree_at_turn_start: str | None = None
+        self._news: list[str] = []
+        """What the agent's next prompt has to tell it."""
+        if goal.turn_reports:
+            false_claims = goal.turn_reports[-1].having("failed")
+            if false_claims:
+                self._news.append(correction_for(false_claims).message)
+
+    def next_prompt(self, how_to_claim: str) -> str:
+        goal = self.gate.goal
+        if not goal.turns:
+            return prompts.start(goal, how_to_claim)
+        return prompts.continuation(goal, how_to_claim, self._news)
+
+    async def begin_turn(self, env: Mapping[str, str] | None = None) -> TurnContext:
+        """Returns the turn that is going on, if there is one: an interrupted turn simply continues."""
+        if self.turn is not None:
+            return self.turn
+        turn = self.turn = TurnContext(self.gate, env or {})
+        if self.gate.last_tree is None:
+            await self.read_tree()
+        self._tree_at_turn_start = self.gate.last_tree
+        return turn
+
+    async def read_tree(self) -> str | None:
+        """The project's fingerprint, or None if it cannot be read.
+
+        The agent can often mend that, as when it has made too many files, so it is told and may go on.
+        """
+        try:
+            snapshot = await self.gate.take_snapshot()
+        except AuditFault as fault:
+            problem = f"The project cannot be read, so nothing can be approved. {fault}"
+            self.gate.warn(problem)
+            self._news.append(problem)
+            return None
+        return snapshot.tree.fingerprint
+
+    def keep_turn_report(self, report: TurnReport) -> None:
+        """Store the turn check's report, and pause if its corrections have run out."""
+        gate = self.gate
+        gate.amend(turn_reports=(*gate.goal.turn_reports, report))
+        if report.escalated:
+            gate.note(Halted("escalated", escalation_message(report)))
+        gate.spend(report.usage)
+
+    async def end_turn(self, error: str | None = None, correction: str | None = None) -> None:
+        """Call when the agent has stopped writing. Only here can the goal become complete.
+
+        `error` says why the turn failed, and `correction` is the turn check's answer to a false claim.
+        """
+        gate = self.gate
+        async with gate.auditing:
+            turn = await self.begin_turn()
+            was_approved = gate.goal.state.approved_tree is not None
+            self._news = []
+            tree = await self.read_tree()
+            changed = tree is not None and tree != self._tree_at_turn_start
+            self._record(turn, changed, error)
+            gate.note(TurnEnded(tree, changed, error, corrected=bool(correction) and error is None))
+            self._gather_news(turn, correction, was_approved)
+        if error:
+            gate.warn(f"The turn failed: {one_line(error, 600)}")
+            if gate.is_open:
+                await asyncio.sleep(BACK_OFF_S * gate.goal.state.counts.failed_turns)
+
+    def pause_for_fault(self, error: Exception) -> None:
+        """After a failure of the host's own, the counts cannot be trusted to stop the agent."""
+        fault = fault_of(error, self.gate.context.store.directory)
+        self.gate.halt(Halted("audit_error", fault.message))
+
+    def close(self) -> Goal:
+        """End this process's work on the goal, however that came about, and return the goal."""
+        if self.turn is not None:
+            try:
+                self._record(self.turn, changed=False, error=None)
+            except StoreError as error:
+                self.gate.warn(f"The interrupted turn was not recorded. {error}")
+        return self.gate.goal
+
+    def _record(self, turn: TurnContext, changed: bool, error: str | None) -> None:
+        self.gate.amend(turns=(*self.gate.goal.turns, turn.as_record(changed, error)))
+        self.turn = None
+
+    def _gather_news(self, turn: TurnContext, correction: str | None, was_approved: bool) -> None:
+        is_approved = self.gate.goal.state.approved_tree is not None
+        if correction:
+            self._news.append(correction)
+        if was_approved and not is_approved:
+            self.gate.warn("The project changed after its approval, which is now void.")
+            self._news.append(prompts.APPROVAL_VOID)
+        elif turn.audits and not turn.audits[-1].approved:
+            last = turn.audits[-1]
+            self._news.append(f"Your last claim was not approved ({last.reason}). {last.message}")
+        elif correction and is_approved:
+            self._news.append(prompts.APPROVAL_STANDS)
