@@ -202,12 +202,14 @@ def _arguments(project: Project, view: HostView) -> list[str]:
 
 @contextmanager
 def _readable(data: bytes) -> Iterator[int]:
-    descriptor = os.memfd_create("goal-auditor")
+    """A descriptor from which to read `data`, which must fit in a pipe. Some Pythons lack `os.memfd_create`."""
+    reading, writing = os.pipe()
     try:
-        os.pwrite(descriptor, data, 0)
-        yield descriptor
+        with open(writing, "wb") as pipe:
+            pipe.write(data)
+        yield reading
     finally:
-        os.close(descriptor)
+        os.close(reading)
 
 
 @asynccontextmanager

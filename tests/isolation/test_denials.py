@@ -87,7 +87,9 @@ async def test_no_variable_of_the_host_is_anywhere(backend, root, monkeypatch):
     assert "HOME=" in found.output and key not in found.output
 
 
-async def test_the_kernel_s_keyrings_are_closed(box, root):
+async def test_the_kernel_s_keyrings_are_closed(backend, root, monkeypatch):
+    # The filter must reach bubblewrap on conda-forge's Pythons and uv's older ones, which lack this call.
+    monkeypatch.delattr(os, "memfd_create", raising=False)
     # keyctl(KEYCTL_GET_KEYRING_ID) on a keyring that the calling thread makes for itself.
     number = {"x86_64": 250, "aarch64": 219}[os.uname().machine]
     attempt = python(
@@ -95,7 +97,8 @@ async def test_the_kernel_s_keyrings_are_closed(box, root):
         "print(ctypes.get_errno())"
     )
     assert outside(attempt, root).stdout == "0\n"
-    assert (await box.run(attempt, timeout_s=60)).output == "1\n"
+    async with open_box(root, backend) as box:
+        assert (await box.run(attempt, timeout_s=60)).output == "1\n"
 
 
 async def test_a_process_of_the_host_cannot_be_seen(box, root):
