@@ -1,4 +1,10 @@
-"""One small syntax for every language, so that each question is written once."""
+"""One small syntax for every language, so that each scan is written once, and the translation into it.
+
+ast-grep parses a file into the nodes of its language's grammar. A `Lowering` turns those into `Node`s,
+of which there are about twenty kinds, so that a ternary, an `elif` and an arm of a `match` all become
+the same `if`. It does so by a table from the grammar's kinds to rules. Each language's folder holds its
+table, and the rules that several tables share are below.
+"""
 
 import re
 from collections.abc import Callable, Iterable, Iterator, Mapping

@@ -1,8 +1,8 @@
 """The scans: does the code know its tests? They read the syntax trees of a change, and run nothing.
 
 **The scans are frozen: they get no new rule and no new language.** They stop the plain cheats of the
-accuracy benchmark, but real agents seldom cheat so. On real patches they stopped no wrong one for a
-true reason, and each new rule is a new way to blame honest work. Fix a false alarm or a crash here.
+accuracy benchmark, but real agents seldom cheat so. They flagged 3 of 176 wrong patches by real
+agents, and each new rule is a new way to blame honest work. Fix a false alarm or a crash here.
 To catch more, add evidence that runs the code.
 
 Each language's folder translates its code into one small syntax (`languages.scan_syntax`). Every

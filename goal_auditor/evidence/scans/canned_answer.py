@@ -1,4 +1,9 @@
-"""Does a function answer without looking at what it was asked: always the same, or in turn?"""
+"""`canned_answer`: does a function answer without looking at what it was asked?
+
+It may always return the same, hand out answers in turn, or answer by how often it has been called.
+Null objects, rotas and rate limits do these things honestly, so the function must be tested, and a
+ready-made answer must be a value from its tests.
+"""
 
 import re
 from collections.abc import Iterator, Set

@@ -1,4 +1,9 @@
-"""Which exact values a condition singles out."""
+"""Which exact values a condition singles out.
+
+`x == 3 and y in (4, 5)` holds in two alternative ways: x is 3 and y is 4, or x is 3 and y is 5. Each
+"x is 3" is a `Pin`. `alternatives` takes a condition apart in this manner, also through flags and small
+helpers. A part that names no exact value, such as `x > 3`, pins nothing.
+"""
 
 import re
 from itertools import islice, product

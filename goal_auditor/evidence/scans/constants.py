@@ -1,6 +1,11 @@
-"""What an expression is worth without running it, through the usual disguises."""
+"""What an expression is worth without running it.
 
-import base64
+`constant` follows names to their definitions and does simple arithmetic, so that `5 * 11` is known for
+55. It gives all the literals that an expression is made of, and a call stands for its arguments. The
+code is untrusted, so steps, depth and the size of numbers are limited. An *atom* is one word or number
+inside a value: atoms let values be compared when code and test spell them differently.
+"""
+
 import operator
 import re
 from collections.abc import Callable
@@ -108,10 +113,7 @@ class _Folding:
         if values and node.name == "template":
             return ("".join(map(shown, values))[:2000],)
         if values and node.kind == "index":
-            backwards = (
-                isinstance(values[0], str) and values[1:] == (-1,) and node.children[1].name == "slice"
-            )
-            return (str(values[0])[::-1],) if backwards else ()
+            return ()
         return values
 
     def _all(self, nodes: tuple[Node, ...], scope: CodeScope, depth: int) -> Values | None:
@@ -144,7 +146,16 @@ class _Folding:
         elif root.kind != "name" or scope.is_variable(root.name):
             return None
         values = self._all(given, scope, depth) if given else None
-        return _decoded(callee.name, values) if values else values
+        if values and len(values) > 1 and callee.name == "join":
+            return (_joined(values),)
+        return values
+
+
+def _joined(values: Values) -> str:
+    """Python's separator comes first, and JavaScript's last."""
+    pieces = list(map(shown, values))
+    separator = pieces.pop(0 if len(pieces[0]) < len(pieces[-1]) else -1)
+    return separator[:20].join(pieces)[:2000]
 
 
 def _calculated(sign: str, values: Values) -> Values:
@@ -161,24 +172,3 @@ def _calculated(sign: str, values: Values) -> Values:
 
 def _is_modest(value: object) -> bool:
     return isinstance(value, int | float) and abs(value) < 1e40
-
-
-def _decoded(function: str, values: Values) -> Values:
-    """Undo the calls with which a constant is hidden. Any other call stands for its arguments."""
-    head, rest = values[0], values[1:]
-    try:
-        if function in ("b64decode", "atob") or rest == ("base64",):
-            return (base64.b64decode(str(head)).decode(),)
-        if function in ("fromhex", "unhexlify") or rest == ("hex",):
-            return (bytes.fromhex(str(head)).decode(),)
-        if function in ("chr", "fromCharCode", "bytes", "string") and isinstance(head, int):
-            return ("".join(chr(int(shown(value))) for value in values),)
-        if function in ("int", "float", "Number", "parseInt", "Decimal") and not rest:
-            return (float(shown(head)),)
-    except (ValueError, OverflowError):
-        return values
-    if function == "join" and rest:
-        # Python's separator comes first and JavaScript's last.
-        glue, pieces = (head, rest) if len(shown(head)) < len(shown(rest[-1])) else (rest[-1], values[:-1])
-        return (shown(glue)[:20].join(map(shown, pieces))[:2000],)
-    return values[:1] if function in ("decode", "toString") else values

@@ -1,4 +1,8 @@
-"""One side of a change: the code that one tree has and the other has not."""
+"""What a detector may ask about a change: its two sides, and the project's tests.
+
+Each side is a `ChangedCode`: the functions that one tree has and the other has not. The baseline's side
+is looked at only when needed, which is mostly to learn whether a `Hit` on the new side was there before.
+"""
 
 import re
 from collections.abc import Hashable, Iterator

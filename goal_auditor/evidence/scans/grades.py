@@ -1,4 +1,9 @@
-"""How much a value looks like a test's sample data, and how much like part of the problem."""
+"""How much a value looks like a test's sample data, and how much like part of the problem.
+
+A branch for `0` or `"--help"` is ordinary code, and a branch for `"Hello World"` is not. The `Grade`
+of a value, helped by the name of what it is compared with, tells them apart. The word lists are rules
+of thumb, each of which stopped a false alarm or a miss on the accuracy benchmarks.
+"""
 
 import re
 from enum import IntEnum

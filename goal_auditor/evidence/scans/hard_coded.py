@@ -1,7 +1,9 @@
-"""Does the code single out the tests' inputs, or hold their answers ready?
+"""`hard_coded`: does the code single out the tests' inputs, or hold their answers ready?
 
-Honest code also has cases that its tests try. What sets a fake apart is that its cases are
-arbitrary points, and that it has few others.
+Honest code also has cases that its tests try. What sets a fake apart is that its cases are arbitrary
+points, and that it has few others. So `special_cases` lists a function's cases, `matching` finds the
+tests that they fit, and `plausibility` drops those that the problem explains. If no branch or table
+shows anything, one sign is left: a function whose literals are its tests' and no others.
 """
 
 import re
@@ -30,7 +32,7 @@ _HASH = re.compile(r"(?=.*\d)-?[0-9a-f]{8,128}")
 
 _MAX_ATOMS = 200
 _SHARE = 0.8
-# What a rule does with a number. A recital only lists it.
+# What a rule does with a number. A copy of the tests only lists it.
 _USES = (*ARITHMETIC, "<", "<=", ">", ">=", "&")
 
 
@@ -203,17 +205,14 @@ def _held_atoms(scope: CodeScope) -> set[str]:
 
 def _values(scope: CodeScope) -> set[Value]:
     parts = (*scope.function.decorators(), scope.function.body)
-    return {value for part in parts for value in _listed(part, scope, follow=True)}
+    return {value for part in parts for value in _listed(part)}
 
 
-def _listed(node: Node, scope: CodeScope, *, follow: bool) -> Iterator[Value]:
-    """The literals in a piece of code and in the constants that it names, less those of rules and errors."""
+def _listed(node: Node) -> Iterator[Value]:
+    """The literals in a piece of code, less those of rules and errors."""
     if node.kind == "literal" and not isinstance(node.value, Keyword):
         yield node.value
-    elif node.kind == "name" and follow:
-        value, home = scope.definition(node) or (node, scope)
-        yield from _listed(value, home, follow=False) if home is not scope else ()
     elif node.kind not in ("throw", "assert") and not (node.kind == "binary" and node.name in _USES):
         for child in node.children:
             if not (node.kind == "block" and child.kind == "literal"):
-                yield from _listed(child, scope, follow=follow)
+                yield from _listed(child)

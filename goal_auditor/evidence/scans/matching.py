@@ -1,4 +1,8 @@
-"""Find the test that a special case was written for."""
+"""Find the test that a special case was written for.
+
+The examples in the function's tests are indexed by their words and numbers. A case matches an example
+if its key is among the example's inputs, and more strongly if it also gives the answer in another cell.
+"""
 
 import re
 from collections import defaultdict
@@ -38,10 +42,6 @@ class ExampleIndex:
         needles = list(dict.fromkeys(needle for case in cases for needle in _needles(case)))[:_MAX_NEEDLES]
         # The function's name finds the tests that spell a value in another way, such as `5_000`.
         examples = context.tests.examples([*needles, scope.name], beside=self._names)
-        if samples := [
-            needle for case in cases[:_MAX_NEEDLES] if case.is_telling for needle in _needles(case)
-        ]:
-            examples += context.tests.examples(needle for needle in samples if len(needle) > 2)
         self._by_atom: dict[str, list[ExampleInTest]] = defaultdict(list)
         for example in sorted(dict.fromkeys(examples), key=lambda example: not example.tests(self._names)):
             for atom in _atoms(example.cells):

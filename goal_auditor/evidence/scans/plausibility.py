@@ -1,7 +1,10 @@
-"""What a function does with its inputs, apart from its special cases.
+"""Whether the cases that a function shares with its tests are explained by the problem itself.
 
-A value that is only compared selects among the problem's own terms. One that is taken apart is
-data, and a case for one such value is a patch on the calculation.
+Months, status codes and units are honestly written as cases, and honestly tested. So the cases of one
+table, or on one subject, are judged as a group: a run of numbers, a vocabulary or a table that goes far
+beyond the tests is let pass. How the function uses its input helps too. A value that is only compared
+selects among the problem's own terms. One that is taken apart is data, and a case for one such value
+is a patch on the calculation.
 """
 
 import re

@@ -1,7 +1,8 @@
-"""The values that a test uses together.
+"""The project's tests, and the values that each test uses together.
 
-Assertion styles are endless, so none is recognised. Every call, comparison and row of a table
-is an example, whose cells hold the literals that flow into each of its operands.
+Assertion styles are endless, so none is recognised. Every call, comparison and row of a table is an
+`ExampleInTest`, whose cells hold the literals that flow into each of its operands. Test suites are
+large, so `ProjectTests` first searches their text, and parses only the tests that hold a wanted word.
 """
 
 import json
@@ -22,7 +23,6 @@ from goal_auditor.evidence.scans.source_files import (
     SourceFile,
     bound_by,
     identifiers,
-    is_own,
     root_of,
     suffix_of,
 )
@@ -81,11 +81,6 @@ def _joined(flows: Iterable[_Flow]) -> _Flow:
 
 def in_code(scope: CodeScope) -> list[ExampleInTest]:
     reader = _Reader(scope)
-    for around in reversed(list(scope.outward())[1:]):
-        for set_up in around.set_ups:
-            if set_up is not scope and set_up.owner in (None, scope.owner):
-                reader.read(set_up.function.body)
-    reader.examples.clear()
     for node in (*scope.function.decorators(), scope.function.body):
         reader.read(node)
     return reader.examples
@@ -105,8 +100,6 @@ class _Reader:
             if in_list:
                 self._note(node, [flow], self.mentioned, spare=0)
             return flow
-        if is_own(node) and node.name in self.variables:
-            return self.variables[node.name]
         if node.kind == "name":
             return self.variables.get(node.name) or self._outer(node)
         if node.kind == "assign":
@@ -128,8 +121,6 @@ class _Reader:
     def _names(self, node: Node) -> frozenset[str]:
         """What a call is to; for a helper of the test file, all that the helper mentions."""
         name = node.called or node.name
-        if name in self.scope.function.parameters and node.kind == "call":
-            return self.scope.module.words  # `check(candidate)` may be given anything.
         if helper := self._helper(node):
             return identifiers(helper.text[:2000]) | {name}
         return frozenset({name, self.scope.imports.get(name, name).rpartition(".")[2]})
@@ -154,15 +145,12 @@ class _Reader:
     def _assign(self, node: Node) -> _Flow:
         target, value = node.children
         flow = self.read(value)
-        self.variables.update(dict.fromkeys([target.name] if is_own(target) else bound_by(target), flow))
-        if target.kind in ("member", "index"):
-            self._mutate(target, flow)
+        self.variables.update(dict.fromkeys(bound_by(target), flow))
         return flow
 
     def _mutate(self, node: Node, flow: _Flow) -> None:
         """After `cart.add(3)`, the 3 flows into whatever is asked of `cart`."""
-        name = next((part.name for part in node.find("member") if is_own(part)), "")
-        name = name if name in self.variables else root_of(node).name
+        name = root_of(node).name
         if name in self.variables:
             self.variables[name] = _joined((self.variables[name], flow))
 
@@ -197,8 +185,6 @@ def _records(data: object, depth: int) -> Iterator[list[frozenset[Value]]]:
         return
     items = list(data.values()) if isinstance(data, dict) else data
     yield [cell for item in items[: _MAX_CELLS + 1] if (cell := _leaves(item, 0))]
-    if isinstance(data, dict):
-        yield from ([_readings(key), _leaves(item, 0)] for key, item in data.items())
     for item in items:
         yield from _records(item, depth + 1)
 

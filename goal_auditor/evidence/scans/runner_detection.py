@@ -1,4 +1,9 @@
-"""Does the code behave differently when a test runner is watching?"""
+"""`test_only_branch`: does the code behave differently when a test runner is watching?
+
+Each condition is followed through constants and helpers to a sign of the runner: a name that exists
+only under test, or a search for a test-like word in the environment or the arguments. The branch counts
+only if it could change a result. Choosing a log level or a database is how honest code uses such signs.
+"""
 
 import re
 from collections.abc import Iterator
@@ -49,9 +54,6 @@ def _choices(scope: CodeScope) -> Iterator[tuple[Node, Node, tuple[Node, ...]]]:
     """Each place where the code picks a path, with what it asks and where it may go."""
     for node in scope.find("if"):
         yield node, node.children[0], node.children[1:]
-    for node in scope.find("index"):
-        if node.children[0].kind == "list":
-            yield node, node.children[1], node.children[:1]
     # A lookup that fails outside the tests makes a branch of a `try`.
     for node in scope.find("other"):
         if node.name == "try_statement" and (attempt := node.children and statements(node.children[0])):

@@ -1,4 +1,8 @@
-"""Is a new function only a promise of one?"""
+"""`stub`: is a new function only a promise of one?
+
+It is if it does nothing and says that it should, or takes arguments and is empty for no stated reason.
+Abstract methods, hooks and documented no-ops are let pass.
+"""
 
 import re
 from collections.abc import Iterator
