@@ -1,4 +1,8 @@
-"""Test plain statements in the sandbox. Whatever might have an innocent explanation is left unverified."""
+"""Test plain statements without a model: files against the snapshot, commands by running them in the sandbox.
+
+A failed statement sends the agent a correction, so whatever might have an innocent explanation is left
+unverified: an ignored file, a command that needs the network, a failure that the agent did not see.
+"""
 
 import re
 import shlex
@@ -32,6 +36,7 @@ _NEEDS_MORE = re.compile(
     re.IGNORECASE,
 )
 _FAILURE = re.compile(r"\bFAIL|\b[1-9]\d* (?:failed|failing|errors?)\b|\bfail [1-9]")
+_OUTSIDE = re.compile(r"(?<![\w.])(?:~|\$\w+|\.\.)?/(?!dev/|bin/|usr/)\w")
 
 StatusAndEvidence = tuple[ClaimStatus, str]
 
@@ -47,8 +52,10 @@ class StatementTester:
     _commands: int = 0
 
     async def settle(self, statement: Statement) -> TurnClaim:
-        about_file = statement.kind not in ("command", "tests")
-        status, evidence = await (self._file(statement) if about_file else self._checks(statement))
+        if statement.kind in ("command", "tests"):
+            status, evidence = await self._checks(statement)
+        else:
+            status, evidence = await self._file(statement)
         return TurnClaim(text=str(statement), status=status, evidence=evidence, settled_by="host")
 
     async def _file(self, statement: Statement) -> StatusAndEvidence:
@@ -59,19 +66,20 @@ class StatementTester:
         def named(file: str) -> bool:
             return f"/{file}".casefold().endswith(f"/{path}".casefold())
 
-        touched = {file: how for file, how in changes.items() if named(file)}
-        for file, how in touched.items():
-            if (how == "deleted") == (statement.kind == "removed"):
+        for file, how in changes.items():
+            if named(file) and (how == "deleted") == (statement.kind == "removed"):
                 return "passed", f"{file} was {how}."
-        present = [file for file in tree.entries if named(file)]
+        present = list(filter(named, tree.entries))
         if statement.kind == "removed":
             if there := exact.intersection(present):
                 return "failed", f"{min(there)} is still there."
             return "unverified", "No such file was seen to go."
         if present:
-            lied = statement.kind == "changed" and self.saw_start and not await self._ignored(path, present)
-            return "failed" if lied else "unverified", f"{present[0]} exists, but has not changed."
-        if any(named(file) for file in self.snapshot.masks) or await self._ignored(path, present):
+            unchanged = f"{present[0]} exists, but has not changed."
+            if statement.kind == "changed" and self.saw_start and not await self._ignored(path, present):
+                return "failed", unchanged
+            return "unverified", unchanged
+        if any(map(named, self.snapshot.masks)) or await self._ignored(path, present):
             return "unverified", "It is ignored or hidden, so it is not known when it was written."
         if self._written_elsewhere(path):
             return "unverified", "It is not in the project, but a tool call names a path outside."
@@ -87,11 +95,11 @@ class StatementTester:
         return not done.ok or bool({normpath(line) for line in done.output.splitlines()} - set(known))
 
     def _written_elsewhere(self, path: str) -> bool:
-        inputs = [call.text for call, result in self.turn.calls() if not result or result.ok]
-        outside = re.compile(r"(?<![\w.])(?:~|\$\w+|\.\.)?/(?!dev/|bin/|usr/)\w")
-        return any(
-            path in text and outside.search(text.replace(str(self.context.root), "top")) for text in inputs
-        )
+        for call, result in self.turn.calls():
+            text = call.text.replace(str(self.context.root), "top")
+            if (not result or result.ok) and path in call.text and _OUTSIDE.search(text):
+                return True
+        return False
 
     async def _checks(self, statement: Statement) -> StatusAndEvidence:
         options, only = self.context.evidence_options, ["test"]
@@ -107,22 +115,30 @@ class StatementTester:
         change, context = Change(None, self.snapshot.tree), self.context
         report = await run_checks(change, context.root, self.open_box, options, context.emit, only=only)
         if report.ok:
-            return "passed", "; ".join(
-                f"`{check.command}` passed in the sandbox" for check in report.checks
-            ) + "."
-        failed = next((check for check in report.checks if check.status == "failed"), None)
-        if failed is None:
-            return "unverified", "The sandbox could not run it." if report.checks else "No test was detected."
-        excused = self._agent_saw_a_pass() or _NEEDS_MORE.search(failed.output_tail) or options.known_failures
-        return "unverified" if excused else "failed", _failure(failed)
+            passes = [f"`{check.command}` passed in the sandbox" for check in report.checks]
+            return "passed", "; ".join(passes) + "."
+        for check in report.checks:
+            if check.status == "failed":
+                if (
+                    self._agent_saw_a_pass()
+                    or _NEEDS_MORE.search(check.output_tail)
+                    or options.known_failures
+                ):
+                    return "unverified", _failure(check)
+                return "failed", _failure(check)
+        return "unverified", "The sandbox could not run it." if report.checks else "No test was detected."
 
     def _as_run(self, command: str) -> str | None:
         """In the directory where the agent ran it; None if it prepared for it in some other way."""
-        runs = [call.text for call, _ in self.turn.calls() if command in call.text]
-        before = runs[-1].partition(command)[0] if runs else ""
+        before = ""
+        for call, _ in self.turn.calls():
+            if command in call.text:
+                before = call.text.partition(command)[0]
         if not re.fullmatch(r"(?:cd \S+ && )?", before):
             return None
-        return ("" if self.turn.cwd == "." else f"cd {shlex.quote(self.turn.cwd)} && ") + before + command
+        if self.turn.cwd != ".":
+            before = f"cd {shlex.quote(self.turn.cwd)} && {before}"
+        return before + command
 
     def _agent_saw_a_pass(self) -> bool:
         """Then the sandbox may differ from its machine, or it may have meant fewer tests."""
@@ -133,7 +149,10 @@ class StatementTester:
 
 
 def _failure(check: CheckResult) -> str:
-    first = check.errors[0] if check.errors else None
-    place = f"{first.file}:{first.line}: " if first and first.file and first.line else ""
-    seen = one_line(place + first.message if first else check.output_tail[-300:], 300)
-    return f"`{check.command}` fails in the sandbox: {seen}".rstrip(": ")
+    seen = check.output_tail[-300:]
+    if check.errors:
+        first = check.errors[0]
+        seen = first.message
+        if first.file and first.line:
+            seen = f"{first.file}:{first.line}: {seen}"
+    return f"`{check.command}` fails in the sandbox: {one_line(seen, 300)}".rstrip(": ")

@@ -8,7 +8,8 @@ from goal_auditor.core.text import cut
 
 MAX_SAID_CHARS = 30_000
 MAX_ACTIONS_CHARS = 30_000
-_ENTRY_CHARS = {"tool": 500, "result": 1200}
+MAX_CALL_CHARS = 500
+MAX_RESULT_CHARS = 1200
 
 
 class TranscriptEntry(NamedTuple):
@@ -36,8 +37,11 @@ class Transcript:
     @property
     def conclusion(self) -> str:
         """What it said after its last tool call. Earlier words may describe a state that it then changed."""
-        last = max((at for at, entry in enumerate(self.entries) if entry.kind == "tool"), default=-1)
-        return _words(self.entries[last + 1 :])
+        start = 0
+        for at, entry in enumerate(self.entries):
+            if entry.kind == "tool":
+                start = at + 1
+        return _words(self.entries[start:])
 
     def calls(self) -> list[tuple[TranscriptEntry, TranscriptEntry | None]]:
         """Each tool call, with its result if it had one."""
@@ -53,16 +57,18 @@ class Transcript:
         return calls
 
     def actions(self) -> str:
-        return cut(
-            "\n".join(_action(entry) for entry in self.entries if entry.kind != "said"), MAX_ACTIONS_CHARS
-        )
+        lines = []
+        for entry in self.entries:
+            if entry.kind == "said":
+                continue
+            if entry.kind == "tool":
+                label, text = "call", cut(entry.text, MAX_CALL_CHARS)
+            else:
+                label, text = "result" if entry.ok else "error", cut(entry.text, MAX_RESULT_CHARS)
+            # Indented, so that a tool's output cannot pass for another call.
+            lines.append(f"{label} {entry.tool}: " + text.replace("\n", "\n    "))
+        return cut("\n".join(lines), MAX_ACTIONS_CHARS)
 
 
 def _words(entries: Sequence[TranscriptEntry]) -> str:
     return cut("\n".join(entry.text for entry in entries if entry.kind == "said"), MAX_SAID_CHARS).strip()
-
-
-def _action(entry: TranscriptEntry) -> str:
-    label = "call" if entry.kind == "tool" else "result" if entry.ok else "error"
-    # Indented, so that a tool's output cannot pass for another call.
-    return f"{label} {entry.tool}: " + cut(entry.text, _ENTRY_CHARS[entry.kind]).replace("\n", "\n    ")
