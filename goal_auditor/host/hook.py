@@ -56,7 +56,8 @@ def _answer(agent: Agent, event: str, hook: dict[str, Any]) -> Answer:
     if key is None or discovery.under_run():
         discovery.sweep_links()
         return {}
-    if not (socket := discovery.find_host(key)):
+    socket = discovery.find_host(key)
+    if socket is None:
         return _host_gone(event, key, conversation)
     facts = {
         "event": event,
@@ -103,16 +104,18 @@ def _host_gone(event: str, key: str, conversation: str) -> Answer:
     from goal_auditor.goals.wording import RESUME, standing
 
     socket = discovery.socket_of(key)
-    current = (
-        current_goal_of(conversation) if key == discovery.of_conversation(conversation) else CurrentGoal(key)
-    )
+    current: CurrentGoal | None = CurrentGoal(key)
+    if key == discovery.of_conversation(conversation):
+        current = current_goal_of(conversation)
     assignment = current and current.assignment()
     if event == "tool" or (assignment and assignment.conversation not in (None, conversation)):
         return {}
     goal = current and current.goal()
     if socket:
         discovery.unmark(socket)
-    return _trouble(event, standing(goal, RESUME)) if goal and goal.state.status == "paused" else {}
+    if goal and goal.state.status == "paused":
+        return _trouble(event, standing(goal, RESUME))
+    return {}
 
 
 def _trouble(event: str, news: str) -> Answer:
@@ -131,17 +134,15 @@ def _can_halt(agent: Agent, event: str) -> bool:
 def _spelled(agent: Agent, event: str, answer: Answer) -> dict[str, Any]:
     output: dict[str, Any] = {}
     specific = {"hookEventName": HOOK_EVENTS[event]}
-    if notice := answer.get("notice"):
-        output["systemMessage"] = f"goal-auditor: {notice}"
-    if context := answer.get("context"):
-        output["hookSpecificOutput"] = specific | {"additionalContext": context}
-    if (reason := answer.get("block")) and event == "stop":
-        output |= {"decision": "block", "reason": reason}
-    elif reason:
-        output["hookSpecificOutput"] = specific | {
-            "permissionDecision": "deny",
-            "permissionDecisionReason": reason,
-        }
-    if (halt := answer.get("halt")) and _can_halt(agent, event):
-        output |= {"continue": False, "stopReason": f"goal-auditor: {halt}"}
+    if answer.get("notice"):
+        output["systemMessage"] = f"goal-auditor: {answer['notice']}"
+    if answer.get("context"):
+        output["hookSpecificOutput"] = specific | {"additionalContext": answer["context"]}
+    if answer.get("block") and event == "stop":
+        output |= {"decision": "block", "reason": answer["block"]}
+    elif answer.get("block"):
+        denial = {"permissionDecision": "deny", "permissionDecisionReason": answer["block"]}
+        output["hookSpecificOutput"] = specific | denial
+    if answer.get("halt") and _can_halt(agent, event):
+        output |= {"continue": False, "stopReason": f"goal-auditor: {answer['halt']}"}
     return output

@@ -10,7 +10,7 @@ from goal_auditor.core.run import AuditOptions, Goal
 from goal_auditor.goals.session import Session
 from goal_auditor.goals.wording import standing, status_line, summary
 from goal_auditor.host import discovery
-from goal_auditor.host.caller import Caller, Handler, Result
+from goal_auditor.host.tools import Caller, Handler, Result
 
 RESUME = "/goal resume"
 NO_GOAL = "There is no goal. Set one with /goal TEXT."

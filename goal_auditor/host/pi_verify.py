@@ -14,8 +14,8 @@ from goal_auditor.core.errors import UsageError
 from goal_auditor.core.events import Event, ignore
 from goal_auditor.core.report import Record, Text
 from goal_auditor.goals.session import Session
-from goal_auditor.host.caller import Caller, Handler, Result
 from goal_auditor.host.server import Server
+from goal_auditor.host.tools import Caller, Handler, Result
 from goal_auditor.host.window import close_window, offer_window
 from goal_auditor.models import Model, ModelChoice, resolve_model
 from goal_auditor.pipeline import AuditContext

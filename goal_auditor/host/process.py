@@ -1,7 +1,9 @@
-"""The host process. It reads one order on stdin, and answers on stdout with its socket and a token.
+"""The host of an interactive goal, as a process of its own.
 
-Whoever started it is the user, and proves that with the token. A host for pi ends with its stdin; one
-for `goal set` goes on until its goal is no longer open.
+It reads one order on stdin, and answers on stdout with its socket and a token. Whoever started it is the user,
+and proves that with the token; anyone else on the socket gets only the agent's tools. A host for pi ends with
+its stdin. One for `goal set` goes on until its goal is no longer open, or until its link has been removed,
+which is how the user's other commands send it away.
 """
 
 import asyncio
@@ -24,12 +26,11 @@ from goal_auditor.goals.hooks import HookHandler
 from goal_auditor.goals.session import Session
 from goal_auditor.goals.wording import status_line
 from goal_auditor.host import discovery
-from goal_auditor.host.caller import Caller, Handler, Result
 from goal_auditor.host.pi_goal import GoalCommand
 from goal_auditor.host.pi_verify import VerifyCommand
 from goal_auditor.host.server import Server
-from goal_auditor.host.tools import TOOLS
-from goal_auditor.pipeline.progress import fault_of
+from goal_auditor.host.tools import TOOLS, Caller, Handler, Result
+from goal_auditor.pipeline import fault_of
 from goal_auditor.settings import state_dir
 from goal_auditor.workspace import find_root
 
@@ -37,7 +38,7 @@ TICK_S = 0.25
 IDLE_HOURS = 12
 
 
-class Host:
+class InteractiveHost:
     def __init__(self, order: Mapping[str, Any]) -> None:
         self._order = order
         self._for_pi = "pi_session" in order
@@ -56,7 +57,7 @@ class Host:
             tools = [*GOAL_TOOLS, *(tool.declaration() for tool in TOOLS.values())]
             _greet(socket=self._session.socket, token=self._token, tools=tools)
             why = await self._watch(stdin, signalled)
-            # After an interruption the markers stay, so that the conversation's next hook tells the user.
+            # After an interruption the links stay, so that the conversation's next hook tells the user.
             if self._for_pi or why is None:
                 discovery.unmark(self._session.socket)
         self._session.release(why)
@@ -72,16 +73,17 @@ class Host:
         self._session = session = Session(
             root, CurrentGoal(key), str(self._server.path), self._server.publish, agent
         )
-        self._hooked = HookHandler(session)
-        for_agent: dict[str, Handler] = {
-            **{tool["name"]: partial(self._goal_tool, tool["name"]) for tool in GOAL_TOOLS},
-            **{name: partial(self._tool, name) for name in TOOLS},
-            **({} if self._for_pi else {"hook": self._hook}),
-            "cancel": self._cancel,
-        }
-        for_user: dict[str, Handler] = {"start": self._start}
+        self._hooks = HookHandler(session)
+        for_agent: dict[str, Handler] = {"cancel": self._cancel}
+        for tool in GOAL_TOOLS:
+            for_agent[tool["name"]] = partial(self._goal_tool, tool["name"])
+        for name in TOOLS:
+            for_agent[name] = partial(self._tool, name)
         if self._for_pi:
             for_user = GoalCommand(session).handlers() | VerifyCommand(session, self._server).handlers()
+        else:
+            for_user = {"start": self._start}
+            for_agent["hook"] = self._hook
         for name, handler in (for_agent | for_user).items():
             self._handlers[name] = partial(self._handle, handler, name in for_user)
 
@@ -96,7 +98,7 @@ class Host:
                 continue
             if self._for_pi:
                 return "pi was closed."
-            if not session.gate or not (session.is_open or self._hooked.working or self._calls):
+            if not session.gate or not (session.is_open or self._hooks.working or self._calls):
                 return None
             if not self._calls and time.monotonic() - self._heard_at > IDLE_HOURS * 3600:
                 return f"Nothing happened for {IDLE_HOURS} hours."
@@ -107,12 +109,13 @@ class Host:
         task, call = asyncio.current_task(), secrets.token_hex(8)
         assert task is not None
         try:
-            caller = Caller.model_validate(arguments.get("caller") or {})
+            arguments = dict(arguments)
+            caller = Caller.model_validate(arguments.pop("caller", None) or {})
             call = caller.call or call
             self._calls[call] = task
             if for_user and not secrets.compare_digest(caller.token.encode(), self._token.encode()):
                 raise UsageError("Only the user can do that, by a slash command or at a terminal.")
-            result = await handler({k: v for k, v in arguments.items() if k != "caller"}, caller)
+            result = await handler(arguments, caller)
         except UsageError as error:
             result = {"text": str(error), "exit_code": EXIT_USAGE, "error": "usage"}
         except Exception as error:
@@ -121,8 +124,9 @@ class Host:
         finally:
             self._calls.pop(call, None)
             self._heard_at = time.monotonic()
-        gate = self._session.gate
-        return {"status": status_line(gate.goal), **result} if gate else result
+        if self._session.gate:
+            result = {"status": status_line(self._session.gate.goal), **result}
+        return result
 
     async def _cancel(self, arguments: Mapping[str, Any], caller: Caller) -> Result:
         if task := self._calls.get(str(arguments.get("call"))):
@@ -138,7 +142,7 @@ class Host:
         return {}
 
     async def _hook(self, arguments: Mapping[str, Any], caller: Caller) -> Result:
-        return await self._hooked.answer(arguments)
+        return await self._hooks.answer(arguments)
 
     async def _tool(self, name: str, arguments: Mapping[str, Any], caller: Caller) -> Result:
         return await TOOLS[name].call(self._session.context(caller.model), arguments)
@@ -146,7 +150,7 @@ class Host:
     async def _goal_tool(self, name: str, arguments: Mapping[str, Any], caller: Caller) -> Result:
         if self._for_pi:
             return await self._session.answer(name, arguments)
-        return await self._hooked.answer_goal_tool(name, arguments, caller.process)
+        return await self._hooks.answer_goal_tool(name, arguments, caller.process)
 
 
 def _greet(**fields: object) -> None:
@@ -158,14 +162,10 @@ async def _serve() -> None:
     await asyncio.get_running_loop().connect_read_pipe(lambda: asyncio.StreamReaderProtocol(stdin), sys.stdin)
     if order := await stdin.readline():
         try:
-            await Host(json.loads(order)).serve(stdin)
+            await InteractiveHost(json.loads(order)).serve(stdin)
         except Exception as error:
             _greet(error=fault_of(error, state_dir()).message)
 
 
-def main() -> None:
-    asyncio.run(_serve())
-
-
 if __name__ == "__main__":
-    main()
+    asyncio.run(_serve())

@@ -11,12 +11,13 @@ from collections.abc import Awaitable, Callable, Mapping
 from dataclasses import dataclass, replace
 from importlib.metadata import version
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, get_args
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError
 
 from goal_auditor.agents.base.tools import GOAL_TOOLS
 from goal_auditor.core.errors import UsageError
+from goal_auditor.core.report import Record, ThinkingLevel
 from goal_auditor.core.review import PassStopped, Review, ReviewLoop, ReviewStep, Route, advance
 from goal_auditor.core.run import AuditOptions
 from goal_auditor.core.text import one_line
@@ -24,12 +25,40 @@ from goal_auditor.core.tree import Change
 from goal_auditor.evidence import list_checks, run_checks
 from goal_auditor.host import calls, discovery, wire
 from goal_auditor.host.mcp_server import McpServer, ReportProgress
+from goal_auditor.models import ModelChoice
 from goal_auditor.pipeline import AuditContext, fault_of
 from goal_auditor.review.project import NoReview, ProjectReview, checked_scope, status_of, still_open
 from goal_auditor.settings import state_dir
 from goal_auditor.settings.schema import MAX_NUMBER
 
 Words = Annotated[str, Field(max_length=20_000)]
+
+
+class Caller(Record):
+    """What a relay says about itself, beside a tool's own arguments."""
+
+    call: str = ""
+    """A name by which this call can be cancelled."""
+    token: str = ""
+    process: int | None = None
+    """The MCP server that the call came through."""
+    provider: str | None = None
+    model_id: str | None = None
+    thinking_level: str | None = None
+
+    @property
+    def model(self) -> ModelChoice | None:
+        """The agent's model, which only pi names."""
+        if not self.model_id:
+            return None
+        for level in get_args(ThinkingLevel):
+            if level == self.thinking_level:
+                return ModelChoice(self.provider, self.model_id, level)
+        return ModelChoice(self.provider, self.model_id)
+
+
+Result = dict[str, Any]
+Handler = Callable[[Mapping[str, Any], Caller], Awaitable[Result]]
 
 
 class Arguments(BaseModel):

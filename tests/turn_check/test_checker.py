@@ -124,7 +124,7 @@ async def test_the_report_counts_its_claims_and_carries_the_verifiers_own_words(
     )
     message = report["feedback"]["message"]
     assert "a - b" in message and "Use + on line 2." in message and message.count("</false_claims>") == 1
-    assert "Not sent" in model.requests[2].last.text
+    assert "`message` must be of type string" in model.requests[2].last.text
 
 
 @pytest.mark.parametrize(
@@ -179,7 +179,7 @@ async def test_a_project_that_cannot_be_read_is_not_verified(root, begin):
 
 async def test_the_persona_sets_the_prompt_the_tools_and_the_limit(begin, model, user_dirs):
     persona = "---\nmax_loops: 1\ntools: [read, edit]\n---\nBe a pedant about $money."
-    write(user_dirs / "pi", {"personas/checker.yaml": persona})
+    write(user_dirs / "pi", {"personas/verifier.yaml": persona})
     turn = await begin()
     model.script = [FALSE, FALSE]
     assert [(await turn("add sums.")).confidence for _ in range(2)] == ["FEEDBACK", "FAILED"]
