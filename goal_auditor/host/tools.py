@@ -280,7 +280,7 @@ async def serve_mcp(root: Path) -> None:
             fault = fault_of(error, state_dir())
             return {"text": fault.message, "error": fault.reason}
 
-    offered = []
+    offered: list[wire.Message] = []
     # `run` brings goal tools of its own. A second pair, that reached another host, would be a way round it.
     if discovery.run_socket() or not discovery.under_run():
         offered += GOAL_TOOLS

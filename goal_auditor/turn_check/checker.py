@@ -186,7 +186,9 @@ def correction_for(false: Sequence[Claim], advice: Correction | None = None) -> 
     # The text quotes the project and a model, so it must not be able to close its own block.
     listed = cut("\n".join(lines), MAX_LISTED_CHARS).replace("</false_claims", "<\\/false_claims")
     message = _CORRECTION.format(listed=listed)
-    return Correction(message=message, deliver_as=advice.deliver_as if advice else "followUp")
+    if advice:
+        return Correction(message=message, deliver_as=advice.deliver_as)
+    return Correction(message=message)
 
 
 def escalation_message(report: TurnReport) -> str:

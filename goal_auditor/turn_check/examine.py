@@ -146,10 +146,14 @@ def _statuses(reply: str) -> set[str]:
 
 
 def _reminder(reply: str, commands: Sequence[ToolUse]) -> str | None:
-    problems = [] if _statuses(reply) else [_NO_STATUS]
+    problems = []
+    if not _statuses(reply):
+        problems.append(_NO_STATUS)
     if not any(use.ok for use in commands) and any(claim.status == "passed" for claim in _claims([reply])):
         problems.append(_NO_EVIDENCE)
-    return "\n".join([*problems, "This is the only reminder."]) if problems else None
+    if not problems:
+        return None
+    return "\n".join([*problems, "This is the only reminder."])
 
 
 def _read(investigation: Investigation, found: ModelFindings) -> None:
@@ -170,7 +174,9 @@ def _read(investigation: Investigation, found: ModelFindings) -> None:
     found.needs = " ".join(_NEEDED.findall(without_thinking(investigation.reply))).strip()[:MAX_ADVICE_CHARS]
     if ("failed" in statuses or found.advice) and not with_status(found.claims, "failed"):
         prose = cut(_STATUS.sub("", without_thinking(investigation.reply)).strip(), MAX_ADVICE_CHARS)
-        found.objection = found.advice.message if found.advice else prose or "It gave no reason."
+        found.objection = prose or "It gave no reason."
+        if found.advice:
+            found.objection = found.advice.message
     if not statuses:
         found.doubt = "The verifier gave no status, even after a reminder. Use a stronger model."
     elif "unsure" in statuses and not with_status(found.claims, "unverified"):

@@ -92,7 +92,8 @@ def _parse(text: str) -> tuple[dict[str, object], str]:
     import yaml
 
     start = 0
-    if opening := _OPENING.match(text):
+    opening = _OPENING.match(text)
+    if opening:
         start = opening.end()
     closing = _CLOSING.search(text, start)
     assert closing is not None
@@ -108,7 +109,8 @@ def _parse(text: str) -> tuple[dict[str, object], str]:
         raise ValueError(f"{one_line(complaint, 300)}. {_HINT}") from error
     if not isinstance(settings, dict):
         raise ValueError(f"its front matter holds no keys. {_HINT}")
-    if repeated := _REPEATED.search(front):
+    repeated = _REPEATED.search(front)
+    if repeated:
         line = front.count("\n", 0, repeated.start(2)) + 1
         raise ValueError(f"line {line}: {repeated[1]} is set twice. Keep one")
     return settings, text[closing.end() :]
