@@ -4,7 +4,9 @@ from functools import partial
 
 import pytest
 
-from goal_auditor.evidence import CheckRunner, EvidenceOptions
+from goal_auditor.core.events import ignore
+from goal_auditor.core.tree import Content
+from goal_auditor.evidence import CheckRunner, EvidenceOptions, gather
 from goal_auditor.languages.commands import given_check
 from tests.support.calculators import GO, NODE_TEST, UNITTEST
 from tests.support.evidence import audit, stage
@@ -140,6 +142,17 @@ async def test_test_files_that_lack_a_dependency_are_not_shown_as_failing(tmp_pa
         (run,) = await runner.run_all([given_check("python -m pytest")], emit=events.append)
     assert run.having("failed")
     assert events[-1].detail == "could not run"
+
+
+async def test_the_runner_gives_fresh_old_and_new_boxes_after_the_evidence_is_gathered(tmp_path):
+    change, open_box, _ = await stage(tmp_path, {"a": "old", "b": "-gone"}, {"a": "new", "b": None})
+    seen = []
+    async with CheckRunner(change, tmp_path, open_box, EvidenceOptions(["echo -first >litter"])) as runner:
+        assert (await gather(runner, ignore)).check_passed
+        for side, edits in [("old", {"c": Content(b"-laid")}), ("new", {}), ("old", {"a": None})]:
+            async with runner.box(side, edits) as box:
+                seen.append((await box.run("pwd; cat *; echo -litter >litter", timeout_s=60)).output)
+    assert seen == [f"{tmp_path}\n{text}" for text in ("old-gone-laid", "new", "-gone")]
 
 
 async def test_without_a_baseline_failures_and_probes_still_count(tmp_path):

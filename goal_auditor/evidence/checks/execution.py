@@ -34,14 +34,13 @@ from goal_auditor.evidence.checks.results import Run, number_namesakes
 from goal_auditor.isolation.protocol import Box, CommandResult
 from goal_auditor.languages import RUNNERS, hook_sources, lacks_something
 from goal_auditor.languages.check import Check
-from goal_auditor.languages.commands import prepare_command
+from goal_auditor.languages.commands import files_to_refresh, prepare_command
 from goal_auditor.languages.results import HOOKS, Case, Focus, Log
 
 TAIL_CHARS = 4000
 MAX_LOG_BYTES = 128 * 1024 * 1024
 MAX_FOCUS_CHARS = 60_000
 _LOG_SEPARATOR = "\n\x1e"
-_COMPILED = (".c", ".cc", ".cpp", ".go", ".rs", ".ts", ".java")
 
 # The script changes folder itself, so that a missing one is the check's failure and not the box's.
 _SCRIPT = """\
@@ -66,8 +65,8 @@ exit $status
 def preparation(checks: Sequence[Check], tree: Tree) -> Edits:
     """What must be written into a box before it can run these checks."""
     edits = dict(_hook_files())
-    if any(re.search(r"\bmake\b", check.command) for check in checks):
-        edits |= {path: tree.content(path) for path in tree.entries if path.endswith(_COMPILED)}
+    for path in files_to_refresh(checks, tree):
+        edits[path] = tree.content(path)
     return edits
 
 

@@ -48,7 +48,7 @@ class WeighedCheck:
 
 async def weigh_failures(runner: CheckRunner, plan: Plan, runs: Sequence[Run]) -> list[WeighedCheck]:
     results = []
-    blocked_places = set()
+    blocked_places: set[tuple[str | None, int | None]] = set()
     for check, run in zip(plan.checks, runs, strict=True):
         # One compile error fails the linter, the build and the tests alike. It is reported once.
         places = {(error.file, error.line) for error in run.result.errors}

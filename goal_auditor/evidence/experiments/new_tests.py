@@ -103,7 +103,7 @@ def _old_code(runner: CheckRunner) -> Edits:
     change = runner.change
     if "source" not in map(role_of, change.paths):
         return {}
-    edits = {}
+    edits: dict[str, Content | None] = {}
     for path in change.paths:
         if role_of(path) in ("source", "other"):
             edits |= change.revert([path])

@@ -54,10 +54,10 @@ class ProbeEdits:
     def empty_other_tests(self, paths: Iterable[str], kept: Sequence[Declared]) -> "ProbeEdits":
         """Make the tests in these files do nothing, unless they hold or lie within one that is `kept`."""
         for path in paths:
-            leave = _syntax(path).leave
             for test in self._catalog.declared(path):
-                if leave and not any(_overlap(test, other) for other in kept):
-                    self._add(path, filter(None, [leave(test)]))
+                early_return = _syntax(path).leave(test)
+                if early_return and not any(_overlap(test, other) for other in kept):
+                    self._add(path, [early_return])
         return self
 
     def edits(self) -> dict[str, Content]:

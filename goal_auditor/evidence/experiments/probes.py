@@ -85,7 +85,7 @@ def _likely_test_files(runner: CheckRunner, check: Check, run: Run) -> list[str]
         files = [case.suite for case in run.having("passed") if case.suite in tree]
     if not files:
         files = [path for path in runner.new.test_files if path.endswith(check.suffixes or "")]
-    return list(dict.fromkeys(nearest_files(runner, files)))
+    return nearest_files(runner, files)
 
 
 async def _probe_files(runner: CheckRunner, check: Check, files: Sequence[str]) -> list[Finding]:
