@@ -16,9 +16,9 @@ PATH=$PATH:/usr/sbin:/sbin
 export DOCKER_HOST="unix://$home/docker.sock" DOCKER_BUILDKIT=0
 
 install() {
-    command -v dockerd && command -v debootstrap && dpkg -s busybox-static >/dev/null && return
-    apt-get update -qq
-    DEBIAN_FRONTEND=noninteractive apt-get install -y -qq --no-install-recommends docker.io debootstrap busybox-static
+    set -- debootstrap busybox-static
+    command -v dockerd >/dev/null || set -- docker.io "$@"
+    "$top/.ci/apt.sh" "$@"
 }
 
 answers() {

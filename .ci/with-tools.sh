@@ -7,11 +7,8 @@ export PATH="$PWD/.venv/bin:$PWD/.tools/bin:$PATH"
 # The engine, the network namespaces and the tests that change user all need root.
 [ "$(id -u)" = 0 ] || exec sudo --preserve-env env "PATH=$PATH" "$PWD/.ci/with-tools.sh" "$@"
 
-for part in toolchains stacks agents models interactive browser nix; do
-    echo "Setting up: $part"
-    ".ci/$part.sh"
-done
-echo "Setting up: docker"
+.ci/tools.sh
+echo "Starting Docker" >&2
 trap '.ci/docker.sh stop' EXIT
 engine=$(.ci/docker.sh start)
 eval "$engine"

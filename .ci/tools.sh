@@ -1,0 +1,96 @@
+#!/usr/bin/env bash
+# Installs the real programs that the tests drive: from apt, and from conda-forge and npm into .tools/.
+# What is already there is kept, so a second run takes a moment. Needs .venv, which python.sh makes.
+set -euo pipefail
+cd "$(dirname "$0")/.."
+tools="$PWD/.tools"
+mkdir -p "$tools/bin"
+export PATH="$tools/bin:$PATH"
+
+has() {
+    command -v "$1" >/dev/null
+}
+
+# link NAME PATH: puts a program from under .tools/ in .tools/bin.
+link() {
+    [ -x "$tools/$2" ] || { echo "$1 was not installed: there is no $tools/$2" >&2; exit 1; }
+    ln -sfn "../$2" "$tools/bin/$1"
+}
+
+# once INSTALLER FOLDER PACKAGE...: fills .tools/FOLDER, unless it holds exactly these packages.
+once() {
+    local installer=$1 folder="$tools/$2"
+    shift 2
+    [ "$(cat "$folder/installed" 2>/dev/null)" != "$*" ] || return 0
+    echo "Installing $*" >&2
+    rm -rf "$folder"
+    mkdir -p "$folder"
+    "$installer" "$folder" "$@"
+    echo "$*" >"$folder/installed"
+}
+
+from_pypi() {
+    .venv/bin/pip install --quiet --target "$@"
+}
+
+from_conda_forge() {
+    once from_pypi rattler py-rattler==0.30.0
+    PYTHONPATH="$tools/rattler" .venv/bin/python .ci/conda.py "$@"
+}
+
+from_npm() {
+    echo '{"private": true}' >"$1/package.json"
+    npm install --no-audit --no-fund --ignore-scripts --loglevel=error --prefix "$@"
+}
+
+unpacked_from_npm() {
+    local archive
+    archive=$(npm pack --silent --pack-destination "$@")
+    tar -xzf "$1/$archive" -C "$1" --strip-components=1
+}
+
+# Debian's packages. pytest, mypy, ruff and flake8 come with .venv.
+wanted=(ca-certificates)
+has make || wanted+=(make)
+has cc || wanted+=(gcc libc6-dev)
+has cargo || wanted+=(cargo)
+has busybox || wanted+=(busybox-static)
+has tmux || wanted+=(tmux)
+has shellcheck || wanted+=(shellcheck)
+has chromium || wanted+=(chromium fonts-dejavu-core)
+has nix || wanted+=(nix-bin)
+.ci/apt.sh "${wanted[@]}"
+
+# What Debian lacks, or has too old. pi needs Node 22.19.
+node_is_recent='const [major, minor] = process.versions.node.split(".").map(Number)
+process.exit(major > 22 || (major === 22 && minor >= 19) ? 0 : 1)'
+if ! has npm || ! node -e "$node_is_recent" 2>/dev/null; then
+    once from_conda_forge node nodejs=24
+    for program in node npm npx; do link "$program" "node/bin/$program"; done
+    hash -r
+fi
+if ! has go; then
+    once from_conda_forge go go-nocgo=1.26
+    for program in go gofmt; do link "$program" "go/bin/$program"; done
+fi
+actionlint_version=1.7.12
+if [ "$(actionlint -version 2>/dev/null | head -n 1)" != "$actionlint_version" ]; then
+    once from_conda_forge actionlint "actionlint=$actionlint_version"
+    link actionlint actionlint/bin/actionlint
+fi
+
+# The JavaScript checks that the evidence tests run, and the SARIF schema from Microsoft's package.
+once from_npm stacks typescript@7.1.2 eslint@10.17.0 jest@30.5.2 vitest@5.1.2 mocha@12.0.3
+once unpacked_from_npm sarif @microsoft/jest-sarif@1.0.0-beta.0
+
+once from_npm agents \
+    @earendil-works/pi-coding-agent@1.10.0 \
+    @anthropic-ai/claude-code@2.1.358 \
+    @openai/codex@0.177.3 \
+    opencode-ai@1.19.5 \
+    @google/gemini-cli@0.72.0
+for program in pi codex gemini; do link "$program" "agents/node_modules/.bin/$program"; done
+# No install script ran, so the two native programs are taken from their platform's package.
+platform=$(node -p 'process.platform + "-" + process.arch')
+link claude "agents/node_modules/@anthropic-ai/claude-code-$platform/claude"
+link opencode "agents/node_modules/opencode-$platform/bin/opencode"
