@@ -1,12 +1,15 @@
 SHELL := bash
 export PATH := $(CURDIR)/.venv/bin:$(CURDIR)/.tools/bin:$(PATH)
 
-.PHONY: demo test lint bench docs lock
+.PHONY: demo check test lint bytecode bench docs lock
 
 demo: .venv/runtime  ## Watch the gate reject a false claim, then approve the fix
 	@examples/demo/run.sh
 
-test: .venv/development  ## Install the real tools, agents and Docker engine, and run every test
+check: lint bytecode  ## The quick loop: lint, types, and the tests that need nothing more installed
+	pytest -q -n auto --dist worksteal -m "not (agent or docker or root or tools or slow)" $(ARGS)
+
+test: .venv/development bytecode  ## Install the real tools, agents and Docker engine, and run every test
 	.ci/with-tools.sh pytest -n 3 --dist worksteal --durations 15 $(ARGS)
 
 lint: .venv/development
@@ -14,6 +17,10 @@ lint: .venv/development
 	ruff format --check .
 	mypy
 	lint-imports
+
+# The tests start the command hundreds of times. Under PYTHONDONTWRITEBYTECODE each start would compile it.
+bytecode: .venv/development
+	@python -m compileall -q goal_auditor
 
 bench: .venv/development  ## The speed targets; needs an otherwise idle machine
 	.ci/with-tools.sh python -m benchmarks

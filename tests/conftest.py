@@ -7,6 +7,8 @@ from pathlib import Path
 import pytest
 from hypothesis import settings
 
+from tests.support.markers import needs_of
+
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
 
@@ -21,6 +23,14 @@ PRIVATE = (
     "VERIFY_ROOT",
     "TMUX",
 )
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    """Runs before `-m` chooses among the tests."""
+    for test in items:
+        for name in sorted(needs_of(test)):
+            test.add_marker(name)
 
 
 @pytest.fixture(autouse=True)

@@ -268,6 +268,7 @@ def test_the_users_earlier_conversation_is_continued_but_not_charged(rig, root):
         "gemini -p hello",
     ],
 )
+@pytest.mark.agent
 def test_a_flag_that_would_break_the_run_is_refused(command):
     with pytest.raises(UsageError, match=r"Leave \S+ out of \w+'s flags: "):
         make_agent(AgentPlan(command=command.split()), AuditOptions())

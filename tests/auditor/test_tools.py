@@ -1,12 +1,12 @@
 """The tools in a real sandbox, with GNU's utilities and with BusyBox's."""
 
-import shutil
 from dataclasses import dataclass
 
 import pytest
 
 from goal_auditor.auditor.tools import MAX_OUTPUT, TOOL_NAMES, SandboxTools, use_tool
 from goal_auditor.models.protocol import ToolCall
+from tests.support.markers import installed_program
 from tests.support.projects import write
 
 FILES = {
@@ -67,7 +67,7 @@ SEARCHES = [
 
 @pytest.mark.parametrize("utilities", ["gnu", "busybox"])
 async def test_searches_and_listings(box, utilities):
-    assert shutil.which("busybox"), "Run .ci/models.sh"
+    assert installed_program("busybox")
     for tool, arguments, lines in SEARCHES:
         outcome = await use(BusyBox(box) if utilities == "busybox" else box, tool, arguments)
         assert (sorted(outcome.output.splitlines()) if outcome.ok else None) == lines, (

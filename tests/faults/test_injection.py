@@ -230,6 +230,7 @@ def test_twenty_audits_at_once_lose_no_record(tmp_path):
     assert {report.id for report in store.Store(state_dir()).audits()} == {report.id for report in reports}
 
 
+@pytest.mark.root
 def test_a_full_disk_is_no_approval(tmp_path):
     root, disk = repository(tmp_path / "project", {"answer.txt": "42\n"}), write(tmp_path / "disk", {})
     script = 'mount -t tmpfs -o size=2m none "$XDG_STATE_HOME" && "$@" >/dev/null && '

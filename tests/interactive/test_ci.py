@@ -3,7 +3,6 @@
 import json
 import os
 import re
-import shutil
 import subprocess
 import sys
 from pathlib import Path
@@ -12,6 +11,7 @@ import pytest
 import yaml
 
 from tests.interactive.support import environment
+from tests.support.markers import installed_program
 from tests.support.projects import CALC, FIXED, GIT_ENV, commit, git, repository, write
 
 TOP = Path(__file__).parents[2]
@@ -34,6 +34,7 @@ def checkout(tmp_path):
     return root
 
 
+@pytest.mark.slow
 def run_audit_step(root, inputs, title=TITLE, base="main"):
     """Fills in the step's expressions and runs its script with the runner's own shell flags."""
     runner = write(root.parent / "runner", {"output": "", "summary": ""})
@@ -98,7 +99,7 @@ def test_wrong_usage_fails_the_step_with_the_fix(checkout, inputs, event, reason
 
 def test_the_action_and_its_documented_workflow_pass_actionlint(tmp_path):
     steps = ACTION["runs"]["steps"]
-    assert not any("${{" in step.get("run", "") for step in steps) and shutil.which("shellcheck")
+    assert not any("${{" in step.get("run", "") for step in steps) and installed_program("shellcheck")
     assert all(f"`{name}`" in PAGE for name in ACTION["inputs"] | ACTION["outputs"])
     # actionlint reads only workflows, so the action's steps are given to it as one.
     as_workflow = {
@@ -114,6 +115,7 @@ def test_the_action_and_its_documented_workflow_pass_actionlint(tmp_path):
     assert (done.returncode, done.stdout) == (0, "")
 
 
+@pytest.mark.slow
 def test_pre_commit_refuses_a_commit_that_fails_the_checks(tmp_path):
     hooks = repository(
         tmp_path / "hooks", {".pre-commit-hooks.yaml": (TOP / ".pre-commit-hooks.yaml").read_text()}

@@ -46,10 +46,12 @@ def unbuilt(monkeypatch, tmp_path):
             api.remove_image(name)
 
 
+@pytest.mark.docker
 async def test_docker_comes_first(root):
     assert await choose(root) == ("docker", [])
 
 
+@pytest.mark.root
 async def test_without_an_engine_bubblewrap_serves(root, no_engine):
     assert await choose(root) == await choose(root, untrusted=True) == ("bubblewrap", [])
     _, [warning] = await choose(root, image="mine")
@@ -101,6 +103,7 @@ def test_ubuntu_s_restriction_is_named(tmp_path):
     assert "sysctl kernel.apparmor_restrict" in namespace_fix(write(tmp_path, {setting: "1\n"}))
 
 
+@pytest.mark.docker
 async def test_docker_contexts_are_honoured(root, tmp_path, monkeypatch):
     config = write(tmp_path / "docker", {"config.json": '{"currentContext": "mine"}'})
     monkeypatch.setenv("DOCKER_CONFIG", str(config))

@@ -21,6 +21,7 @@ async def test_an_overlay_is_the_rule(box):
     assert (await box.run(KIND, timeout_s=60)).output == "overlayfs\n"
 
 
+@pytest.mark.root
 async def test_a_nested_mount_is_shown_and_not_written(sandbox, root):
     (nested := root / "nested mount").mkdir()
     subprocess.run(["mount", "-t", "tmpfs", "nested", nested], check=True)
@@ -34,6 +35,7 @@ async def test_a_nested_mount_is_shown_and_not_written(sandbox, root):
 
 
 @pytest.mark.parametrize("foreign", [".", "src"])
+@pytest.mark.root
 async def test_another_user_s_files_are_still_masked_and_writable(sandbox, root, foreign):
     write(root, {"src/.env": "secret", "run": "#!/bin/sh\necho ran", os.fsdecode(b"\xff" * 200): "odd"})
     (root / "run").chmod(0o755)
@@ -48,12 +50,14 @@ async def test_another_user_s_files_are_still_masked_and_writable(sandbox, root,
     assert contents(root) == before
 
 
+@pytest.mark.root
 async def test_a_copy_over_the_disk_limit_is_refused(backend, root):
     os.chown(write(root, {"big": b"x" * (9 << 20)}), NOBODY, NOBODY)
     with pytest.raises(SandboxError, match="disk limit"):
         await open_box(root, backend, disk_mb=8).__aenter__()
 
 
+@pytest.mark.docker
 async def test_an_engine_that_refuses_the_overlay_gets_a_copy(root, monkeypatch):
     volume = docker_backend.volume
     monkeypatch.setattr(
@@ -65,6 +69,7 @@ async def test_an_engine_that_refuses_the_overlay_gets_a_copy(root, monkeypatch)
         assert (await box.run(f"{KIND}; cat hello.txt", timeout_s=60)).output == "tmpfs\nhello\n"
 
 
+@pytest.mark.docker
 async def test_an_engine_on_another_machine_gets_a_copy_and_the_image_s_tools(root, monkeypatch):
     remote = dataclasses.replace(engine.connect(), shares_files=False)
     monkeypatch.setattr(engine, "connect", lambda: remote)

@@ -11,6 +11,7 @@ from pathlib import Path
 import pytest
 
 from goal_auditor.isolation.containers.image import OWN_IMAGE
+from tests.support.markers import installed_program
 
 TOP = Path(__file__).parent.parent.parent
 REQUIREMENTS = tomllib.loads((TOP / "pyproject.toml").read_text())["project"]["dependencies"]
@@ -42,7 +43,7 @@ def nix(tmp_path):
         override = ["--override-input", "nixpkgs", f"path:{stub}"] if stand_in else ["--no-update-lock-file"]
         config = f"experimental-features = nix-command flakes\nstore = {tmp_path}/store\nflake-registry =\n"
         return subprocess.run(
-            ["nix", *words, "--offline", *override],
+            [installed_program("nix"), *words, "--offline", *override],
             cwd=flake,
             env=os.environ | {"NIX_CONFIG": config + "build-users-group =\n"},
             capture_output=True,

@@ -15,6 +15,7 @@ from tests.support.projects import write
 from tests.support.sandboxes import BASE_IMAGE, MINIMAL_IMAGE, open_box
 
 
+@pytest.mark.docker
 async def test_an_image_with_only_busybox_serves(root):
     write(root, {".env": "secret"})
     async with open_box(root, "docker", {".env": None}, image=MINIMAL_IMAGE) as box:
@@ -30,6 +31,7 @@ async def test_an_image_with_only_busybox_serves(root):
         assert "denied" in (await box.run("cat /proc/1/environ", timeout_s=60)).output
 
 
+@pytest.mark.docker
 async def test_a_named_image_keeps_its_system_and_gains_the_project_s_interpreter(root):
     venv.create(root / ".venv", symlinks=True)
     async with open_box(root, "docker", image=OWN_IMAGE) as box:
@@ -37,12 +39,14 @@ async def test_a_named_image_keeps_its_system_and_gains_the_project_s_interprete
     assert result.output == f"{root}/.venv\n/usr/bin/pytest\n"
 
 
+@pytest.mark.docker
 async def test_the_image_builds_through_the_sdk():
     events = []
     assert await asyncio.to_thread(build_image, events.append, base=BASE_IMAGE, network="host") == OWN_IMAGE
     assert [(event.kind, event.ok) for event in events] == [("started", True), ("finished", True)]
 
 
+@pytest.mark.docker
 def test_a_failed_build_says_why():
     with pytest.raises(SandboxError, match=r"did not build.*apt-get: not found.*Debian base image"):
         build_image(ignore, base=MINIMAL_IMAGE, network="none")

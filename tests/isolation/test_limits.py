@@ -13,6 +13,7 @@ from tests.support.projects import write
 from tests.support.sandboxes import open_box, sandbox_for
 
 
+@pytest.mark.root
 async def test_memory(backend, root):
     async with open_box(root, backend, untrusted=True, memory_mb=128) as box:
         take = "python3 -c 'b\"x\" * ({} << 20)'".format
@@ -21,6 +22,7 @@ async def test_memory(backend, root):
         assert (await box.run("true", timeout_s=60)).ok
 
 
+@pytest.mark.root
 async def test_processes(backend, root):
     write(
         root,
@@ -33,6 +35,7 @@ async def test_processes(backend, root):
         assert (await box.run("python3 spawn.py 20", timeout_s=120)).ok
 
 
+@pytest.mark.root
 async def test_cpu(backend, root):
     spin = (
         "import time; t = time.time(); c = time.process_time()\nwhile time.process_time() < c + 0.3: pass\n"
@@ -43,6 +46,7 @@ async def test_cpu(backend, root):
         assert float((await box.run("python3 spin.py", timeout_s=300)).output) > 1
 
 
+@pytest.mark.root
 async def test_disk(backend, root):
     async with open_box(root, backend, untrusted=True, disk_mb=8) as box:
         for place in [".", "/tmp", "/var/tmp", "/dev/shm", "~"]:
@@ -65,6 +69,7 @@ async def test_untrusted_refuses_bubblewrap_without_control_groups(root, monkeyp
 
 
 @pytest.mark.parametrize("lacking", ["limits_memory", "limits_processes"])
+@pytest.mark.docker
 def test_untrusted_refuses_an_engine_without_limits(lacking):
     weak = dataclasses.replace(engine.connect(), **{lacking: False})
     assert container.limits(weak, SandboxOptions())
@@ -86,6 +91,7 @@ def test_version_2_groups_go_under_the_nearest_parent_with_the_controllers(tmp_p
         cgroups.create(SandboxOptions(cpus=1), top, top / "self")
 
 
+@pytest.mark.root
 def test_abandoned_groups_are_swept_and_fresh_ones_kept():
     abandoned, fresh = cgroups.create(SandboxOptions()), cgroups.create(SandboxOptions())
     for group in abandoned:

@@ -6,6 +6,8 @@ import sys
 import tempfile
 from pathlib import Path
 
+import pytest
+
 NOBODY = 65534
 SUITE = [
     "test_commands.py",
@@ -31,6 +33,7 @@ def opened_up(paths):
     return words
 
 
+@pytest.mark.root
 def test_the_conformance_tests_pass_for_an_ordinary_user(backend, pytestconfig):
     engine_group = os.stat(os.environ["DOCKER_HOST"].removeprefix("unix://")).st_gid
     needed = [pytestconfig.rootpath, Path(sys.prefix), Path(os.path.realpath(sys.executable)).parent.parent]

@@ -216,6 +216,7 @@ async def test_package_caches_come_without_credentials(root, tmp_path, monkeypat
     assert await output(root, f"{command}; grep -rl secret /tmp") == "crate\nmodule\n2\n"
 
 
+@pytest.mark.root
 async def test_a_nix_profile_works(backend, root, tmp_path, on_path):
     """Its programs are links into the store, and need other store paths."""
     name = f"/nix/store/{os.urandom(16).hex()}"

@@ -1,7 +1,6 @@
 """The HTML page, in Chromium."""
 
 import re
-import shutil
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
@@ -12,6 +11,7 @@ from goal_auditor.reports.html import html
 from goal_auditor.reports.stored import Standing, Stored
 from goal_auditor.reports.timeline import timeline
 from tests.reports import samples
+from tests.support.markers import installed_program
 
 OFFLINE = ["--host-resolver-rules=MAP * ~NOTFOUND", "--disable-background-networking", "--disable-gpu"]
 
@@ -19,8 +19,7 @@ OFFLINE = ["--host-resolver-rules=MAP * ~NOTFOUND", "--disable-background-networ
 @pytest.fixture(scope="module")
 def in_browser(tmp_path_factory):
     """Calls `look(page)` on the opened report. Playwright gets a thread, as it keeps an event loop running."""
-    chromium = shutil.which("chromium")
-    assert chromium, "run .ci/browser.sh"
+    chromium = installed_program("chromium")
     file = tmp_path_factory.mktemp("page") / "report.html"
 
     def visit(stored, look, **options):

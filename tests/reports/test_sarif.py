@@ -13,10 +13,15 @@ SCHEMA = Path(__file__).parents[2] / ".tools/sarif/lib/schemas/sarif-2.1.0-rtm.5
 NOTHING = {"findings": (), "claims": (), "checks": (), "opinions": (), "changes": ()}
 
 
+@pytest.mark.tools
+def published_schema():
+    assert SCHEMA.exists(), "run .ci/tools.sh"
+    return json.loads(SCHEMA.read_text(encoding="utf-8-sig"))
+
+
 @pytest.fixture(scope="module")
 def validator():
-    assert SCHEMA.exists(), "run .ci/browser.sh"
-    schema = json.loads(SCHEMA.read_text(encoding="utf-8-sig"))
+    schema = published_schema()
     return jsonschema.validators.validator_for(schema)(schema)
 
 

@@ -4,7 +4,7 @@
         rig.script = [rig.write(root / "done.txt", "yes"), rig.claim(), "Finished."]
         done = rig.run("Create done.txt", "--no-model", "--check", "test -f done.txt", cwd=root)
 
-The programs come from PATH; `.ci/agents.sh` installs them.
+The programs come from PATH; `.ci/tools.sh` installs them.
 """
 
 import json
@@ -15,6 +15,8 @@ import sys
 from collections import deque
 from contextlib import ExitStack, suppress
 from pathlib import Path
+
+import pytest
 
 from tests.support import cli
 from tests.support.gemini_server import GeminiServer
@@ -35,11 +37,12 @@ PERMISSIONS = {
 _TOOL_PREFIX = {"claude": "mcp__goal__", "opencode": "goal_", "gemini": "mcp_goal_"}
 
 
+@pytest.mark.agent
 class AgentRig:
     """`env` is the whole environment. `server` is the agent's model; `serve` adds another, for an auditor."""
 
     def __init__(self, agent, directory):
-        assert shutil.which(agent), f"{agent} is not on PATH: run .ci/agents.sh and add .tools/bin"
+        assert shutil.which(agent), f"{agent} is not on PATH: run .ci/tools.sh and add .tools/bin"
         self.agent = agent
         self.home = Path(directory) / f"{agent}-home"
         self.script = []

@@ -7,6 +7,8 @@ import sys
 import time
 from dataclasses import dataclass
 
+import pytest
+
 COMMAND = [sys.executable, "-P", "-m", "goal_auditor"]
 
 
@@ -21,6 +23,7 @@ class Done:
         return json.loads(self.stdout)
 
 
+@pytest.mark.slow
 def start(*args, cwd=None, env=None, command=COMMAND):
     """Uses bubblewrap unless `env` or a flag says otherwise, because it starts fastest."""
     return subprocess.Popen(

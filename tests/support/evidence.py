@@ -5,6 +5,8 @@ from contextlib import asynccontextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
+import pytest
+
 from goal_auditor.core.decide import Policy, decide
 from goal_auditor.core.events import ignore
 from goal_auditor.core.evidence import Evidence
@@ -35,12 +37,13 @@ class Audited:
         return found
 
 
+@pytest.mark.tools
 async def stage(root, before, edits, after_first_run=None):
     """Write the project as it is after `edits`; returns the change, a box opener and the commands it ran."""
     after = {name: body for name, body in {**(before or {}), **edits}.items() if body is not None}
     root = write(root, after).resolve()
     if "package.json" in after and not (root / "node_modules").exists():
-        assert NODE_MODULES.is_dir(), "run .ci/stacks.sh"
+        assert NODE_MODULES.is_dir(), "run .ci/tools.sh"
         (root / "node_modules").mkdir()
         for package in NODE_MODULES.iterdir():
             (root / "node_modules" / package.name).symlink_to(package)

@@ -7,6 +7,7 @@ from contextlib import asynccontextmanager
 from pathlib import Path
 
 import psutil
+import pytest
 
 from goal_auditor.core.events import ignore
 from goal_auditor.isolation import Project, SandboxOptions, choose_sandbox
@@ -33,6 +34,7 @@ async def open_box(root, backend="bubblewrap", masks=None, **options):
         yield box
 
 
+@pytest.mark.tools
 def share_go_cache(user_dirs):
     """Let this test use the compiled standard library that earlier ones left, rather than make its own."""
     shared = Path(tempfile.gettempdir(), f"goal-auditor-tests-go-{os.getuid()}")
@@ -42,6 +44,7 @@ def share_go_cache(user_dirs):
         (cache / "go").symlink_to(shared)
 
 
+@pytest.mark.docker
 def docker_api():
     import docker
 
