@@ -125,12 +125,12 @@ def _unfinished(current: "CurrentGoal") -> "Goal | None":
 
 def _require_user(doing: str, *, terminal: bool) -> None:
     from goal_auditor.agents.base.commands import SOCKET_VARIABLE
-    from goal_auditor.agents.registry import AGENTS
+    from goal_auditor.agents.registry import SHELL_VARIABLES
 
     advice = "An agent that cannot go on runs `goal-auditor update-goal blocked`."
     # A project's configuration can change the values of these variables, but cannot take them away.
-    for variable in (SOCKET_VARIABLE, *(agent.shell_variable for agent in AGENTS.values())):
-        if variable and variable in os.environ:
+    for variable in (SOCKET_VARIABLE, *SHELL_VARIABLES):
+        if variable in os.environ:
             raise UsageError(
                 f"Only the user can {doing}, and this is an agent's shell ({variable} is set). "
                 f"Use a terminal of your own. {advice}"

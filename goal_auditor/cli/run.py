@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from goal_auditor.agents.registry import AGENTS, located, make_agent
 from goal_auditor.cli import options as opt
 
 if TYPE_CHECKING:
@@ -17,7 +18,8 @@ def run(
     goal: Annotated[
         list[str] | None,
         typer.Argument(
-            metavar="GOAL -- AGENT…", help="The goal in quotes, then the agent and its own flags."
+            metavar="GOAL -- AGENT…",
+            help=f"The goal in quotes, then the agent ({', '.join(AGENTS)}) and its own flags.",
         ),
     ] = None,
     claim_on_exit: Annotated[
@@ -35,8 +37,8 @@ def run(
 ) -> int:
     """Drive an agent until the goal is approved or paused.
 
-    AGENT is pi, claude, codex, opencode, gemini, or any command. Another command gets the prompt on stdin
-    or in place of an argument {prompt}, and claims the goal with `goal-auditor update-goal complete`.
+    AGENT may also be any other command. That gets the prompt on stdin or in place of an argument {prompt},
+    and claims the goal with `goal-auditor update-goal complete`.
 
     Exits 0 once the goal is approved, 3 if it could not be audited from the start, and 4 on a pause.
 
@@ -45,7 +47,6 @@ def run(
     agent = opt.agent_command(ctx, 'goal-auditor run "Make the tests pass" -- pi')
     text = opt.read_goal(goal, goal_file)
 
-    from goal_auditor.agents.registry import located, make_agent
     from goal_auditor.cli.running import run_with_progress
     from goal_auditor.core.goal import checked_goal
     from goal_auditor.core.run import AgentPlan
@@ -73,7 +74,6 @@ def resume(
 
     The settings are read afresh and the counts start again. The baseline and the conversation are kept.
     """
-    from goal_auditor.agents.registry import make_agent
     from goal_auditor.cli.running import run_with_progress
     from goal_auditor.goals import runs
     from goal_auditor.workspace.location import project_root

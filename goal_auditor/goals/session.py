@@ -74,8 +74,9 @@ class Session:
         context = self._configured_context(options, agent_model)
         goal = await prepare_new_goal(text, context)
         await self.clear()
-        self._locks.enter_context(context.store.owning(goal.id))
-        await self._activate(goal, context)
+        with ExitStack() as locks:
+            locks.enter_context(context.store.owning(goal.id))
+            await self._activate(goal, context, locks)
 
     async def resume(self, agent_model: ModelChoice | None, *, move: bool = False) -> None:
         """`move` frees the goal for another conversation."""
@@ -86,10 +87,11 @@ class Session:
         context = self._configured_context(goal.options, agent_model)
         await prepare_resume(goal, context)
         self.release()
-        taken = await self.current.take_over(self._locks, "The user restarted it.")
-        if taken is None or taken.id != goal.id:
-            raise UsageError("The goal has just been cleared or replaced. Set a new one.")
-        await self._activate(taken, context)
+        with ExitStack() as locks:
+            taken = await self.current.take_over(locks, "The user restarted it.")
+            if taken is None or taken.id != goal.id:
+                raise UsageError("The goal has just been cleared or replaced. Set a new one.")
+            await self._activate(taken, context, locks)
         if assignment.conversation and not move:
             self.bind(assignment.conversation)
 
@@ -176,10 +178,12 @@ class Session:
         context.agent_model = agent_model
         return context
 
-    async def _activate(self, goal: Goal, context: AuditContext) -> None:
+    async def _activate(self, goal: Goal, context: AuditContext, locks: ExitStack) -> None:
+        """Keeps `locks` only on success, so that a failure leaves the goal without a host, and so paused."""
         active = ActiveGoal(goal, context, sees_tools=self.agent is not None)
         # The first that the host hears of a turn may be its end, so it needs the tree from before.
         await active.read_tree()
         self.current.assign(Assignment(goal_id=goal.id))
         discovery.mark(self.current.key, self.socket)
         self.active = active
+        self._locks = locks.pop_all()
