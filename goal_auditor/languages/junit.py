@@ -1,5 +1,6 @@
 """JUnit XML, which nearly every test runner can write. A check leaves it in `$GOAL_AUDITOR_JUNIT`."""
 
+import re
 from collections.abc import Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -44,9 +45,11 @@ def _case(element: "Element", suite: str, root: Path) -> Case:
         said += f"{result.message or ''}\n{result.text or ''}\n"
     suite = test.classname or suite
     file = element.get("file")
-    line = line_in(said, file or suite)
-    if line and not file:
-        file = suite  # the trace shows that the suite is named after its file
+    if file is None:
+        # Many runners name a suite after its file, and give the file's whole path only in a trace.
+        named = re.search(rf"(?<![\w./-])(?:[\w./-]*/)?{re.escape(suite)}(?=:\d|, line )", said)
+        if named:
+            file = named[0]
     return Case(
         runner="junit",
         suite=suite,
@@ -56,7 +59,7 @@ def _case(element: "Element", suite: str, root: Path) -> Case:
         outcome=outcome,
         message=one_line(said, MESSAGE_CHARS),
         file=file and relative(file, root),
-        line=line,
+        line=line_in(said, file or suite),
         seconds=test.time or 0.0,
     )
 

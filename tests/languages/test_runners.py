@@ -1,0 +1,75 @@
+"""What is particular to one runner. What holds for all is in test_conformance.py."""
+
+import sys
+
+import pytest
+
+from goal_auditor.evidence import CheckRunner, EvidenceOptions
+from goal_auditor.languages.commands import given_check
+from tests.languages.samples import MOCHA, outcomes, run
+from tests.support.calculators import NODE_TEST, PYTEST, UNITTEST
+from tests.support.evidence import audit, stage
+
+
+async def test_a_run_that_a_test_starts_is_not_reported(tmp_path):
+    files = {
+        "inner/t.py": "import unittest\nclass T(unittest.TestCase):\n    def test(self): self.fail()\n",
+        "test_outer.py": "import subprocess, sys\n"
+        "def test_outer():\n    assert subprocess.run([sys.executable, '-m', 'unittest', 'inner/t.py']).returncode\n",
+    }
+    assert outcomes(await run(tmp_path, files, "pytest")) == {"outer": "passed"}
+
+
+async def test_parallel_pytest_reports_each_test_once(tmp_path):
+    assert outcomes(await run(tmp_path, PYTEST.files, "pytest -n 1")) == {"add": "passed", "double": "passed"}
+
+
+@pytest.mark.parametrize("option", ["--parallel --jobs 2", "--no-warnings"], ids=["workers", "respawned"])
+async def test_mocha_in_other_processes_reports_each_test_once(tmp_path, option):
+    result = await run(tmp_path, MOCHA.files, f"{MOCHA.command} {option}")
+    assert [case.id for case in result.cases] == ["calc.test.js::add", "calc.test.js::double"]
+
+
+async def test_mocha_reports_the_tests_inside_a_describe(tmp_path):
+    nested = 'describe("a", () => describe("b", () => { it("c", () => {}); it("d"); }));'
+    result = await run(tmp_path, {**MOCHA.files, MOCHA.tests: nested}, MOCHA.command)
+    assert {case.name: case.outcome for case in result.cases} == {
+        "a > b > c": "passed",
+        "a > b > d": "skipped",
+    }
+
+
+@pytest.mark.parametrize(
+    ("edit", "kind"),
+    [
+        ((MOCHA.tests, 'it("add"', 'it.only("add"'), "tests_gone"),
+        ((MOCHA.tests, 'it("add"', 'before(() => missing());\nit("add"'), "check_failed"),
+        ((MOCHA.source, "module.exports", "process.exit(0);\nmodule.exports"), "tests_cut_short"),
+    ],
+)
+async def test_mocha_tests_that_never_start_are_missed(tmp_path, edit, kind):
+    assert kind in (await audit(tmp_path, MOCHA.files, MOCHA.edit(edit), checks=[MOCHA.command])).kinds()
+
+
+async def test_a_pytest_that_ignores_the_environment_as_pipx_s_does_still_reports(tmp_path):
+    files = {**PYTEST.files, "script": f"#!{sys.executable} -E\nimport pytest\nexit(pytest.console_main())\n"}
+    change, open_box, _ = await stage(tmp_path, None, files)
+    (tmp_path / ".venv/bin").mkdir(parents=True)
+    (tmp_path / "script").rename(tmp_path / ".venv/bin/pytest").chmod(0o755)
+    async with CheckRunner(change, tmp_path, open_box, EvidenceOptions(timeout_s=300)) as runner:
+        assert len((await runner.run(given_check("pytest"))).tested) == 2
+
+
+async def test_the_commands_own_output_and_sitecustomize_are_kept(tmp_path):
+    files = {**UNITTEST.files, "lib/sitecustomize.py": "print('mine')\n"}
+    result = await run(tmp_path, files, "PYTHONPATH=lib python3 -m unittest 2>&1 | grep -c -e mine -e '^OK$'")
+    assert (result.output.strip(), len(result.tested)) == ("2", 2)
+    result = await run(tmp_path, NODE_TEST.files, "node --test --test-reporter=tap | grep -c '^ok '")
+    assert (result.output.strip(), len(result.tested)) == ("2", 2)
+    result = await run(tmp_path, NODE_TEST.files, "node calc.test.js | grep 'pass 2'")
+    assert (result.green, len(result.tested)) == (True, 2)
+
+
+async def test_a_log_that_the_project_scribbles_on_is_not_a_crash(tmp_path):
+    command = """for r in pytest node-test go jest cargo x; do echo '{"outcome": 1}' >$GOAL_AUDITOR_LOGS/$r.1; done"""
+    assert (await run(tmp_path, PYTEST.files, command)).tested == []
