@@ -7,6 +7,7 @@ question to all the languages, so that their callers need to name none.
 
 import posixpath
 from collections.abc import Iterable
+from dataclasses import replace
 from pathlib import Path
 
 from goal_auditor.core.tree import Tree
@@ -25,7 +26,7 @@ from goal_auditor.languages.toolchain import Toolchain
 LANGUAGES: tuple[Language, ...] = (JavaScript(), Python(), Go(), Rust(), Make())
 
 RUNNERS = {runner.name: runner for language in LANGUAGES for runner in language.runners}
-_BY_SUFFIX = {suffix: language for language in LANGUAGES for suffix in language.suffixes}
+_SYNTAXES = {suffix: each.syntax for each in LANGUAGES if each.syntax for suffix in each.syntax.grammars}
 
 
 def toolchains() -> list[Toolchain]:
@@ -41,11 +42,7 @@ def bytecode_directories() -> dict[str, str]:
 
 def syntax_of(path: str) -> Syntax | None:
     """None for a file that cannot be parsed."""
-    suffix = posixpath.splitext(path)[1]
-    language = _BY_SUFFIX.get(suffix)
-    if language and language.syntax and suffix in language.syntax.grammars:
-        return language.syntax
-    return None
+    return _SYNTAXES.get(posixpath.splitext(path)[1])
 
 
 def runner_named(name: str) -> Runner:
@@ -71,7 +68,7 @@ def detect(tree: Tree, root: Path) -> list[Check]:
         if language.is_fallback:
             fallbacks += language.detect(tree, root)
         else:
-            checks += language.detect(tree, root)
+            checks += [replace(check, suffixes=language.suffixes) for check in language.detect(tree, root)]
     if any(check.kind == "test" for check in fallbacks):
         checks = [check for check in checks if not check.guessed]
     kinds = {check.kind for check in checks}

@@ -22,7 +22,7 @@ class Check:
     fallback: str | None = None
     """Another way to start the same tool, for when `command` cannot run."""
     suffixes: tuple[str, ...] = ()
-    """The source files that it reads; empty for any."""
+    """The source files that it reads: those of the language that detected it, or empty for any."""
     uses: tuple[str, ...] = ()
     """Other workspace folders that it depends on."""
     needs: tuple["Check", ...] = ()

@@ -2,7 +2,6 @@
 
 import posixpath
 from collections.abc import Iterator
-from functools import partial
 from pathlib import Path
 
 from goal_auditor.core.tree import Change, Edits, Tree
@@ -41,13 +40,12 @@ class Go(Language):
         modules = folders_with(tree, "go.mod")
         for folder in modules:
             others = tuple(other for other in modules if other != folder)
-            check = partial(Check, cwd=folder, suffixes=self.suffixes, uses=others)
             files = [path for path in tree.entries if path.endswith(".go") and within(path, folder)]
             if files:
-                yield check("lint", "go", "go vet ./...")
-                yield check("build", "go", "go build -o /dev/null ./...", prepares=False)
+                yield Check("lint", "go", "go vet ./...", folder, uses=others)
+                yield Check("build", "go", "go build -o /dev/null ./...", folder, uses=others, prepares=False)
             if any(path.endswith("_test.go") for path in files):
-                yield check("test", "go", "go test ./...")
+                yield Check("test", "go", "go test ./...", folder, uses=others)
 
     def harness_for_replay(self, change: Change, path: str) -> Edits | None:
         if posixpath.basename(path) in self.manifests:

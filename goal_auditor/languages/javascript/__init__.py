@@ -25,7 +25,7 @@ _ABOUT_OUR_REPORT = re.compile(r"(?:Test results written to:|JSON report written
 
 
 class JavaScript(Language):
-    suffixes = detection.SUFFIXES
+    suffixes = (".js", ".jsx", ".mjs", ".cjs", ".ts", ".tsx", ".mts", ".cts", ".vue", ".svelte")
     manifests = ("package.json", "tsconfig.json")
     tool_names = (("test", r"jest|mocha|\bava\b"), ("typecheck", r"\btsc\b"), ("lint", r"prettier"))
     test_commands = r"jest|vitest|mocha|node --test|(?:npm|yarn) test"

@@ -11,8 +11,6 @@ from goal_auditor.languages.check import Check, Kind
 from goal_auditor.languages.manifests import folders_with, outermost, read_json, table
 from goal_auditor.languages.paths import folder_of, join, within
 
-SUFFIXES = (".js", ".jsx", ".mjs", ".cjs", ".ts", ".tsx", ".mts", ".cts", ".vue", ".svelte")
-
 _SCRIPTS: dict[Kind, tuple[str, ...]] = {
     "typecheck": ("typecheck", "type-check", "check-types", "check:types", "tsc"),
     "lint": ("lint",),
@@ -44,7 +42,9 @@ def detect(tree: Tree) -> Iterator[Check]:
         typed = {check.cwd for check in checks if check.kind == "typecheck"}
         for folder in members or [top]:
             if top not in typed and folder not in typed and join(folder, "tsconfig.json") in tree:
-                yield _tsc(top, folder, _used(folder, members))
+                command = posixpath.relpath(join(top, "node_modules/.bin/tsc"), folder) + " --noEmit"
+                uses = _used(folder, members)
+                yield Check("typecheck", "tsc", command, folder, fallback="tsc --noEmit", uses=uses)
 
 
 def lacks_a_package(output: str, tree: Tree) -> bool:
@@ -69,12 +69,7 @@ def _scripts(tree: Tree, folder: str, manager: str, uses: tuple[str, ...]) -> It
         fallback = None
         if manager != "npm":
             fallback = f"npm run {name}"
-        yield Check(kind, f"script-{name}", command, folder, fallback=fallback, suffixes=SUFFIXES, uses=uses)
-
-
-def _tsc(top: str, folder: str, uses: tuple[str, ...]) -> Check:
-    command = posixpath.relpath(join(top, "node_modules/.bin/tsc"), folder) + " --noEmit"
-    return Check("typecheck", "tsc", command, folder, fallback="tsc --noEmit", suffixes=SUFFIXES, uses=uses)
+        yield Check(kind, f"script-{name}", command, folder, fallback=fallback, uses=uses)
 
 
 def _manager(tree: Tree, top: str) -> str:

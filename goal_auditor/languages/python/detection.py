@@ -126,7 +126,7 @@ def _tests(tree: Tree, root: Path, folder: str, files: Sequence[str], inner: Seq
         start = posixpath.commonpath(list(map(posixpath.dirname, names)))
         if start and ("/" in start or not _in_packages(tree, folder, files)):
             command += f" -s {shlex.quote(start)}"
-        return Check("test", "unittest", command, folder, suffixes=SUFFIXES)
+        return Check("test", "unittest", command, folder)
     arguments = [f"--ignore={posixpath.relpath(other, folder)}" for other in inner]
     # pytest does not find files of these names by itself.
     if set(map(posixpath.basename, names)) <= {"test.py", "tests.py"} and not _configures(
@@ -174,8 +174,7 @@ def _has_src_layout(tree: Tree, folder: str) -> bool:
 
 def _tool(root: Path, folder: str, kind: Kind, tool: str, arguments: str, prefix: str = "") -> Check:
     command = f"{prefix}{_python(root, folder)} -m {tool} {arguments}".strip()
-    fallback = f"{prefix}{tool} {arguments}".strip()
-    return Check(kind, tool, command, folder, fallback=fallback, suffixes=SUFFIXES)
+    return Check(kind, tool, command, folder, fallback=f"{prefix}{tool} {arguments}".strip())
 
 
 def _python(root: Path, folder: str) -> str:

@@ -3,7 +3,6 @@
 import posixpath
 import re
 from collections.abc import Iterator
-from functools import partial
 from pathlib import Path
 
 from goal_auditor.core.tree import Change, Content, Edits, Tree
@@ -44,9 +43,8 @@ class Rust(Language):
             if "workspace" in read_toml(tree, join(folder, "Cargo.toml")):
                 scope = " --workspace"
             others = tuple(other for other in crates if other != folder)
-            check = partial(Check, cwd=folder, suffixes=self.suffixes, uses=others)
-            yield check("build", "cargo", f"cargo build{scope}", prepares=False)
-            yield check("test", "cargo", f"cargo test{scope}")
+            yield Check("build", "cargo", f"cargo build{scope}", folder, uses=others, prepares=False)
+            yield Check("test", "cargo", f"cargo test{scope}", folder, uses=others)
 
     def harness_for_replay(self, change: Change, path: str) -> Edits | None:
         name = posixpath.basename(path)
