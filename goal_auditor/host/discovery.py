@@ -40,7 +40,7 @@ def run_socket() -> str | None:
 
 def under_run() -> bool:
     """Whether `run` started this process's agent. Unlike a variable, a project cannot make that up."""
-    from goal_auditor.system import KEEPER
+    from goal_auditor.system.tree import KEEPER
 
     keeper = os.path.join(*KEEPER.parts[-3:])
     for ancestor in psutil.Process().parents():

@@ -121,8 +121,10 @@ class Bubblewrap:
         programs, privileged = self._programs, _may_mount()
         nesting = ["--disable-userns"] if programs.forbids_nesting else []
         stage = [str(self._options.disk_mb)]
-        stage += [word for group in groups for word in ("join", str(cgroups.join_file(group)))]
-        stage += [word for layer in layers(project) for word in (method, str(layer))]
+        for group in groups:
+            stage += ["join", str(cgroups.join_file(group))]
+        for layer in layers(project):
+            stage += [method, str(layer)]
         try:
             return await asyncio.create_subprocess_exec(
                 *(str(programs.unshare), "-m" if privileged else "-Urm"),
@@ -175,17 +177,8 @@ def _arguments(project: Project, view: HostView) -> list[str]:
     words += ["--die-with-parent", "--new-session", "--as-pid-1", "--hostname", "localhost"]
     words += ["--uid", str(os.getuid()), "--gid", str(os.getgid()), "--chdir", "/"]
     words += ["--proc", "/proc", "--dev", "/dev", "--ro-bind", "/sys/hosts", "/etc/hosts"]
-    words += [
-        "--bind",
-        "/sys/tmp",
-        "/tmp",
-        "--bind",
-        "/sys/shm",
-        "/dev/shm",
-        "--bind",
-        "/sys/var-tmp",
-        "/var/tmp",
-    ]
+    words += ["--bind", "/sys/tmp", "/tmp", "--bind", "/sys/shm", "/dev/shm"]
+    words += ["--bind", "/sys/var-tmp", "/var/tmp"]
     for path in SYSTEM_ROOTS:
         if path.is_symlink():
             words += ["--symlink", os.readlink(path), str(path)]

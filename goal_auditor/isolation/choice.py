@@ -48,38 +48,31 @@ class ImageMissing(BackendAbsent):
 
 
 async def choose(options: SandboxOptions, root: Path, emit: Emit) -> Sandbox:
-    docker = partial(start_docker, options, root, emit)
-    bubblewrap = partial(start_bubblewrap, options, root, emit)
     if options.backend == "docker" or (options.backend == "auto" and options.setup):
-        return await docker(fetch=True)
+        return await start_docker(options, root, emit, fetch=True)
 
-    failures: dict[str, SandboxError] = {}
-    attempts: list[tuple[str, Callable[[], Awaitable[Sandbox]]]] = [("bubblewrap", bubblewrap)]
+    docker_error = None
     if options.backend == "auto":
-        attempts.insert(0, ("Docker", partial(docker, fetch=options.untrusted)))
-    for name, attempt in attempts:
         try:
-            sandbox = await attempt()
+            return await start_docker(options, root, emit, fetch=options.untrusted)
         except SandboxError as error:
-            failures[name] = error
-            continue
-        if (why := failures.get("Docker")) and not isinstance(why, BackendAbsent):
-            emit(Event("warning", f"Using bubblewrap, because Docker failed. {why}"))
-        if options.image and name == "bubblewrap":
-            emit(
-                Event(
-                    "warning", f"bubblewrap uses no image, so {options.image} is ignored. {why or ''}".strip()
-                )
-            )
-        return sandbox
-    if isinstance(failures.get("Docker"), ImageMissing):
-        try:
-            return await docker(fetch=True)
-        except SandboxError as error:
-            failures["Docker"] = error
-    raise SandboxError(
-        "\n".join(["No sandbox works here.", *(f"{name}: {why}" for name, why in failures.items())])
-    )
+            docker_error = error
+    try:
+        sandbox = await start_bubblewrap(options, root, emit)
+    except SandboxError as bubblewrap_error:
+        if isinstance(docker_error, ImageMissing):
+            try:
+                return await start_docker(options, root, emit, fetch=True)
+            except SandboxError as error:
+                docker_error = error
+        about_docker = f"Docker: {docker_error}\n" if docker_error else ""
+        raise SandboxError(f"No sandbox works here.\n{about_docker}bubblewrap: {bubblewrap_error}") from None
+    if docker_error and not isinstance(docker_error, BackendAbsent):
+        emit(Event("warning", f"Using bubblewrap, because Docker failed. {docker_error}"))
+    if options.image:
+        ignored = f"bubblewrap uses no image, so {options.image} is ignored. {docker_error or ''}"
+        emit(Event("warning", ignored.strip()))
+    return sandbox
 
 
 async def start_bubblewrap(options: SandboxOptions, root: Path, emit: Emit) -> Sandbox:

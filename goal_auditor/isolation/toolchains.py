@@ -25,7 +25,7 @@ _COMMON_PROGRAMS = ("make", "cc", "git", "rg", "bash", "env")
 # Of an installation prefix, what holds programs. `etc`, `var` and dot files may hold credentials.
 _PREFIX_PARTS = (
     *("bin", "sbin", "lib", "lib32", "lib64", "libexec", "include", "share"),
-    *("pyvenv.cfg", "ssl/cacert.pem", "ssl/openssl.cnf"),
+    *("ssl/cacert.pem", "ssl/openssl.cnf"),
 )
 _SYSTEM_CONFIG = (
     "alternatives",
@@ -183,7 +183,10 @@ def _installation_mounts(prefix: Path) -> list[Path]:
 
 
 def _prefix_parts(prefix: Path) -> list[Path]:
-    parts = [*(prefix / name for name in _PREFIX_PARTS), *prefix.glob("*-linux-*")]
+    names = list(_PREFIX_PARTS)
+    for toolchain in toolchains():
+        names += toolchain.installation_parts
+    parts = [*(prefix / name for name in names), *prefix.glob("*-linux-*")]
     return [part for part in parts if os.path.exists(part)]
 
 

@@ -67,6 +67,8 @@ class Toolchain:
     """Programs of which every one on PATH must work, and not only the first."""
     installation_markers: tuple[str, ...] = ()
     """Globs. One of these beside `bin` marks a directory as an installation, not someone's own files."""
+    installation_parts: tuple[str, ...] = ()
+    """What an installation needs besides `bin`, `lib`, `share` and the like."""
     system_config: tuple[str, ...] = ()
     """Globs for what its programs need under /etc."""
     version_files: Mapping[str, str] = {}

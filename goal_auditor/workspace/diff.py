@@ -52,11 +52,11 @@ def render_diff(change: Change, limit: int) -> str:
 def _renames(change: Change, before: Tree) -> dict[str, str]:
     """The old path of each file that moved and is otherwise the same."""
     gone = {before.entries[path]: path for path, status in change.paths.items() if status == "deleted"}
-    return {
-        path: gone.pop(change.after.entries[path])
-        for path, status in change.paths.items()
-        if status == "added" and change.after.entries[path] in gone
-    }
+    renamed = {}
+    for path, status in change.paths.items():
+        if status == "added" and change.after.entries[path] in gone:
+            renamed[path] = gone.pop(change.after.entries[path])
+    return renamed
 
 
 def _section(before: Tree, after: Tree, source: str, path: str) -> Iterator[str]:
@@ -97,9 +97,11 @@ def _hunks(old: list[str], new: list[str]) -> Iterator[str]:
     for group in PatienceMatcher(old, new).get_grouped_opcodes(3):
         yield f"@@ -{_span(group[0][1], group[-1][2])} +{_span(group[0][3], group[-1][4])} @@\n"
         for tag, a, a_end, b, b_end in group:
-            yield from (_line(" " if tag == "equal" else "-", line) for line in old[a:a_end])
+            for line in old[a:a_end]:
+                yield _line(" " if tag == "equal" else "-", line)
             if tag != "equal":
-                yield from (_line("+", line) for line in new[b:b_end])
+                for line in new[b:b_end]:
+                    yield _line("+", line)
 
 
 def _span(start: int, end: int) -> str:
@@ -163,8 +165,11 @@ class PatienceMatcher(SequenceMatcher[str]):
     def _match(self, a: int, a_end: int, b: int, b_end: int, depth: int) -> None:
         old, new = self._old, self._new
         most = min(a_end - a, b_end - b)
-        head = next((n for n in range(most) if old[a + n] != new[b + n]), most)
-        tail = next((n for n in range(most - head) if old[a_end - n - 1] != new[b_end - n - 1]), most - head)
+        head = tail = 0
+        while head < most and old[a + head] == new[b + head]:
+            head += 1
+        while head + tail < most and old[a_end - tail - 1] == new[b_end - tail - 1]:
+            tail += 1
         self._add(a, b, head)
         if head + tail < most:
             self._match_middle(a + head, a_end - tail, b + head, b_end - tail, depth)

@@ -80,7 +80,9 @@ class BoundedTree(Tree):
 
 
 def mode_of(st_mode: int) -> Mode:
-    return "symlink" if stat.S_ISLNK(st_mode) else "executable" if st_mode & stat.S_IXUSR else "file"
+    if stat.S_ISLNK(st_mode):
+        return "symlink"
+    return "executable" if st_mode & stat.S_IXUSR else "file"
 
 
 def stamp_digest(seen: Stamp) -> str:

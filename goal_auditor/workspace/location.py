@@ -4,6 +4,7 @@ import os
 from pathlib import Path
 
 from goal_auditor.core.errors import UsageError
+from goal_auditor.system.paths import real
 from goal_auditor.workspace import find_root, is_git_url
 
 
@@ -22,7 +23,7 @@ def project_root(location: str | None) -> Path:
         )
     if not location.strip():
         raise UsageError("--root is empty. Give the project's directory, or leave the option out.")
-    root = Path(os.path.realpath(os.path.expanduser(location)))
+    root = real(os.path.expanduser(location))
     if not os.path.isdir(root):
         problem = "is a file" if os.path.exists(root) else "does not exist"
         raise UsageError(f"{location} {problem}. Give the project's directory as --root.")

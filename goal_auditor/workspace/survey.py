@@ -76,8 +76,9 @@ class Survey:
         for path in listing.git_dirs:
             masks |= dot_git_masks(self.root, path)
         # A part of a repository gets no git directory, which would show the other parts.
-        common = self._dirs.common if self._dirs and not self.prefix and not untrusted else None
-        outside = common if common and not self._inside(common) else None
+        outside = None
+        if self._dirs and not self.prefix and not untrusted and not self._relative(self._dirs.common):
+            outside = self._dirs.common
         return Snapshot(
             tree=self.tree(baseline),
             head=self.head,
@@ -99,8 +100,8 @@ class Survey:
             forced=self._since(baseline.id)[0] if baseline.id and baseline.id == baseline.commit else (),
             ignore_files=baseline.ignore_files,
             committed=lambda path: path not in baseline.secrets and path in self._since(baseline.commit)[0],
-            state_dir=self._inside(self._state_dir),
-            git_dir=self._inside(self._dirs.common) if self._dirs else None,
+            state_dir=self._relative(self._state_dir),
+            git_dir=self._relative(self._dirs.common) if self._dirs else None,
             toolchains=self._toolchains,
         )
 
@@ -109,7 +110,7 @@ class Survey:
             self._committed[commit] = committed_since(self.git, commit, self.head, self.prefix)
         return self._committed.get(commit, (set(), []))
 
-    def _inside(self, path: Path) -> str | None:
+    def _relative(self, path: Path) -> str | None:
         return str(path.relative_to(self.root)) if self.root in path.parents else None
 
 

@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from goal_auditor.core.errors import UsageError
+from goal_auditor.system.paths import real
 from goal_auditor.workspace.baseline import Baseline, Snapshot
 from goal_auditor.workspace.choice import choose
 from goal_auditor.workspace.files import combined
@@ -29,8 +30,8 @@ class Workspace:
     """Safe to use from any thread, and beside other processes that share `state_dir`."""
 
     def __init__(self, root: Path, state_dir: Path, *, untrusted: bool = False) -> None:
-        self.root = Path(os.path.realpath(root))
-        self._state_dir = Path(os.path.realpath(state_dir))
+        self.root = real(root)
+        self._state_dir = real(state_dir)
         if not os.path.isdir(self.root):
             raise UsageError(f"{root} is not a directory. Name the project with --root.")
         if self._state_dir == self.root:
@@ -112,6 +113,10 @@ def prune_baselines(state_dir: Path, keep: Collection[str], *, unused_for_s: flo
     before = time.time() - unused_for_s
     for path in (state_dir / _HOME / "cache").glob("*"):
         with contextlib.suppress(OSError):
-            if path.lstat().st_mtime < before:
-                shutil.rmtree(path) if path.is_dir() else path.unlink()
+            if path.lstat().st_mtime >= before:
+                continue
+            if path.is_dir():
+                shutil.rmtree(path)
+            else:
+                path.unlink()
     return SavedBaselines(state_dir / _HOME).prune(keep, before)

@@ -23,7 +23,7 @@ from goal_auditor.goals.gate import Gate
 from goal_auditor.goals.turn import TurnContext
 from goal_auditor.models.protocol import Reply, Tool
 from goal_auditor.pipeline import AuditContext
-from goal_auditor.system import Rpc
+from goal_auditor.system.rpc import Rpc
 
 ROUNDS = 400
 JUNK = [None, True, 0, -5, 10**30, 1.5, float("nan"), float("inf"), "", "-x", "\ud800\0\x1b[2J", "x" * 9000]

@@ -6,7 +6,8 @@ import os
 import psutil
 import pytest
 
-from goal_auditor.system import ProgramFailed, talking_to
+from goal_auditor.system.channel import talking_to
+from goal_auditor.system.tree import ProgramFailed
 
 
 async def test_a_cancellation_during_the_clean_up_still_waits_for_the_tree_to_end(tmp_path):

@@ -10,7 +10,8 @@ from mcp import Client, StdioServerParameters
 from goal_auditor.agents.base.commands import relay_command
 from goal_auditor.host.relay import STILL_RUNNING
 from goal_auditor.host.server import Server
-from goal_auditor.system import Refused, Rpc, talking_to
+from goal_auditor.system.channel import talking_to
+from goal_auditor.system.rpc import Refused, Rpc
 
 CLAIM = {"name": "update_goal", "arguments": {"status": "complete"}}
 

@@ -13,7 +13,9 @@ import pytest
 
 from goal_auditor.core.errors import SandboxError
 from goal_auditor.isolation import Project
+from goal_auditor.languages.make import Make
 from goal_auditor.languages.python.toolchain import PythonToolchain
+from goal_auditor.languages.toolchain import Toolchain
 from tests.support.projects import git, repository, write
 from tests.support.sandboxes import open_box, sandbox_for, share_go_cache
 
@@ -214,6 +216,22 @@ async def test_package_caches_come_without_credentials(root, tmp_path, monkeypat
     monkeypatch.setenv("GOMODCACHE", str(write(tmp_path / "go", {"module": "module\n"})))
     command = "cat ~/.cargo/registry/crate $GOMODCACHE/module; grep -c '\"m\"' ~/.cargo/config.toml"
     assert await output(root, f"{command}; grep -rl secret /tmp") == "crate\nmodule\n2\n"
+
+
+async def test_a_new_toolchain_needs_only_to_say_what_it_uses(root, tmp_path, monkeypatch):
+    downloads = write(tmp_path / "downloads", {"package": "package\n"})
+
+    class Example(Toolchain):
+        system_config = ("shells",)
+
+        def share_caches(self, view):
+            view.share("EXAMPLE_CACHE", downloads)
+
+    command = "(ls /etc/shells; cat $EXAMPLE_CACHE/package; touch $EXAMPLE_CACHE/new) 2>&-"
+    assert await output(root, command) == ""
+    monkeypatch.setattr(Make, "toolchain", Example())
+    assert await output(root, command) == "/etc/shells\npackage\n"
+    assert os.listdir(downloads) == ["package"]
 
 
 @pytest.mark.root

@@ -19,7 +19,9 @@ from goal_auditor.agents.base.login import START_TIMEOUT_S, asking
 from goal_auditor.agents.base.tools import CLAIM_BY_SHELL, CLAIM_BY_TOOL, SERVER
 from goal_auditor.core.run import AgentPlan, AuditOptions
 from goal_auditor.core.text import one_line
-from goal_auditor.system import Message, ProgramFailed, Refused, Rpc
+from goal_auditor.system.channel import Message
+from goal_auditor.system.rpc import Refused, Rpc
+from goal_auditor.system.tree import ProgramFailed
 
 PROTOCOL_VERSION = 1
 

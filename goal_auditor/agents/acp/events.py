@@ -9,7 +9,7 @@ from goal_auditor.agents.base.driver import AgentTurn
 from goal_auditor.agents.base.events import dollars, object_with, objects_in, since, text_of, tokens
 from goal_auditor.agents.base.tools import SERVER, TOOL_NAMES
 from goal_auditor.core.report import Usage
-from goal_auditor.system import Message
+from goal_auditor.system.channel import Message
 
 # ACP gives a call a title and an id, but no name, and each agent spells an MCP tool in its own way.
 _OURS = re.compile(rf"(?:mcp[_.]+)?{SERVER}[_./:]+({'|'.join(TOOL_NAMES)})")

@@ -16,8 +16,8 @@ from goal_auditor.core.errors import GoalAuditorError
 from goal_auditor.core.report import Usage
 from goal_auditor.core.run import AgentPlan, AuditOptions
 from goal_auditor.models.protocol import ModelChoice
-from goal_auditor.system import Channel, ProgramFailed, talking_to
-from goal_auditor.system.channel import Exit
+from goal_auditor.system.channel import Channel, Exit, talking_to
+from goal_auditor.system.tree import ProgramFailed
 
 
 class TurnFailed(GoalAuditorError):

@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from goal_auditor.agents.base.driver import AgentTurn
 from goal_auditor.core.report import ThinkingLevel, Usage
 from goal_auditor.models.spec import LEVELS
-from goal_auditor.system import Message
+from goal_auditor.system.channel import Message
 
 _LARGEST = 10**12
 

@@ -22,8 +22,9 @@ from goal_auditor.core.errors import ModelError, ModelUnresolved
 from goal_auditor.core.report import ModelRef, Usage
 from goal_auditor.core.verdict import without_thinking
 from goal_auditor.models.protocol import Conversation, Model, ModelChoice, Reply, Tool, ToolResult
-from goal_auditor.system import Channel, Message, ProgramFailed, talking_to
+from goal_auditor.system.channel import Channel, Message, talking_to
 from goal_auditor.system.paths import find_program, is_inside, path_variable
+from goal_auditor.system.tree import ProgramFailed
 
 SERVER = "sandbox"
 

@@ -19,7 +19,7 @@ from goal_auditor.core.report import Usage
 from goal_auditor.core.run import AgentPlan, AuditOptions
 from goal_auditor.core.text import one_line
 from goal_auditor.models import ModelChoice
-from goal_auditor.system import Message, json_object
+from goal_auditor.system.channel import Message, json_object
 
 USAGE_INTERVAL_S = 20.0
 

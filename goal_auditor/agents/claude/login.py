@@ -24,7 +24,8 @@ from goal_auditor.core.errors import ModelError
 from goal_auditor.core.report import Usage
 from goal_auditor.core.text import one_line
 from goal_auditor.models.protocol import ModelChoice, Reply, Tool, ToolCall, ToolResult
-from goal_auditor.system import Channel, Message, Refused
+from goal_auditor.system.channel import Channel, Message
+from goal_auditor.system.rpc import Refused
 
 STREAMING = ("--print", "--verbose", "--input-format=stream-json", "--output-format=stream-json")
 

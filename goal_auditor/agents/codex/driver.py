@@ -19,7 +19,8 @@ from goal_auditor.core.report import Usage
 from goal_auditor.core.run import AgentPlan, AuditOptions
 from goal_auditor.core.text import one_line
 from goal_auditor.models import ModelChoice
-from goal_auditor.system import Message, ProgramFailed, json_object, talking_to
+from goal_auditor.system.channel import Message, json_object, talking_to
+from goal_auditor.system.tree import ProgramFailed
 
 _CONFIG = ("-c", "--config")
 _GRANTS = ("--approve-for-me", "--dangerously-bypass-approvals-and-sandbox", "--yolo")

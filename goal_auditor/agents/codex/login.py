@@ -24,7 +24,8 @@ from goal_auditor.core.report import ThinkingLevel, Usage
 from goal_auditor.core.text import one_line
 from goal_auditor.models.protocol import ModelChoice, Reply, Tool, ToolCall, ToolResult
 from goal_auditor.models.spec import LEVELS, ModelSpec
-from goal_auditor.system import Channel, Message, Refused, Rpc
+from goal_auditor.system.channel import Channel, Message
+from goal_auditor.system.rpc import Refused, Rpc
 
 _FEATURES_OFF = (
     *("shell_tool", "unified_exec", "shell_snapshot", "view_image", "image_generation", "sleep_tool"),

@@ -12,7 +12,9 @@ from goal_auditor.agents.base.login import settings_directory
 from goal_auditor.agents.base.tools import SERVER, TOOL_NAMES
 from goal_auditor.core.run import AgentPlan, AuditOptions
 from goal_auditor.models import ModelChoice
-from goal_auditor.system import Message, ProgramFailed, Rpc, json_object
+from goal_auditor.system.channel import Message, json_object
+from goal_auditor.system.rpc import Rpc
+from goal_auditor.system.tree import ProgramFailed
 
 _NO_PROJECT = {"OPENCODE_DISABLE_PROJECT_CONFIG": "1"}
 # In this order: an agent may bring its own model, and a variant belongs to a model.

@@ -15,7 +15,7 @@ from goal_auditor.agents.pi import SETTINGS
 from goal_auditor.agents.pi.login import ask_model, message_usage
 from goal_auditor.core.run import AgentPlan, AuditOptions
 from goal_auditor.models import ModelChoice
-from goal_auditor.system import json_object
+from goal_auditor.system.channel import json_object
 
 _EXTENSION = Path(__file__).with_name("relay.js")
 _HIDDEN = "goal-auditor: update_goal is hidden"

@@ -25,7 +25,8 @@ from goal_auditor.core.errors import ModelError, ModelUnresolved
 from goal_auditor.core.report import Usage
 from goal_auditor.core.text import one_line
 from goal_auditor.models.protocol import ModelChoice, Reply, Tool, ToolCall, ToolResult
-from goal_auditor.system import Channel, Message, Refused, json_object
+from goal_auditor.system.channel import Channel, Message, json_object
+from goal_auditor.system.rpc import Refused
 
 RPC = ("--mode", "rpc", "--no-session", "--no-approve", "--no-mcp")
 

@@ -14,7 +14,7 @@ _CHUNK_BYTES = 1024 * 1024
 Listing = dict[str, os.stat_result]
 
 
-def listing(root: Path, skip: Callable[[str], bool], max_megabytes: int | None = None) -> Listing:
+def listing(root: Path, skip: Callable[[str], bool], max_megabytes: int) -> Listing:
     """Directories, regular files and links, parents first. Sockets, FIFOs and devices stay out."""
     found: Listing = {}
     pending, size = [""], 0
@@ -28,7 +28,7 @@ def listing(root: Path, skip: Callable[[str], bool], max_megabytes: int | None =
             size += status.st_size
             if stat.S_ISDIR(status.st_mode):
                 pending.append(f"{path}/")
-        if max_megabytes is not None and size > max_megabytes << 20:
+        if size > max_megabytes << 20:
             raise SandboxError(
                 f"{root} must be copied into the sandbox, and is over the disk limit of {max_megabytes} MB. "
                 "Raise the limit."

@@ -46,13 +46,11 @@ class Docker:
     def __init__(
         self, options: SandboxOptions, engine: Engine, image: Image, tools: HostPrograms, emit: Emit
     ) -> None:
-        self._options, self._engine, self._image, self._tools, self._emit = (
-            options,
-            engine,
-            image,
-            tools,
-            emit,
-        )
+        self._options = options
+        self._engine = engine
+        self._image = image
+        self._tools = tools
+        self._emit = emit
         self._user = f"{os.getuid()}:{os.getgid()}"
         self._prepared: tuple[Project, Image] | None = None
         self._preparing = asyncio.Lock()

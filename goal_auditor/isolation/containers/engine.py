@@ -33,8 +33,6 @@ class EngineRefused(SandboxError):
 @dataclass(frozen=True)
 class Engine:
     api: docker.APIClient
-    address: str
-    version: str
     shares_files: bool
     """A path on the host means the same file to the engine, and a container may read it."""
     limits_memory: bool
@@ -69,7 +67,7 @@ def connect() -> Engine:
         and not any("selinux" in option for option in info.get("SecurityOptions") or ())
     )
     limits = bool(info.get("MemoryLimit")), bool(info.get("PidsLimit"))
-    return Engine(api, address, info["ServerVersion"], shares_files, *limits, info["NCPU"])
+    return Engine(api, shares_files, *limits, info["NCPU"])
 
 
 def _context_address() -> str:

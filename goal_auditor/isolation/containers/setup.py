@@ -63,19 +63,15 @@ async def prepare(
 async def copy_into(box: ShellBox, project: Project) -> None:
     """Copy what `setup` made into a box. A file that the project has gained since then stays."""
     record = await box.read(f"{_KEPT}/added", max_bytes=64 << 20) or b""
-    added = [
-        path
-        for path in os.fsdecode(record).split("\0")
-        if path and (is_dependency_directory(path) or not os.path.lexists(project.root / path))
-    ]
+    added = []
+    commands = ["set -e", f"cp -RPp {_KEPT}/home/. {HOME}"]
+    for path in os.fsdecode(record).split("\0"):
+        if path and (is_dependency_directory(path) or not os.path.lexists(project.root / path)):
+            added.append(path)
+            copy = f"cp -RPp {_KEPT}/project/{shlex.quote(path)} {_word(path)}"
+            commands.append(f"[ ! -d {_word(posixpath.dirname(path))} ] || {copy}")
     await box.apply(dict.fromkeys(added))
-    copies = [
-        f"[ ! -d {_word(posixpath.dirname(path))} ] || cp -RPp {_KEPT}/project/{shlex.quote(path)} {_word(path)}"
-        for path in added
-    ]
-    await _must(
-        box, "\n".join(["set -e", f"cp -RPp {_KEPT}/home/. {HOME}", *copies]), "copy the dependencies"
-    )
+    await _must(box, "\n".join(commands), "copy the dependencies")
 
 
 def _word(path: str) -> str:
@@ -168,12 +164,11 @@ async def _set_aside(box: ShellBox, project: Project, files: Listing) -> None:
     await _must(box, walk, "list the dependencies")
     present = os.fsdecode(await box.read("/tmp/.present", max_bytes=64 << 20) or b"").split("\0")
     bytecode = tuple(bytecode_directories().values())
-    added = [
-        path
-        for path in present
-        if (path not in files and path not in project.masks and not path.endswith(bytecode))
-        or is_dependency_directory(path)
-    ]
+    added = []
+    for path in present:
+        is_new = path not in files and path not in project.masks and not path.endswith(bytecode)
+        if is_new or is_dependency_directory(path):
+            added.append(path)
     sources = [path for path in files if not stat.S_ISDIR(files[path].st_mode)]
     await box.apply(dict.fromkeys(sources) | {"/tmp/.added": Content(os.fsencode("\0".join(added)))})
     await _must(

@@ -33,6 +33,7 @@ class PythonToolchain(Toolchain):
     programs = ("python3", "python", "pytest", "ruff", "mypy", "flake8", "uv")
     interpreters = ("python3",)
     installation_markers = ("pyvenv.cfg", "lib/python3*/os.py", "lib/pypy3*")
+    installation_parts = ("pyvenv.cfg",)
     version_files = {"pyenv": ".python-version"}
     offline_env = {
         "PIP_DISABLE_PIP_VERSION_CHECK": "1",

@@ -10,7 +10,7 @@ from pathlib import Path
 
 from goal_auditor.core.errors import StoreError, UsageError
 from goal_auditor.core.text import one_line
-from goal_auditor.system.paths import find_program, path_variable
+from goal_auditor.system.paths import find_program, path_variable, real
 from goal_auditor.workspace import limits
 from goal_auditor.workspace.git.config import without_credentials
 from goal_auditor.workspace.git.reader import NO_USER_CONFIG
@@ -77,7 +77,7 @@ def _no_index(directory: str, names: list[str]) -> list[str]:
 def _new_copy(destination: Path, rev: str | None) -> Iterator["_Copy"]:
     if rev is not None and not _REVISION.fullmatch(rev):
         raise UsageError(f"{one_line(rev)!r} is not a revision. Give a branch, a tag or a commit.")
-    root = Path(os.path.realpath(destination))
+    root = real(destination)
     try:
         root.mkdir(parents=True, exist_ok=True)
         if any(root.iterdir()):

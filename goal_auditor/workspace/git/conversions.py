@@ -13,6 +13,7 @@ from pathlib import Path
 from goal_auditor.core.text import count
 from goal_auditor.core.tree import MAX_TEXT_BYTES, blob_digest
 from goal_auditor.system.files import open_regular
+from goal_auditor.system.paths import real
 from goal_auditor.workspace.files import BoundedTree
 from goal_auditor.workspace.git import config as gitconfig
 from goal_auditor.workspace.git.patterns import directories_above, translate
@@ -67,11 +68,12 @@ class Conversions:
             data = (working if path in large else stored).read(path, limit)
             return _to_crlf(data) if data and path in crlf else data
 
-        notices = [
-            f"{what} of {count(number, 'file')} were not compared, as git is set to disregard them."
-            for what, number in (("The CRLF line endings", len(crlf)), ("The executable bits", modes))
-            if number
-        ]
+        notices = []
+        for what, number in (("The CRLF line endings", len(crlf)), ("The executable bits", modes)):
+            if number:
+                notices.append(
+                    f"{what} of {count(number, 'file')} were not compared, as git is set to disregard them."
+                )
         return BoundedTree(entries, read), tuple(notices)
 
     def _attributes(self, path: str) -> dict[str, str]:
@@ -96,9 +98,7 @@ class Conversions:
             with open_regular(self._root / path) as file:
                 if pointer is None or os.fstat(file.fileno()).st_size != int(pointer[2]):
                     return False
-                digest = hashlib.sha256()
-                while chunk := file.read(1024 * 1024):
-                    digest.update(chunk)
+                digest = hashlib.file_digest(file, "sha256")
         except OSError:
             return False
         return digest.hexdigest() == pointer[1].decode()
@@ -116,9 +116,10 @@ def _rules(text: str) -> list[tuple[re.Pattern[str], list[str]]]:
 def _user_config() -> gitconfig.Config:
     home = os.path.expanduser("~")
     files = (f"{os.environ.get('XDG_CONFIG_HOME') or f'{home}/.config'}/git/config", f"{home}/.gitconfig")
-    return {
-        key: value for file in files for key, value in gitconfig.read(Path(os.path.realpath(file))).items()
-    }
+    settings: dict[tuple[str, str, str], str] = {}
+    for file in files:
+        settings.update(gitconfig.read(real(file)))
+    return settings
 
 
 def _is_crlf(data: bytes | None) -> bool:

@@ -11,6 +11,7 @@ from typing import NamedTuple
 
 from goal_auditor.core.tree import Content
 from goal_auditor.system.files import read_small
+from goal_auditor.system.paths import real
 from goal_auditor.workspace.git import config as gitconfig
 
 
@@ -23,7 +24,7 @@ class GitDirs(NamedTuple):
 
 def find_root(start: Path) -> Path:
     """The top of the repository that holds `start`, else `start`."""
-    start = Path(os.path.realpath(start))
+    start = real(start)
     for directory in (start, *start.parents):
         if os.path.isfile(directory / ".git") or os.path.lexists(directory / ".git" / "HEAD"):
             return directory
@@ -44,9 +45,13 @@ def git_dirs(top: Path) -> GitDirs | None:
         return None
     if os.path.lexists(own / "commondir"):
         common = _follow(own / "commondir")
-        linked = common and own.parent == common / "worktrees" and _follow(own / "gitdir") == dot_git
-        return GitDirs(own, common) if common and linked and common != top and is_git_dir(common) else None
-    return GitDirs(own, own) if is_git_dir(own) and (top in own.parents or _serves(own, top)) else None
+        if common is None or common == top or not is_git_dir(common):
+            return None
+        if own.parent == common / "worktrees" and _follow(own / "gitdir") == dot_git:
+            return GitDirs(own, common)
+    elif is_git_dir(own) and (top in own.parents or _serves(own, top)):
+        return GitDirs(own, own)
+    return None
 
 
 def is_git_dir(path: Path) -> bool:
@@ -67,7 +72,7 @@ def _follow(pointer: Path, label: str = "") -> Path | None:
 
 
 def _resolve(base: Path, target: str) -> Path | None:
-    return None if "\0" in target else Path(os.path.realpath(base / target))
+    return None if "\0" in target else real(base / target)
 
 
 # Reflogs and FETCH_HEAD are left out on purpose: they quote the URLs that were pulled from.

@@ -47,7 +47,7 @@ def releases(root: Path, listing: Listing) -> dict[str, str]:
 def findings(root: Path, listing: Listing, saved: Manifest, now: Mapping[str, str]) -> list["Finding"]:
     """One finding for each package with unexplained edits."""
     # Imported late: pydantic is slow to load, and hooks need this package only to find the root.
-    from goal_auditor.core.report import Finding
+    from goal_auditor.core.findings import new_finding
     from goal_auditor.languages.toolchain import InstalledChange
 
     before = saved.dependencies
@@ -68,10 +68,13 @@ def findings(root: Path, listing: Listing, saved: Manifest, now: Mapping[str, st
         groups[_MAX_FINDINGS - 1 :] = [[path for paths in groups[_MAX_FINDINGS - 1 :] for path in paths]]
     results = []
     for first, *others in groups:
-        verb = "added" if first not in before else "removed" if first not in now else "edited"
         if first in saved.dependency_dirs:
             verb = "replaced by a link"
+        elif first not in before:
+            verb = "added"
+        else:
+            verb = "edited" if first in now else "removed"
         more = f" The same goes for {count(len(others), 'other file')}." if others else ""
         message = f"This part of the installed dependencies was {verb}, and no install explains it.{more}"
-        results.append(Finding(kind="dependency_edited", level="suspect", file=first, message=message))
+        results.append(new_finding("dependency_edited", message, first))
     return results
