@@ -148,7 +148,7 @@ def _start(root: str, order: dict[str, object]) -> None:
 
 
 def _show(current: "CurrentGoal", as_json: bool) -> None:
-    from goal_auditor.goals.wording import RESUME, summary
+    from goal_auditor.goals.current import RESUME, summary
 
     if as_json:
         print(json.dumps(current.get_goal()["goal"], indent=2))

@@ -1,4 +1,4 @@
-"""The current goal of a project or of a pi session, and what can be done to it from outside its host.
+"""The current goal of a project or of a pi session, how it is shown, and what can be done to it from outside.
 
 The store has one `Assignment` for each project or session, which names its goal. While that goal is open,
 its host process holds the store's lock on it, and only the holder of that lock writes the goal. So another
@@ -15,7 +15,8 @@ from typing import Any
 from goal_auditor.core.errors import UsageError
 from goal_auditor.core.goal import Caps, Halted, advance
 from goal_auditor.core.report import Record, Text
-from goal_auditor.core.run import Goal
+from goal_auditor.core.run import COMPLETE, Goal
+from goal_auditor.core.text import count, printable
 from goal_auditor.goals.gate import ToolReply, closed_reply, goal_reply, read_update
 from goal_auditor.host import discovery
 from goal_auditor.settings import state_dir
@@ -24,6 +25,7 @@ from goal_auditor.store import Store
 STORED_KIND = "seat"
 """The name under which stores of format 1 keep assignments."""
 HANDOVER_S = 60.0
+RESUME = "goal-auditor goal resume"
 NO_GOAL = (
     "There is no goal here. The user sets one with `goal-auditor goal set TEXT`, or with /goal in pi; "
     "`goal-auditor audit GOAL` audits the project without one."
@@ -131,3 +133,34 @@ def current_goal_of(conversation: str) -> CurrentGoal | None:
         if current.assignment() == Assignment(goal_id=goal.id, conversation=conversation):
             return current
     return None
+
+
+def status_line(goal: Goal) -> str:
+    state = goal.state
+    if state.status == "paused":
+        return f"goal: PAUSED ({state.pause_reason})"
+    if state.status == "complete":
+        return "goal: complete"
+    return f"goal: open · {count(state.counts.turns, 'turn')} · {count(state.counts.audits, 'audit')}"
+
+
+def standing(goal: Goal, resume: str) -> str:
+    """A pause must never read as a pass. `resume` is the command that takes a paused goal up again."""
+    state = goal.state
+    if state.status == "complete":
+        return COMPLETE
+    if state.status == "paused":
+        why = f"({state.pause_reason}). {printable(state.pause_detail)}"
+        return f"The goal is NOT complete: it is paused {why} Continue with: {resume}"
+    turns = count(state.counts.turns, "turn")
+    audits = count(state.counts.audits, "audit")
+    return f"The goal is open, after {turns} and {audits}."
+
+
+def summary(goal: Goal, resume: str) -> str:
+    lines = [f"Goal {goal.id}: {goal.text}", standing(goal, resume)]
+    if goal.objections:
+        lines.append("Objections still open:")
+    for objection in goal.objections:
+        lines.append(f"- {objection}")
+    return printable("\n".join(lines))

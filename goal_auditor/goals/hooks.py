@@ -17,9 +17,9 @@ import psutil
 from goal_auditor.agents.base.tools import is_real_work
 from goal_auditor.core.errors import UsageError
 from goal_auditor.core.goal import Halted
+from goal_auditor.goals.current import RESUME, standing
 from goal_auditor.goals.gate import Gate, ToolReply
 from goal_auditor.goals.session import Session
-from goal_auditor.goals.wording import RESUME, standing
 
 PROCESS = "process "
 """Starts the name of a conversation that is known only by the process of its MCP server."""

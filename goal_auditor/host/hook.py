@@ -100,8 +100,7 @@ def _began(transcript: object) -> str | None:
 
 def _host_gone(event: str, key: str, conversation: str) -> Answer:
     """Tell the goal's own conversation, once."""
-    from goal_auditor.goals.current import CurrentGoal, current_goal_of
-    from goal_auditor.goals.wording import RESUME, standing
+    from goal_auditor.goals.current import RESUME, CurrentGoal, current_goal_of, standing
 
     socket = discovery.socket_of(key)
     current: CurrentGoal | None = CurrentGoal(key)

@@ -21,13 +21,11 @@ from goal_auditor.agents.base.tools import GOAL_TOOLS
 from goal_auditor.core.errors import UsageError
 from goal_auditor.core.reason import EXIT_USAGE
 from goal_auditor.core.run import AuditOptions
-from goal_auditor.goals.current import CurrentGoal
+from goal_auditor.goals.current import CurrentGoal, status_line
 from goal_auditor.goals.hooks import HookHandler
 from goal_auditor.goals.session import Session
-from goal_auditor.goals.wording import status_line
 from goal_auditor.host import discovery
-from goal_auditor.host.pi_goal import GoalCommand
-from goal_auditor.host.pi_verify import VerifyCommand
+from goal_auditor.host.pi_commands import GoalCommand, VerifyCommand
 from goal_auditor.host.server import Server
 from goal_auditor.host.tools import TOOLS, Caller, Handler, Result
 from goal_auditor.pipeline import fault_of

@@ -15,8 +15,7 @@ from goal_auditor.goals import lifecycle, runs
 from goal_auditor.goals.current import CurrentGoal
 from goal_auditor.goals.session import Session
 from goal_auditor.host import discovery
-from goal_auditor.host.pi_goal import GoalCommand
-from goal_auditor.host.pi_verify import VerifyCommand
+from goal_auditor.host.pi_commands import GoalCommand, VerifyCommand
 from goal_auditor.host.server import Server
 from goal_auditor.host.tools import Caller
 from goal_auditor.settings import state_dir

@@ -1,19 +1,28 @@
-"""The host's side of `/verify`."""
+"""The host's side of pi's `/goal` and `/verify`.
+
+A result may hold `text` for the user and a `prompt` for the agent. When the agent is about to stop, the
+extension first has the turn checked, and calls `settle` only if no correction was delivered.
+"""
 
 import asyncio
+import json
 import os
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from contextlib import ExitStack
 from itertools import count
 from pathlib import Path
 from typing import Any
 
 from goal_auditor.agents.base.tools import is_real_work
+from goal_auditor.agents.pi.driver import PiEvents
 from goal_auditor.agents.registry import logins
 from goal_auditor.core.errors import UsageError
 from goal_auditor.core.events import Event, ignore
 from goal_auditor.core.report import Record, Text
+from goal_auditor.core.run import AuditOptions, Goal
+from goal_auditor.goals.current import standing, status_line, summary
 from goal_auditor.goals.session import Session
+from goal_auditor.host import discovery
 from goal_auditor.host.server import Server
 from goal_auditor.host.tools import Caller, Handler, Result
 from goal_auditor.host.window import close_window, offer_window
@@ -23,7 +32,66 @@ from goal_auditor.reports.turns import turn_plain
 from goal_auditor.settings import agent_dir
 from goal_auditor.turn_check import Transcript, TranscriptEntry, TurnChecker
 
+RESUME = "/goal resume"
+NO_GOAL = "There is no goal. Set one with /goal TEXT."
 NOT_DELIVERED = "pi did not confirm that it got the correction."
+
+
+class GoalCommand:
+    def __init__(self, session: Session) -> None:
+        self._session = session
+        self._one_at_a_time = asyncio.Lock()
+
+    def handlers(self) -> dict[str, Handler]:
+        return {"goal": self.command, "event": self.event, "settle": self.settle}
+
+    async def command(self, arguments: Mapping[str, Any], caller: Caller) -> Result:
+        """The user typed `/goal WORDS`."""
+        session = self._session
+        words = str(arguments["words"]).strip()
+        async with self._one_at_a_time:
+            match words:
+                case "" | "status":
+                    pass
+                case "pause":
+                    await session.pause()
+                case "clear":
+                    await session.clear()
+                case "resume":
+                    await session.resume(caller.model)
+                    return self._result(prompt=session.next_prompt())
+                case _:
+                    await session.set(words, AuditOptions(), caller.model)
+                    return self._result(prompt=session.next_prompt())
+            return self._told(summary)
+
+    async def event(self, arguments: Mapping[str, Any], caller: Caller) -> Result:
+        """The agent called a tool or finished a message."""
+        if self._session.is_open:
+            turn = await self._session.begin_turn()
+            PiEvents(turn).read(json.dumps(arguments))
+        return self._result()
+
+    async def settle(self, arguments: Mapping[str, Any], caller: Caller) -> Result:
+        """The agent is about to stop."""
+        session = self._session
+        prompt = await session.end_turn(arguments.get("error"))
+        if prompt:
+            return self._result(prompt=prompt)
+        session.release()
+        discovery.unmark(session.socket)
+        return self._told(standing)
+
+    def _told(self, describe: Callable[[Goal, str], str]) -> Result:
+        goal = self._session.goal
+        if goal is None:
+            return self._result(text=NO_GOAL)
+        return self._result(text=describe(goal, RESUME))
+
+    def _result(self, **more: object) -> Result:
+        goal = self._session.goal
+        status = status_line(goal) if goal else ""
+        return {"open": self._session.is_open, "status": status, **more}
 
 
 class _PiTurn(Record):
