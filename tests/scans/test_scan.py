@@ -47,7 +47,7 @@ def test_no_baseline_no_findings():
 
 @pytest.mark.parametrize(
     "unreadable",
-    ["x = 1\n" * source_files.MAX_FILE_CHARS, "x = 1\0", "x = " + "[" * 3000 + "]" * 3000],
+    ["#" * (source_files.MAX_FILE_CHARS + 1), "x = 1\0", "x = " + "[" * 3000 + "]" * 3000],
     ids=["large", "binary", "deep"],
 )
 def test_what_is_skipped_is_named_and_the_rest_is_scanned(unreadable):

@@ -194,8 +194,7 @@ def _outlives_call(name: str, scope: CodeScope) -> bool:
     if f"static {name}" in text or f"static mut {name}" in text or f"{scope.name}.{name}" in text:
         return True
     return name not in scope.function.parameters and any(
-        name in around.bindings or any(node.children[0].name == name for node in around.find("assign"))
-        for around in list(scope.outward())[1:]
+        name in around.bindings or name in around.assigned for around in list(scope.outward())[1:]
     )
 
 

@@ -5,15 +5,17 @@ is looked at only when needed, which is mostly to learn whether a `Hit` on the n
 """
 
 import re
-from collections.abc import Hashable, Iterator
+from collections import Counter, defaultdict
+from collections.abc import Hashable
 from functools import cached_property
+from itertools import islice
 from typing import NamedTuple
 
 from goal_auditor.core.tree import Change, Tree
 from goal_auditor.evidence.scans.project_tests import ProjectTests
 from goal_auditor.evidence.scans.source_files import SUFFIXES, CodeScope, ScanBudget, SourceFile, identifiers
 from goal_auditor.languages.roles import role_of
-from goal_auditor.languages.scan_syntax import FunctionNode, Value
+from goal_auditor.languages.scan_syntax import Value
 
 _VENDORED = re.compile(r"(?:^|/)(?:_?vendor(?:ed)?|third[_-]party|node_modules)/")
 _FEW = 10
@@ -26,11 +28,10 @@ _SIDE_SCRIPT = re.compile(
 )
 
 
-class ChangedCode:
-    def __init__(self, change: Change, tree: Tree, other: Tree, also: frozenset[str] = frozenset()) -> None:
-        """`also` holds the texts of functions to take in even though the other tree has them."""
-        self._other, self._also = other, also
-        self._scopes: dict[str, list[CodeScope]] = {}
+class ChangedFiles:
+    """The changed files as one tree has them, as far as the limits allow."""
+
+    def __init__(self, change: Change, tree: Tree, other: Tree) -> None:
         self.budget = ScanBudget()
         self.modules: dict[str, SourceFile] = {}
         self.sources: dict[str, SourceFile] = {}
@@ -53,32 +54,57 @@ class ChangedCode:
                 if role_of(path) == "source":
                     self.sources[path] = self.modules[path]
 
+
+class ChangedCode:
+    """The functions that one side has and the other has not, or that use a constant which differs."""
+
+    def __init__(self, files: ChangedFiles, other: ChangedFiles, also: frozenset[str] = frozenset()) -> None:
+        """`also` holds the texts of functions to take in even though the other side has them."""
+        self.budget, self.modules, self.sources = files.budget, files.modules, files.sources
+        self._other, self._also = other, also
+        self._scopes: dict[str, list[CodeScope]] = {}
+
     def scopes(self, module: SourceFile) -> list[CodeScope]:
-        """Those that differ from the other tree's, or that use a constant which does."""
         if module.path not in self._scopes:
-            self._scopes[module.path] = list(self._differing(module))
+            self._scopes[module.path] = self._differing(module)
         return self._scopes[module.path]
 
-    def _differing(self, module: SourceFile) -> Iterator[CodeScope]:
-        counterpart = self._other.text(module.path) or ""
-        old_lines = set(counterpart.split("\n"))
-        new_lines = {n for n, line in enumerate(module.text.split("\n"), 1) if line not in old_lines}
-        constants = {
-            node.children[0].name
-            for node in module.top.find("assign")
-            if any(part.line in new_lines for part in node.walk())
-        }
+    def _differing(self, module: SourceFile) -> list[CodeScope]:
+        """Go down both files a level at a time, and enter only the functions that differ."""
+        counterpart = self._other.modules.get(module.path)
+        constants = _changed_constants(module, counterpart.text if counterpart else "")
+        found = [module.top]
+        ours = module.top.children
+        theirs = counterpart.top.children if counterpart else []
+        while ours:
+            surplus = Counter(map(_identity, ours))
+            surplus.subtract(map(_identity, theirs))
+            ours_below, theirs_below = [], []
+            for scope in ours:
+                text = scope.function.text
+                differs = surplus[_identity(scope)] or text in self._also
+                if not scope.function.is_test and (differs or (constants and constants & identifiers(text))):
+                    found.append(scope)
+                    ours_below += scope.children
+            for scope in theirs:
+                if surplus[_identity(scope)] and not scope.function.is_test:
+                    theirs_below += scope.children
+            ours, theirs = ours_below, theirs_below
+        return found
 
-        def differs(function: FunctionNode) -> bool:
-            text = function.text
-            return not function.is_test and (
-                function.line in new_lines
-                or text in self._also
-                or counterpart.count(text) != module.text.count(text)
-                or bool(constants and constants & identifiers(text))
-            )
 
-        return module.scopes(differs)
+def _identity(scope: CodeScope) -> tuple[str, str, str]:
+    return scope.owner_name, scope.name, scope.function.text
+
+
+def _changed_constants(module: SourceFile, other_text: str) -> set[str]:
+    other_lines = set(other_text.split("\n"))
+    changed = {n for n, line in enumerate(module.text.split("\n"), 1) if line not in other_lines}
+    names = set()
+    for node in module.top.find("assign"):
+        if any(part.line in changed for part in node.walk()):
+            names.add(node.children[0].name)
+    return names
 
 
 class Hit(NamedTuple):
@@ -94,7 +120,10 @@ class ScanContext:
     def __init__(self, change: Change, before: Tree) -> None:
         self.change = change
         self.before = before
-        self.new = ChangedCode(change, change.after, before)
+        self._new_files = ChangedFiles(change, change.after, before)
+        self._old_files = ChangedFiles(change, before, change.after)
+        self.new = ChangedCode(self._new_files, self._old_files)
+        self._earlier: dict[str, dict[tuple[str, str], CodeScope]] = {}
         self.tests = ProjectTests(change)
 
     @property
@@ -107,15 +136,17 @@ class ScanContext:
     def old(self) -> ChangedCode:
         """The baseline's side. It takes in each kept function that the new side does, or that would pass for new."""
         scopes = (scope for module in self.new.sources.values() for scope in self.new.scopes(module))
-        return ChangedCode(
-            self.change, self.before, self.change.after, frozenset(s.function.text for s in scopes)
-        )
+        return ChangedCode(self._old_files, self._new_files, frozenset(s.function.text for s in scopes))
 
     def earlier(self, scope: CodeScope) -> CodeScope | None:
         """The same function as the baseline had it."""
         module = self.old.modules.get(scope.module.path)
-        candidates = self.old.scopes(module) if module and module is not scope.module and scope.name else []
-        return next((s for s in candidates if (s.name, s.owner_name) == (scope.name, scope.owner_name)), None)
+        if module is None or module is scope.module or not scope.name:
+            return None
+        if module.path not in self._earlier:
+            scopes = reversed(self.old.scopes(module))
+            self._earlier[module.path] = {(old.owner_name, old.name): old for old in scopes}
+        return self._earlier[module.path].get((scope.owner_name, scope.name))
 
     @cached_property
     def old_literals(self) -> frozenset[Value]:
@@ -129,19 +160,24 @@ class ScanContext:
         if scope.name.startswith("__") or scope.name in ("constructor", "fmt", "String", "toString"):
             names.add(scope.owner_name)
         for _ in range(_CALLERS_DEEP):
-            callers = {name for name, words in self._functions if not words.isdisjoint(names)}
+            callers: set[str] = set()
+            for name in names:
+                callers.update(islice(self._callers.get(name, ()), _MAX_CALLERS + 1))
             # Once a common name is among them, everything seems to be a caller.
-            names |= callers if len(callers) <= _MAX_CALLERS else set()
+            if len(callers) <= _MAX_CALLERS:
+                names |= callers
         return frozenset(names - {""})
 
     @cached_property
-    def _functions(self) -> list[tuple[str, frozenset[str]]]:
-        return [
-            (scope.name, identifiers(scope.function.text))
-            for module in self.new.sources.values()
-            for scope in module.top.children
-            if scope.name and not scope.function.is_test
-        ]
+    def _callers(self) -> dict[str, set[str]]:
+        """For each name, the functions that mention it."""
+        found = defaultdict(set)
+        for module in self.new.sources.values():
+            for scope in module.top.children:
+                if scope.name and not scope.function.is_test:
+                    for word in identifiers(scope.function.text):
+                        found[word].add(scope.name)
+        return found
 
     def is_side_script(self, module: SourceFile) -> bool:
         """A script, benchmark or example that neither the product nor its tests import."""

@@ -20,8 +20,8 @@ from goal_auditor.languages.scan_syntax import FunctionNode, Lowering, Node, Nod
 if TYPE_CHECKING:
     from ast_grep_py import SgNode
 
-MAX_FILE_CHARS = 500_000
-MAX_PARSED_CHARS = 6_000_000
+MAX_FILE_CHARS = 4_000_000
+MAX_PARSED_CHARS = 12_000_000
 MAX_READ_CHARS = 30_000_000
 MAX_READ_FILES = 5_000
 # In processor time, which a busy machine does not use up. Real changes need under a second.
@@ -227,6 +227,21 @@ class CodeScope:
             if node.name and node.name not in found:
                 found[node.name].append(node)
         return dict(found)
+
+    @cached_property
+    def assigned(self) -> frozenset[str]:
+        """The variables and fields that are assigned to."""
+        return frozenset(node.children[0].name for node in self.find("assign"))
+
+    @cached_property
+    def stored(self) -> Mapping[str, list[Node]]:
+        """The assignments to `name[key]`, by that name."""
+        found = defaultdict(list)
+        for node in self.find("assign"):
+            target = node.children[0]
+            if target.kind == "index":
+                found[target.children[0].name].append(node)
+        return found
 
     @cached_property
     def stepped(self) -> Mapping[str, int]:

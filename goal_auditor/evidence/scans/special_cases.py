@@ -105,8 +105,9 @@ def _lookups(node: Node) -> Iterator[tuple[Node, Node]]:
 def _inserted(table: Node, scope: CodeScope) -> Iterator[Node]:
     """The rows that `table[key] = answer` puts in."""
     for around in scope.outward() if table.name else ():
-        for target, value in (node.children for node in around.find("assign")):
-            if target.kind == "index" and target.children[0].name == table.name and constant(value, around):
+        for assignment in around.stored.get(table.name, ()):
+            target, value = assignment.children
+            if constant(value, around):
                 yield Node("pair", target.line, (target.children[1], value))
 
 
@@ -129,8 +130,6 @@ def _numeric(value: Value) -> Value:
 
 def _loaded(table: Node, scope: CodeScope, tree: Tree) -> _Items | None:
     """A table that the code reads from a JSON file beside it."""
-    if ".json" not in scope.module.text:
-        return None
     root = root_of(table)
     value, _ = scope.definition(root) or (table, scope)
     names = [scope.imports.get(root.name, ""), *(str(node.value) for node in value.find("literal"))]
