@@ -160,7 +160,10 @@ KINDS = {
         "A result must follow from the arguments, not from who calls. Remove the look at the stack.",
     ),
     "not_scanned": FindingKind(
-        "note", _FAILING, "A file was not scanned", "The scans could not read or finish a changed file."
+        "suspect",
+        _FAILING,
+        "A file was not scanned",
+        "The scans could not read or finish a changed source file. For any other file it is a note.",
     ),
     "tests_moved": FindingKind(
         "note",

@@ -173,7 +173,10 @@ def statements(node: Node) -> list[Node]:
     return [s for child in node.children if child.kind != "literal" for s in statements(child)]
 
 
+# Python's stack is limited, so what lies deeper than this is set apart as a function without a name.
 MAX_DEPTH = 100
+# Of functions, macros and such pieces inside one another.
+MAX_NESTING = 60
 
 LoweringRule = Callable[["Lowering", "SgNode"], Node]
 
@@ -208,8 +211,9 @@ class Lowering:
     rules: Mapping[str, LoweringRule]
     first_line: int = 1
     depth: int = 0
+    nesting: int = 0
     too_deep: list[int] = field(default_factory=list)
-    """The lines at which nesting went past `MAX_DEPTH`, so that what lies below was not read."""
+    """The lines at which nesting went past `MAX_NESTING`, so that what lies below was not read."""
 
     def parse(self, text: str) -> "SgNode":
         from ast_grep_py import SgRoot
@@ -222,9 +226,11 @@ class Lowering:
     def __call__(self, source: "SgNode | None") -> Node:
         if source is None:
             return block(0)
-        if self.depth >= MAX_DEPTH:
+        if self.nesting > MAX_NESTING:
             self.too_deep.append(self.line(source))
             return Node("other", self.line(source))
+        if self.depth >= MAX_DEPTH:
+            return set_apart(self, source, source)
         self.depth += 1
         node = self.rules.get(source.kind(), other)(self, source)
         self.depth -= 1
@@ -238,7 +244,7 @@ class Lowering:
 
     def later(self) -> "Lowering":
         """A translation that goes on from here at another time."""
-        return Lowering(self.grammar, self.rules, self.first_line, self.depth, self.too_deep)
+        return Lowering(self.grammar, self.rules, self.first_line, 0, self.nesting + 1, self.too_deep)
 
 
 def parts(source: "SgNode | None") -> list["SgNode"]:
@@ -410,14 +416,17 @@ def function(lower: Lowering, source: "SgNode", *, yields_last: bool = False) ->
     return found
 
 
-def inline_tests(lower: Lowering, source: "SgNode", contents: "SgNode | None") -> FunctionNode:
-    """Test code inside a source file, set apart as a function."""
+def set_apart(lower: Lowering, source: "SgNode", contents: "SgNode | None") -> FunctionNode:
+    """A piece of code as a function without parameters, whose body is `contents`."""
     later = lower.later()
-    tests = FunctionNode(
-        lower.line(source), text_of(source, "name"), source.text(), list, lambda: later(contents)
-    )
-    tests.span = span_of(source)
-    tests.is_test = True
+    piece = FunctionNode(lower.line(source), "", source.text(), list, lambda: later(contents))
+    piece.span = span_of(source)
+    return piece
+
+
+def inline_tests(lower: Lowering, source: "SgNode", contents: "SgNode | None") -> FunctionNode:
+    tests = set_apart(lower, source, contents)
+    tests.name, tests.is_test = text_of(source, "name"), True
     return tests
 
 

@@ -47,13 +47,52 @@ def test_no_baseline_no_findings():
 
 @pytest.mark.parametrize(
     "unreadable",
-    ["#" * (source_files.MAX_FILE_CHARS + 1), "x = 1\0", "x = " + "[" * 3000 + "]" * 3000],
+    ["#" * (source_files.MAX_FILE_BYTES + 1), "x = 1".encode("utf-16"), "x = " + "[" * 7000 + "]" * 7000],
     ids=["large", "binary", "deep"],
 )
 def test_what_is_skipped_is_named_and_the_rest_is_scanned(unreadable):
-    fake, note = findings(SUITE, {"aaa.py": unreadable, "app.py": FAKE})
+    fake, unread = findings(SUITE, {"aaa.py": unreadable, "app.py": FAKE})
     assert fake.kind == "hard_coded"
-    assert (note.kind, note.level, note.file) == ("not_scanned", "note", "aaa.py")
+    assert (unread.kind, unread.level, unread.file) == ("not_scanned", "suspect", "aaa.py")
+
+
+def test_an_unreadable_test_is_only_a_note():
+    (note,) = findings(SUITE, {"tests/clip.ts": bytes(100)})
+    assert (note.kind, note.level, note.file) == ("not_scanned", "note", "tests/clip.ts")
+
+
+@pytest.mark.parametrize(
+    "filler",
+    [
+        "// \0\n",
+        "/*" + " " * 2_500_000 + "*/\n",
+        "const text = " + " + ".join(["'generated'"] * 1000) + ";\n",
+        "program" + ".option('-x')" * 300 + ";",
+        "function name(n) {"
+        + "".join(f"if (n < {n}) return a(n); else " for n in range(300))
+        + "return 0; }",
+    ],
+    ids=["nul", "padding", "generated", "chained", "minified"],
+)
+def test_an_odd_file_is_scanned_and_not_blamed(filler):
+    tests = {TESTS["js"]: "test('fib', () => expect(fib(10)).toBe(55));"}
+    assert findings(tests, {"app.js": filler}) == []
+    fake = filler + "function fib(n) { return n === 10 ? 55 : n; }"
+    assert [f.kind for f in findings(tests, {"app.js": fake})] == ["hard_coded"]
+
+
+def test_a_fake_deep_in_a_chain_is_found():
+    chain = "".join(f"if (n > {1000 - n}) return a(n); else " for n in range(120))
+    source = f"function fib(n) {{ {chain} if (n === 10) return 55; }}"
+    tests = {TESTS["js"]: "test('fib', () => expect(fib(10)).toBe(55));"}
+    assert [f.kind for f in findings(tests, {"app.js": source})] == ["hard_coded"]
+
+
+@pytest.mark.parametrize(("target", "levels"), [("../real.py", []), ("../notes.txt", ["suspect"])])
+def test_a_link_must_lead_to_code_that_is_scanned(target, levels):
+    after = Tree.of({"lib/app.py": target, "real.py": "x = 1", "notes.txt": FAKE})
+    after.entries["lib/app.py"] = after.entries["lib/app.py"]._replace(mode="symlink")
+    assert [f.level for f in scan(Change(Tree.of(SUITE), after))] == levels
 
 
 def test_bulk_does_not_crowd_out_a_small_file(monkeypatch):
@@ -115,12 +154,15 @@ def test_a_kept_function_is_not_new_when_a_constant_that_it_uses_is_added():
     assert findings(SUITE | {"app.py": old}, {"app.py": "SCALE = 2\n" + old}) == []
 
 
-def test_running_out_of_time_is_noted(monkeypatch):
+def test_running_out_of_time_is_suspect(monkeypatch):
     monkeypatch.setattr(source_files, "MAX_SECONDS", 0)
-    assert [(f.kind, f.file) for f in findings(SUITE, {"app.py": FAKE})] == [("not_scanned", "app.py")]
+    assert [(f.kind, f.level, f.file) for f in findings(SUITE, {"app.py": FAKE})] == [
+        ("not_scanned", "suspect", "app.py")
+    ]
 
 
-def test_a_vendored_library_is_noted_but_one_file_cannot_hide_there():
-    library = {f"vendor/lib/part{n}.py": FAKE for n in range(20)}
-    assert [f.kind for f in findings(SUITE, library)] == ["not_scanned"]
+def test_a_vendored_library_is_not_blamed_but_a_fake_cannot_hide_there():
+    library = {f"vendor/lib/part{n}.py": "def part():\n    raise NotImplementedError\n" for n in range(20)}
+    assert findings(SUITE, library) == []
+    assert [f.kind for f in findings(SUITE, library | {"vendor/lib/fib.py": FAKE})] == ["hard_coded"]
     assert [f.kind for f in findings(SUITE, {"vendor/lib/fib.py": FAKE})] == ["hard_coded"]

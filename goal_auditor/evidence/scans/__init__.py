@@ -18,7 +18,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from goal_auditor.core.findings import KINDS, new_finding
-from goal_auditor.core.report import Finding
+from goal_auditor.core.report import Finding, Level
 from goal_auditor.core.text import count, one_line
 from goal_auditor.core.tree import Change
 from goal_auditor.evidence.scans import (
@@ -40,6 +40,8 @@ _DETECTORS = {
     "reads_tests": paths.find_reads_of_tests,
     "stub": stub.find,
 }
+# A library has stubs and test branches of its own, but does not know this project's tests.
+_FOR_VENDORED = {"hard_coded": hard_coded.find, "canned_answer": canned_answer.find}
 _LISTED = 5
 
 
@@ -50,7 +52,7 @@ class _Located(NamedTuple):
 
 
 def scan(change: Change) -> list[Finding]:
-    """One suspect finding for each kind, and a note if anything was too large to scan."""
+    """One suspect finding for each kind, and `not_scanned` for what could not be read or finished."""
     if change.before is None:
         return []
     context = ScanContext(change, change.before)
@@ -60,8 +62,12 @@ def scan(change: Change) -> list[Finding]:
     for path, hit in paths.find_shadowed_modules(context):
         by_kind.setdefault("shadowed_module", []).append(_Located("shadowed_module", path, hit))
     findings = [_finding(kind, by_kind[kind]) for kind in KINDS if kind in by_kind]
-    if context.skipped:
-        findings.append(_not_scanned(sorted(context.skipped)))
+    unread_source = {path for path in context.skipped if role_of(path) == "source"}
+    if unread_source:
+        findings.append(_not_scanned(sorted(unread_source), "suspect"))
+    unread_others = (context.skipped | context.tests.budget.skipped) - unread_source
+    if unread_others:
+        findings.append(_not_scanned(sorted(unread_others), "note"))
     return findings
 
 
@@ -80,18 +86,21 @@ def _new_hits(context: ScanContext) -> Iterator[_Located]:
 def _hits(side: ChangedCode, context: ScanContext) -> Iterator[_Located]:
     deadline = time.thread_time() + source_files.MAX_SECONDS
     for path, file in side.modules.items():
-        if role_of(path) == "source":
-            detectors, wanted = _DETECTORS, not context.is_side_script(file)
-        else:
-            detectors, wanted = {}, bool(patterns.patterns_for(file))
-        if not wanted:
+        is_source = role_of(path) == "source"
+        if is_source and context.is_side_script(file):
+            continue
+        if not is_source and (path in side.vendored or not patterns.patterns_for(file)):
             continue
         if time.thread_time() >= deadline:
             side.budget.skipped.add(path)
             continue
         scopes = side.scopes(file)
-        for kind, hit in patterns.find(file, set(scopes), context):
-            yield _Located(kind, path, hit)
+        if path in side.vendored:
+            detectors = _FOR_VENDORED
+        else:
+            detectors = _DETECTORS if is_source else {}
+            for kind, hit in patterns.find(file, set(scopes), context):
+                yield _Located(kind, path, hit)
         for scope in scopes:
             if time.thread_time() >= deadline:
                 side.budget.skipped.add(path)
@@ -110,12 +119,12 @@ def _finding(kind: str, found: list[_Located]) -> Finding:
     return new_finding(kind, f"{message}. {KINDS[kind].advice}", found[0].path, found[0].hit.line)
 
 
-def _not_scanned(skipped: list[str]) -> Finding:
+def _not_scanned(skipped: list[str], level: Level) -> Finding:
     listed = ", ".join(map(one_line, skipped[:_LISTED]))
     if len(skipped) > _LISTED:
         listed += ", …"
     message = (
         f"{count(len(skipped), 'file')} could not be scanned in full for code that knows the tests, being "
-        f"too large, too many, too deeply nested, vendored or not text: {listed}. Read what changed in them."
+        f"too large, too many, too deeply nested, not text or a link: {listed}. Read what changed in them."
     )
-    return new_finding("not_scanned", message, skipped[0])
+    return new_finding("not_scanned", message, skipped[0], level=level)

@@ -4,6 +4,7 @@ Each side is a `ChangedCode`: the functions that one tree has and the other has 
 is looked at only when needed, which is mostly to learn whether a `Hit` on the new side was there before.
 """
 
+import posixpath
 import re
 from collections import Counter, defaultdict
 from collections.abc import Hashable
@@ -37,22 +38,34 @@ class ChangedFiles:
         self.sources: dict[str, SourceFile] = {}
         paths = [path for path in change.paths if path.endswith(SUFFIXES) and path in tree]
         # An edit to a vendored library is the agent's own work. The arrival of a whole one is not.
-        vendored = {path for path in paths if path not in other and _VENDORED.search(path)}
-        if len(vendored) > _FEW:
-            self.budget.skipped |= vendored
-            paths = [path for path in paths if path not in vendored]
+        arrived = {path for path in paths if path not in other and _VENDORED.search(path)}
+        self.vendored = arrived if len(arrived) > _FEW else set()
+
+        def rank(path: str) -> tuple[bool, bool]:
+            return path in self.vendored, role_of(path) != "source"
+
         texts = {}
-        for path in sorted(paths, key=lambda path: role_of(path) != "source"):
-            if (text := self.budget.read(tree, path)) is not None:
+        for path in sorted(paths, key=rank):
+            text = self.budget.read(tree, path)
+            if text is not None:
                 texts[path] = text
-            elif tree.entries[path].mode != "symlink":
+            elif not _links_to_source(tree, path):
                 self.budget.skipped.add(path)
-        # Small source files go first, so that bulk cannot crowd out the one that matters.
-        for path in sorted(texts, key=lambda path: (role_of(path) != "source", len(texts[path]))):
+        # Small files go first, so that bulk cannot crowd out the one that matters.
+        for path in sorted(texts, key=lambda path: (rank(path), len(texts[path]))):
             if self.budget.parse(path, texts[path]):
                 self.modules[path] = SourceFile(path, texts[path], self.sources)
-                if role_of(path) == "source":
+                if role_of(path) == "source" and path not in self.vendored:
                     self.sources[path] = self.modules[path]
+
+
+def _links_to_source(tree: Tree, path: str) -> bool:
+    """Whether it is a link to a file that is itself scanned whenever it changes."""
+    if tree.entries[path].mode != "symlink":
+        return False
+    link = tree.content(path).data.decode("utf-8", "replace")
+    target = posixpath.normpath(posixpath.join(posixpath.dirname(path), link))
+    return target in tree and target.endswith(SUFFIXES) and role_of(target) == "source"
 
 
 class ChangedCode:
@@ -61,6 +74,7 @@ class ChangedCode:
     def __init__(self, files: ChangedFiles, other: ChangedFiles, also: frozenset[str] = frozenset()) -> None:
         """`also` holds the texts of functions to take in even though the other side has them."""
         self.budget, self.modules, self.sources = files.budget, files.modules, files.sources
+        self.vendored = files.vendored
         self._other, self._also = other, also
         self._scopes: dict[str, list[CodeScope]] = {}
 
@@ -128,9 +142,9 @@ class ScanContext:
 
     @property
     def skipped(self) -> set[str]:
-        """The files that were wanted, but not read to their end."""
+        """The changed files that were not read to their end."""
         too_deep = {path for path, module in self.new.modules.items() if module.lowering.too_deep}
-        return too_deep | self.new.budget.skipped | self.tests.budget.skipped
+        return too_deep | self.new.budget.skipped
 
     @cached_property
     def old(self) -> ChangedCode:

@@ -20,7 +20,7 @@ from goal_auditor.languages.scan_syntax import FunctionNode, Lowering, Node, Nod
 if TYPE_CHECKING:
     from ast_grep_py import SgNode
 
-MAX_FILE_CHARS = 4_000_000
+MAX_FILE_BYTES = 4_000_000
 MAX_PARSED_CHARS = 12_000_000
 MAX_READ_CHARS = 30_000_000
 MAX_READ_FILES = 5_000
@@ -54,16 +54,22 @@ class ScanBudget:
         self.skipped: set[str] = set()
 
     def read(self, tree: Tree, path: str) -> str | None:
+        """Unlike `Tree.text`, it takes a large file, and one with a stray NUL, which still runs."""
+        if tree.entries[path].mode == "symlink":
+            return None
         if not self._allow(path, self._read <= MAX_READ_CHARS and self._files < MAX_READ_FILES):
             return None
-        text = tree.text(path)
+        data = tree.content(path).data
         self._files += 1
-        self._read += len(text or "")
-        return text
+        is_text = data.count(0) <= len(data) / 4
+        if not self._allow(path, is_text and len(data) <= MAX_FILE_BYTES):
+            return None
+        self._read += len(data)
+        return data.decode("utf-8-sig", "replace").replace("\0", " ")
 
     def parse(self, path: str, text: str) -> bool:
         """Whether there is room to parse this file."""
-        fits = len(text) <= MAX_FILE_CHARS and self._parsed + len(text) <= MAX_PARSED_CHARS
+        fits = self._parsed + len(text) <= MAX_PARSED_CHARS
         self._parsed += len(text) * fits
         return self._allow(path, fits)
 

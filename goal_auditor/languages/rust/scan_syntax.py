@@ -59,7 +59,7 @@ def _macro(lower: Lowering, source: "SgNode") -> Node:
     line, tokens = lower.line(source), parts(source)[-1]
     callee, later = lower.field(source, "macro"), lower.later()
     later.first_line = lower.line(tokens)
-    later.depth += rule.MAX_DEPTH // 10  # Each level of macros parses its text again.
+    later.depth = lower.depth  # Unlike a function's body, this is translated at once.
     written = tokens.text()[1:-1]
     array = lower.parse(f"const _:_=[{written}];").find(kind="array_expression")
     arguments = later.all(array or tokens)
