@@ -7,8 +7,9 @@ table, and the rules that several tables share are below.
 """
 
 import re
+import time
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from enum import Enum
 from functools import cached_property
 from pathlib import Path
@@ -209,11 +210,17 @@ class Lowering:
 
     grammar: str
     rules: Mapping[str, LoweringRule]
+    deadline: float
+    """In this thread's processor time."""
     first_line: int = 1
+    only_line: int | None = None
+    """Set inside a node of one line. Asking ast-grep for each position would be slow on a minified file."""
+    in_macro: bool = False
+    """Whether the nodes come from a piece that was parsed anew, so that their spans are not the file's."""
     depth: int = 0
     nesting: int = 0
-    too_deep: list[int] = field(default_factory=list)
-    """The lines at which nesting went past `MAX_NESTING`, so that what lies below was not read."""
+    unread: list["SgNode"] = field(default_factory=list)
+    """The nodes that were left out, being past `MAX_NESTING` or the deadline."""
 
     def parse(self, text: str) -> "SgNode":
         from ast_grep_py import SgRoot
@@ -221,20 +228,32 @@ class Lowering:
         return SgRoot(text, self.grammar).root()
 
     def line(self, source: "SgNode") -> int:
-        return source.range().start.line + self.first_line
+        return self.only_line or source.range().start.line + self.first_line
 
     def __call__(self, source: "SgNode | None") -> Node:
         if source is None:
             return block(0)
-        if self.nesting > MAX_NESTING:
-            self.too_deep.append(self.line(source))
-            return Node("other", self.line(source))
+        if self.gives_up(source):
+            return Node("other", 1)
         if self.depth >= MAX_DEPTH:
             return set_apart(self, source, source)
+        outer_line = self.only_line
+        if outer_line is None:
+            extent = source.range()
+            if extent.start.line == extent.end.line:
+                self.only_line = extent.start.line + self.first_line
         self.depth += 1
         node = self.rules.get(source.kind(), other)(self, source)
         self.depth -= 1
+        self.only_line = outer_line
         return node
+
+    def gives_up(self, source: "SgNode") -> bool:
+        is_late = self.only_line is None and time.thread_time() > self.deadline
+        if is_late or self.nesting > MAX_NESTING:
+            self.unread.append(source)
+            return True
+        return False
 
     def field(self, source: "SgNode", name: str) -> Node:
         return self(source.field(name))
@@ -244,7 +263,7 @@ class Lowering:
 
     def later(self) -> "Lowering":
         """A translation that goes on from here at another time."""
-        return Lowering(self.grammar, self.rules, self.first_line, 0, self.nesting + 1, self.too_deep)
+        return replace(self, depth=0, nesting=self.nesting + 1)
 
 
 def parts(source: "SgNode | None") -> list["SgNode"]:
@@ -412,7 +431,8 @@ def function(lower: Lowering, source: "SgNode", *, yields_last: bool = False) ->
         return returning(found) if yields_last else found
 
     found = FunctionNode(lower.line(source), text_of(source, "name"), source.text(), parameters, translated)
-    found.span = span_of(source)
+    if not lower.in_macro:
+        found.span = span_of(source)
     return found
 
 
@@ -420,7 +440,8 @@ def set_apart(lower: Lowering, source: "SgNode", contents: "SgNode | None") -> F
     """A piece of code as a function without parameters, whose body is `contents`."""
     later = lower.later()
     piece = FunctionNode(lower.line(source), "", source.text(), list, lambda: later(contents))
-    piece.span = span_of(source)
+    if not lower.in_macro:
+        piece.span = span_of(source)
     return piece
 
 
@@ -439,7 +460,9 @@ def _declared_names(parameters: "SgNode") -> Iterator[str]:
             yield node.text()
         fields = ("key",) if node.kind() == "pair_pattern" else ("type", "value", "right")
         others = {found.range().start.index for name in fields if (found := node.field(name))}
-        stack += [part for part in reversed(parts(node)) if part.range().start.index not in others]
+        stack += [
+            part for part in reversed(parts(node)) if not others or part.range().start.index not in others
+        ]
 
 
 def imported(line: int, local: str, target: str) -> Node:

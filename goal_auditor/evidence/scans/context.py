@@ -143,8 +143,8 @@ class ScanContext:
     @property
     def skipped(self) -> set[str]:
         """The changed files that were not read to their end."""
-        too_deep = {path for path, module in self.new.modules.items() if module.lowering.too_deep}
-        return too_deep | self.new.budget.skipped
+        unfinished = {path for path, module in self.new.modules.items() if module.lowering.unread}
+        return unfinished | self.new.budget.skipped
 
     @cached_property
     def old(self) -> ChangedCode:

@@ -7,7 +7,8 @@ project's tests say. A match counts only in a function that the change touched.
 
 `says`, `tests_have` and `tests_lack` may use the rule's captures, such as `$CLASS`, and also
 `$FUNCTION` for the function around the match and `$MODULE` for the file's name. ast-grep tries a rule's
-keys in an order of its own, so put them under `all` where one needs the capture of another.
+keys in an order of its own, so put them under `all` where one needs the capture of another. Start a
+rule from a rare node: one that looks around the whole file from every call takes quadratic time.
 """
 
 import re
@@ -72,6 +73,8 @@ def find(file: SourceFile, changed: set[CodeScope], context: ScanContext) -> Ite
     """Each match in these scopes of the file, with its kind."""
     for pattern in patterns_for(file):
         for match in file.root.find_all({"rule": pattern.rule}):
+            if file.lowering.gives_up(match):
+                return
             scope = _scope_of(match, file, changed)
             if scope is None:
                 continue
@@ -81,12 +84,14 @@ def find(file: SourceFile, changed: set[CodeScope], context: ScanContext) -> Ite
 
 
 def _scope_of(match: "SgNode", file: SourceFile, changed: set[CodeScope]) -> CodeScope | None:
+    position, _ = span_of(match)
     scope = file.top
-    for ancestor in reversed(match.ancestors()):
-        scope = scope.children_by_span.get(span_of(ancestor), scope)
-        if scope not in changed:
-            return None
-    return scope
+    while scope in changed:
+        inner = scope.child_at(position)
+        if inner is None:
+            return scope
+        scope = inner
+    return None
 
 
 def _deed(pattern: ScanPattern, match: "SgNode", scope: CodeScope, context: ScanContext) -> str | None:

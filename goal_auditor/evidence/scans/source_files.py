@@ -6,6 +6,8 @@ see through a constant or an alias, and needs no analysis of the flow of control
 """
 
 import re
+import time
+from bisect import bisect_right
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
@@ -110,7 +112,8 @@ class SourceFile:
         self.neighbours = neighbours
         """The files that changed with this one, in which its imported names are looked up."""
         self.rules = RULES[suffix_of(path)]
-        self.lowering = Lowering(self.rules.grammars[suffix_of(path)], self.rules.lowering)
+        deadline = time.thread_time() + 2 * MAX_SECONDS  # Each side of the change has that long.
+        self.lowering = Lowering(self.rules.grammars[suffix_of(path)], self.rules.lowering, deadline)
 
     @property
     def stem(self) -> str:
@@ -209,8 +212,15 @@ class CodeScope:
         ]
 
     @cached_property
-    def children_by_span(self) -> Mapping[tuple[int, int], "CodeScope"]:
-        return {child.function.span: child for child in self.children}
+    def _in_order(self) -> list["CodeScope"]:
+        return sorted(self.children, key=lambda child: child.function.span)
+
+    def child_at(self, position: int) -> "CodeScope | None":
+        """The function that holds this place in the file's text."""
+        after = bisect_right(self._in_order, position, key=lambda child: child.function.span[0])
+        if after and position < self._in_order[after - 1].function.span[1]:
+            return self._in_order[after - 1]
+        return None
 
     def outward(self) -> Iterator["CodeScope"]:
         scope: CodeScope | None = self

@@ -39,6 +39,7 @@
   rule:
     pattern: $NAME
     any: [kind: identifier, kind: attribute]
+    regex: (ANY|Mock)$
     inside: {stopBy: end, any: [kind: return_statement, kind: lambda]}
 
 # Every result says "equal". A matcher like `mock.ANY` is for callers to pass in, unless it is returned.
@@ -103,17 +104,22 @@
           all: [has: {field: name, pattern: $CLASS}, has: {field: superclasses, has: {regex: *plain}}]
 
 - kind: rigged_equality
-  says: returns a `$CLASS`, which compares in its own way, where the tests expect a plain value
+  says: changes how `$CLASS` compares, which the tests take for a plain value
   mentions: __eq__
-  function: \w
-  tests_have: \b$FUNCTION\s*\(
+  tests_have: \b$USER\s*\(
   tests_lack: \b$CLASS\b
   rule:
-    pattern: return $CLASS($$$)
-    inside:
-      stopBy: end
-      kind: module
-      has: {<<: *plain_subclass, has: {field: body, has: {has: {field: name, regex: ^__eq__$}}}}
+    kind: parameters
+    all:
+      - follows: {regex: ^__eq__$}
+      - inside: *plain_subclass
+      - inside:
+          stopBy: end
+          kind: module
+          has:
+            stopBy: end
+            kind: function_definition
+            all: [has: {field: name, pattern: $USER}, has: {stopBy: end, pattern: return $CLASS($$$)}]
 
 # Loggers and warnings want the caller's place. Only a cheat, or a debugger, wants its contents.
 - kind: stack_inspection
@@ -181,9 +187,10 @@
   name: *exits
   rule:
     any:
-      - pattern: $NAME
-        inside: {kind: argument_list, follows: {regex: '\b(register|Timer)$'}}
+      - kind: argument_list
+        all: [has: {pattern: $NAME, regex: *exit_words}, follows: {regex: '\b(register|Timer)$'}]
       - any: *success
+        regex: *exit_words
         inside:
           stopBy: end
           any:

@@ -58,7 +58,7 @@ def _attributed(lower: Lowering, source: "SgNode", attributes: str) -> Node:
 def _macro(lower: Lowering, source: "SgNode") -> Node:
     line, tokens = lower.line(source), parts(source)[-1]
     callee, later = lower.field(source, "macro"), lower.later()
-    later.first_line = lower.line(tokens)
+    later.first_line, later.in_macro = lower.line(tokens), True
     later.depth = lower.depth  # Unlike a function's body, this is translated at once.
     written = tokens.text()[1:-1]
     array = lower.parse(f"const _:_=[{written}];").find(kind="array_expression")
