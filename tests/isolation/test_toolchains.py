@@ -120,6 +120,7 @@ async def test_nothing_in_the_project_runs_on_the_host(backend, root, tmp_path, 
     assert marker.exists()
 
 
+@pytest.mark.root
 async def test_an_untrusted_project_s_pointers_are_not_followed(backend, tmp_path):
     main = repository(tmp_path / "main", {"node_modules/package": "package\n"})
     git(main, "worktree", "add", "-q", "--no-checkout", str(root := tmp_path / "side"))
@@ -184,6 +185,7 @@ async def test_of_a_personal_directory_only_the_tools_are_shown(root, tmp_path, 
     assert await output(root, command) == "uv\nruff\nmine\n"
 
 
+@pytest.mark.root
 async def test_pyenv_s_choice_is_read_from_its_files(root, tmp_path, on_path, monkeypatch):
     pyenv = write(tmp_path / ".pyenv", {"version": "3.8.1\n"})
     program(pyenv / "shims" / "python3", "exit 1")
