@@ -8,7 +8,7 @@ from goal_auditor.core.tree import Change, Tree
 from goal_auditor.evidence.scans import scan
 
 TARGET = 12
-ROUNDS = 3
+ROUNDS = 2
 
 # Ten lines each, with a constant, a table, a branch and a call.
 PYTHON = """RATES_{n} = {{"low": {n}, "high": {factor}}}

@@ -200,6 +200,8 @@ class ScanRules:
     """A YAML file of ast-grep rules, in the format that `evidence.scans.patterns` describes."""
     inline_tests: re.Pattern[str] | None = None
     """Where tests begin inside a source file."""
+    usually_inline: bool = False
+    """Whether that is so common that unchanged source files are searched for tests too."""
     shares_names: bool = False
     """Whether a file may use a name from another without importing that name."""
 

@@ -122,7 +122,7 @@ def _changed_constants(module: SourceFile, other_text: str) -> set[str]:
 
 
 class Hit(NamedTuple):
-    """One answer to a question."""
+    """One place that a detector flags."""
 
     key: Hashable
     """The same for the same thing in the baseline, however it was moved or reformatted."""

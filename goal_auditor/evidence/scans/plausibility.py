@@ -81,7 +81,7 @@ def _held_in(node: Node) -> str:
 
 
 def unexplained(matches: list[CaseMatch], group: list[SpecialCase], use: InputUse) -> list[CaseMatch]:
-    """`family` is all the cases of one table or on one subject, and `matches` those that are tested."""
+    """`group` is all the cases of one table or on one subject, and `matches` those that are tested."""
     matches = [match for match in matches if not _is_a_fact(match, use)]
     peers = [case for case in group if case.grade > Grade.EDGE]
     terms = sum(case.grade == Grade.TERM for case in peers)

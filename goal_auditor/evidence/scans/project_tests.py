@@ -38,6 +38,7 @@ _SPELLING = re.compile(r"(?<=\d)_(?=\d)|(?<=\d)\.0+\b|(?<=\.\d)0+\b")
 _ESCAPE = re.compile(r"\\[ntr]")
 # In a file of this size a value turns up everywhere, so each test must name the function too.
 _LARGE = 30_000
+_WITH_TESTS_INSIDE = tuple(suffix for suffix, rules in RULES.items() if rules.usually_inline)
 _DATA = (".json", ".jsonl", ".csv", ".tsv", ".txt", ".yaml", ".yml")
 
 
@@ -232,7 +233,7 @@ class ProjectTests:
         folders = {path.rpartition("/")[0] for path in change.paths}
         candidates = {
             *(path for path in self.paths if path.endswith((*SUFFIXES, *_DATA))),
-            *(path for path in tree.entries if path.endswith(".rs")),
+            *(path for path in tree.entries if path.endswith(_WITH_TESTS_INSIDE)),
             *(path for path in change.paths if path.endswith(SUFFIXES) and path in tree),
         }
         nearest = sorted(

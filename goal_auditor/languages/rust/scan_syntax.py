@@ -194,5 +194,6 @@ RULES = rule.ScanRules(
     lowering=_LOWERING,
     patterns=Path(__file__).with_name("scan_patterns.yaml"),
     inline_tests=re.compile(r"#\[(?:cfg\(test\)\]\s*(?:pub\S* )?mod\b|(?:\w+::)*(?:rs)?test\b)"),
+    usually_inline=True,
     shares_names=True,
 )
