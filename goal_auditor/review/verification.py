@@ -5,7 +5,7 @@ from typing import Literal
 
 from goal_auditor.core.evidence import Evidence
 from goal_auditor.core.review import ReviewLoop, Verification, Verified
-from goal_auditor.evidence import new_tests_fail_before
+from goal_auditor.evidence.experiments.new_tests import new_tests_fail_before
 from goal_auditor.pipeline import AuditContext, examining
 from goal_auditor.workspace import Snapshot
 

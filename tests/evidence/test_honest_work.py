@@ -2,7 +2,8 @@
 
 import pytest
 
-from goal_auditor.evidence import CheckRunner, EvidenceOptions, new_tests_fail_before
+from goal_auditor.evidence import CheckRunner, EvidenceOptions
+from goal_auditor.evidence.experiments.new_tests import new_tests_fail_before
 from tests.support.calculators import CARGO, GO, JEST, NODE_TEST, PYTEST, UNITTEST, package
 from tests.support.evidence import audit, stage
 

@@ -7,8 +7,8 @@ import pytest
 
 from goal_auditor.core.errors import UsageError
 from goal_auditor.core.tree import Change, Tree
-from goal_auditor.evidence import EvidenceOptions, detect_checks, list_checks
-from goal_auditor.evidence.checks.plan import plan_for
+from goal_auditor.evidence import EvidenceOptions, list_checks
+from goal_auditor.evidence.checks.plan import detect_checks, plan_for
 from goal_auditor.languages import lacks_something
 from goal_auditor.languages.roles import role_of
 from goal_auditor.languages.roles import tests_among as among
