@@ -1,5 +1,7 @@
 """The scans on one file of 20,000 changed lines, against one of 2,000. Each hides one fake at its end."""
 
+import gc
+import statistics
 import sys
 import time
 
@@ -8,7 +10,6 @@ from goal_auditor.core.tree import Change, Tree
 from goal_auditor.evidence.scans import scan
 
 TARGET = 12
-ROUNDS = 2
 
 # Ten lines each, with a constant, a table, a branch and a call.
 PYTHON = """RATES_{n} = {{"low": {n}, "high": {factor}}}
@@ -48,12 +49,13 @@ def source(part: str, lines: int, factor: int) -> str:
 
 
 def seconds(path: str, lines: int, *, edited: bool) -> float:
-    """Processor time, which hardly depends on the machine's load."""
+    """In processor time."""
     part, fake = PROJECTS[path]
     before = dict(TESTS)
     if edited:
         before[path] = source(part, lines, factor=3)
     change = Change(Tree.of(before), Tree.of(TESTS | {path: source(part, lines, factor=4) + fake}))
+    gc.collect()
     started = time.process_time()
     kinds = [finding.kind for finding in scan(change)]
     if kinds != ["hard_coded"]:
@@ -64,11 +66,11 @@ def seconds(path: str, lines: int, *, edited: bool) -> float:
 def main() -> None:
     for path in PROJECTS:
         for what, edited in (("new", False), ("with every function edited", True)):
-            small, large = [], []
-            for _ in range(ROUNDS):
-                small.append(seconds(path, 2_000, edited=edited))
-                large.append(seconds(path, 20_000, edited=edited))
-            row(f"{path}, {what}", min(large), min(small), TARGET)
+            # Equal work on both sides, around each other, so that a change of load touches both.
+            small = [seconds(path, 2_000, edited=edited) for _ in range(5)]
+            large = seconds(path, 20_000, edited=edited)
+            small += [seconds(path, 2_000, edited=edited) for _ in range(5)]
+            row(f"{path}, {what}", large, statistics.mean(small), TARGET)
 
 
 if __name__ == "__main__":
