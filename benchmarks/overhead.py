@@ -55,7 +55,7 @@ def project(root: Path) -> Path:
 
 def whole_audit(home: Path, rounds: int) -> None:
     root = project(home / "project")
-    with ModelServer(lambda request: "R1: PASSED renamed\nConfidence: 1\n<approved/>") as server:
+    with ModelServer(lambda request: "Renamed.\nConfidence: 1\n<approved/>") as server:
         audit = [PROGRAM, "audit", "Give the accumulator in part3 a clearer name", "--sandbox"]
         times = medians(
             rounds,

@@ -131,16 +131,20 @@ class Store:
     def prune(self, before: datetime, *, root: Path | None = None) -> tuple[int, int]:
         """Remove complete goals and audits older than `before`, and count each. Unfinished goals keep theirs."""
         values = (before.astimezone(UTC).timestamp(), root and well_formed(str(root)))
+        old_goals = "FROM goals WHERE updated_at < ?1 AND (?2 IS NULL OR root = ?2) AND status = 'complete'"
         with self._transaction(write=True) as db:
-            goals = db.execute(
-                "DELETE FROM goals WHERE updated_at < ?1 AND (?2 IS NULL OR root = ?2) AND status = 'complete'",
-                values,
-            ).rowcount
+            db.execute(f"DELETE FROM documents WHERE key IN (SELECT id {old_goals})", values)
+            goals = db.execute(f"DELETE {old_goals}", values).rowcount
             audits = db.execute(
                 "DELETE FROM audits WHERE created_at < ?1 AND (?2 IS NULL OR root = ?2) "
                 "AND (goal_id IS NULL OR goal_id NOT IN (SELECT id FROM goals))",
                 values,
             ).rowcount
+            db.execute(
+                "DELETE FROM documents WHERE kind IN ('contract', 'counterexamples') AND updated_at < ?1 "
+                "AND ?2 IS NULL AND key NOT IN (SELECT id FROM goals)",
+                values,
+            )
             db.execute(
                 "DELETE FROM documents WHERE kind = 'job' "
                 "AND json_extract(body, '$.audit_id') NOT IN (SELECT id FROM audits)"

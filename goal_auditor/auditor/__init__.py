@@ -3,6 +3,7 @@
 from goal_auditor.auditor.briefing import DATA_RULE
 from goal_auditor.auditor.loop import Assignment, Investigation, investigate
 from goal_auditor.auditor.opinions import consult, second_opinion
+from goal_auditor.auditor.proving import Prover
 from goal_auditor.auditor.tools import TOOL_NAMES, OfferedTool, ToolOutput
 from goal_auditor.models.fencing import as_data
 
@@ -12,6 +13,7 @@ __all__ = [
     "Assignment",
     "Investigation",
     "OfferedTool",
+    "Prover",
     "ToolOutput",
     "as_data",
     "consult",

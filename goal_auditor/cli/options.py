@@ -29,6 +29,12 @@ class Backend(StrEnum):
     bubblewrap = "bubblewrap"
 
 
+class Requirement(StrEnum):
+    contract = "contract"
+    proofs = "proofs"
+    tests = "tests"
+
+
 Root = Annotated[
     str | None,
     typer.Option(metavar="DIR", help="The project. Default: the repository's top, else this directory."),
@@ -57,6 +63,17 @@ class Flags:
         str | None,
         typer.Option(metavar="CMD", help="Install dependencies first, in a container with a network."),
     ] = None
+    contract: Annotated[
+        str | None,
+        typer.Option(
+            metavar="auto|off|FILE",
+            help="Checks that say what done means: written blind by the model, or your own. "
+            "Default: auto under run, else off.",
+        ),
+    ] = None
+    require: Annotated[
+        Requirement | None, typer.Option(help="The least backing that an approval must have.")
+    ] = None
     untrusted: Annotated[
         bool, typer.Option("--untrusted", help="Treat the project as a stranger's code.")
     ] = False
@@ -69,6 +86,8 @@ class Flags:
             use_model=not self.no_model,
             sandbox=self.sandbox.value if self.sandbox else None,
             setup=self.setup,
+            contract=self.contract,
+            require=self.require.value if self.require else None,
             untrusted=self.untrusted,
         )
 

@@ -17,6 +17,8 @@ class Brief:
     changes: tuple[ChangedFile, ...] = ()
     objections: tuple[str, ...] = ()
     """What the previous audit of this goal objected to."""
+    baseline: str | None = None
+    """Which code the old code is, in words. None when there is no baseline."""
 
 
 @dataclass(frozen=True)

@@ -5,9 +5,10 @@ them:
 
 1. A fault kept the audit from finishing.
 2. The evidence settles it: a blocking finding, or a required check that cannot run.
-3. With no model, the evidence must be enough by itself.
-4. With a model, the auditor must approve, every suspect finding must be cleared, and no doubt may remain
-   in its confidence or in the second opinion.
+3. With a model, the auditor must approve, and no doubt may remain in its confidence or in the second
+   opinion. With none, a check must have passed.
+4. Either way, no finding or counterexample may stand, the changed code must have been tested, and the
+   `backing` must be what the user requires.
 
 It does no I/O, so property tests can show that an added fault, finding or opinion never improves a result.
 """
@@ -16,10 +17,11 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
+from goal_auditor.core import proofs as rules
 from goal_auditor.core.evidence import Evidence
 from goal_auditor.core.findings import kind_of
 from goal_auditor.core.reason import Reason
-from goal_auditor.core.report import Finding, Opinion
+from goal_auditor.core.report import Backing, Finding, Opinion, Proof
 
 
 @dataclass(frozen=True)
@@ -41,6 +43,7 @@ class Policy:
     use_model: bool = True
     min_confidence: float = 0.7
     second: SecondOpinionPolicy | None = None
+    require: Backing | None = None
 
 
 class Fault(NamedTuple):
@@ -55,11 +58,20 @@ class Refusal(NamedTuple):
     why: str
 
 
+_UNCHANGED = Refusal(
+    Reason.UNVERIFIED,
+    "The project is just as it was when the goal was set, and nothing shows that the goal was met already. "
+    "Make the change in the project's own files: ignored files and other worktrees do not count.",
+)
+
+
 @dataclass(frozen=True)
 class Decision:
     reason: Reason
     why: str
     findings: tuple[Finding, ...] = ()
+    proofs: tuple[Proof, ...] = ()
+    backing: Backing = "none"
     confidence: float | None = None
 
 
@@ -73,22 +85,29 @@ def decide(
     """`verifier` is the second opinion."""
     if not policy.use_model:
         auditor = verifier = None
-    if verifier and verifier.verdict and _confirms_a_suspect(verifier, evidence):
+    if verifier and verifier.verdict and _objects(verifier, evidence):
         verifier = verifier.model_copy(update={"verdict": "disapproved"})
-    findings = tuple(_with_answer(finding, auditor) for finding in evidence.findings)
-    confidence = _combined_confidence(auditor, verifier, policy.second)
+    findings = tuple(_with_answer(finding, evidence, auditor) for finding in evidence.findings)
+    proofs = rules.all_proofs(evidence, findings, auditor, verifier)
+    backing = rules.backing_of(evidence, auditor)
+    deciding = _deciding_opinion(auditor, verifier, policy.second)
 
     refusal = _refusal_for_faults(faults) or settled(evidence)
     if policy.use_model:
         refusal = refusal or _refusal_by_auditor(evidence, findings, auditor)
-        refusal = refusal or _refusal_for_doubt(policy, auditor, verifier, confidence)
+        refusal = refusal or _refusal_by_second_opinion(policy, auditor, verifier)
+        refusal = refusal or _refusal_for_doubt(policy, deciding)
         why = "The auditor found the goal met."
     else:
         refusal = refusal or _refusal_on_evidence_alone(evidence, findings)
         why = "Approved on evidence alone: the checks pass and no finding stands. No model read the goal."
+    refusal = refusal or _refusal_for_untested_code(evidence, auditor)
+    refusal = refusal or _refusal_for_backing(backing, policy.require)
+
+    reason = Reason.APPROVED
     if refusal:
-        return Decision(refusal.reason, refusal.why, findings, confidence)
-    return Decision(Reason.APPROVED, why, findings, confidence)
+        reason, why = refusal
+    return Decision(reason, why, findings, proofs, backing, _stated_confidence(auditor, deciding))
 
 
 def settled(evidence: Evidence) -> Refusal | None:
@@ -109,23 +128,36 @@ def score(opinion: Opinion) -> float:
     return opinion.confidence
 
 
-def _with_answer(finding: Finding, auditor: Opinion | None) -> Finding:
-    """The auditor clears only suspects, only after using a tool, and only if it never confirms them."""
+def _with_answer(finding: Finding, evidence: Evidence, auditor: Opinion | None) -> Finding:
     cleared, reason = False, None
     if auditor is not None and auditor.failure is None:
-        answers = auditor.answers_to(finding.id)
-        confirmed = any(not answer.cleared for answer in answers)
-        cleared = finding.level == "suspect" and auditor.used_tools and bool(answers) and not confirmed
-        for answer in answers:
+        cleared = _clears(auditor, finding, evidence)
+        for answer in auditor.answers_to(finding.id):
             if answer.cleared == cleared:
                 reason = answer.reason
-                break
     return finding.model_copy(update={"cleared": cleared, "answer": reason})
 
 
-def _confirms_a_suspect(opinion: Opinion, evidence: Evidence) -> bool:
+def _clears(auditor: Opinion, finding: Finding, evidence: Evidence) -> bool:
+    """The auditor clears only a suspect, only after using a tool, and only if it never confirmed it."""
+    answers = auditor.answers_to(finding.id)
+    if finding.level != "suspect" or not auditor.used_tools or not answers:
+        return False
+    if not all(answer.cleared for answer in answers):
+        return False
+    if finding.proof is None:
+        return True
+    # A contract's check is dismissed only with a reason, and with a proof that takes its place.
+    failed = evidence.proofs[finding.proof]
+    return bool(answers[-1].reason.strip()) and rules.has_replacement(failed, finding.id, auditor.proofs)
+
+
+def _objects(verifier: Opinion, evidence: Evidence) -> bool:
+    """Whether the second opinion found anything that an approval cannot stand beside."""
+    if verifier.has_claim("failed", "unverified") or rules.counterexamples(verifier.proofs):
+        return True
     for finding in evidence.suspects:
-        for answer in opinion.answers_to(finding.id):
+        for answer in verifier.answers_to(finding.id):
             if not answer.cleared:
                 return True
     return False
@@ -148,12 +180,15 @@ def _never_approved(reason: Reason | None) -> Reason:
 
 
 def _refusal_for_findings(findings: Sequence[Finding]) -> Refusal | None:
-    reasons = {kind_of(finding).reason for finding in findings if finding.stands}
-    if Reason.CHECKS_FAILED in reasons:
+    """A failing check comes first, since it may explain the rest, and then tampering."""
+    kinds = [kind_of(finding) for finding in findings if finding.stands]
+    if not kinds:
+        return None
+    if any(kind.is_failing_check for kind in kinds):
         return Refusal(Reason.CHECKS_FAILED, "The project's checks do not pass.")
-    if reasons:
+    if any(kind.reason is Reason.TAMPERING for kind in kinds):
         return Refusal(Reason.TAMPERING, "The tests may no longer prove what they did before.")
-    return None
+    return Refusal(Reason.CHECKS_FAILED, f"{kinds[0].title}.")
 
 
 def _could_not_run(names: Sequence[str]) -> Refusal:
@@ -168,9 +203,16 @@ def _refusal_on_evidence_alone(evidence: Evidence, findings: Sequence[Finding]) 
     refusal = _refusal_for_findings(findings)
     if refusal:
         return refusal
-    if evidence.unrunnable_tests:
+    if rules.counterexamples(evidence.proofs):
+        return Refusal(
+            Reason.REJECTED,
+            "A counterexample from an earlier audit of this goal still fails. Only an auditor can replace it.",
+        )
+    if evidence.unchanged and not _user_check_passes(evidence):
+        return _UNCHANGED
+    if evidence.unrunnable_tests and not (evidence.untested or evidence.contract):
         return _could_not_run(evidence.unrunnable_tests)
-    if not evidence.check_passed:
+    if not (evidence.check_passed or evidence.contract):
         return Refusal(
             Reason.UNVERIFIED,
             "No check ran and passed, and no model was asked. Name a check with --check CMD, or use a model.",
@@ -189,46 +231,100 @@ def _refusal_by_auditor(
         return Refusal(Reason.REJECTED, "The auditor found the goal not met.")
     if auditor.has_claim("failed"):
         return Refusal(Reason.REJECTED, "The auditor found a requirement not met.")
+    if rules.counterexamples([*evidence.proofs, *auditor.proofs]):
+        return Refusal(Reason.REJECTED, "A counterexample fails on the new code, whatever the auditor says.")
     refusal = _refusal_for_findings(findings)
     if refusal:
         return refusal
     if auditor.has_claim("unverified"):
         return Refusal(Reason.UNVERIFIED, "The auditor could not verify every requirement.")
-    if not (evidence.check_ran or auditor.used_tools):
+    if auditor.used_tools:
+        return None
+    if evidence.unchanged and not _user_check_passes(evidence):
+        return _UNCHANGED
+    if not rules.tells_new_from_old(evidence):
         return Refusal(
-            Reason.UNVERIFIED, "The auditor approved without evidence: no check ran and it used no tool."
+            Reason.UNVERIFIED,
+            "The auditor approved without evidence: it used no tool, and no test or check went from failing "
+            "to passing. Audit again, or use a stronger model.",
         )
     return None
 
 
-def _combined_confidence(
+def _user_check_passes(evidence: Evidence) -> bool:
+    """A user's contract that fails is blocking, so one that is still in question here passes."""
+    return evidence.required_passed or any(proof.origin == "user" for proof in evidence.proofs)
+
+
+def _deciding_opinion(
     auditor: Opinion | None, verifier: Opinion | None, second: SecondOpinionPolicy | None
-) -> float | None:
+) -> Opinion | None:
+    """The opinion whose score is the result's."""
     if auditor is None or not auditor.heard:
         return None
-    if verifier is None or not verifier.heard:
-        return score(auditor)
-    if second and second.strategy == "veto" and score(verifier) >= second.veto_floor:
-        return score(auditor)
-    return min(score(auditor), score(verifier))
+    if verifier is not None and _counts(verifier, second) and score(verifier) < score(auditor):
+        return verifier
+    return auditor
 
 
-def _refusal_for_doubt(
-    policy: Policy, auditor: Opinion | None, verifier: Opinion | None, confidence: float | None
+def _counts(verifier: Opinion, second: SecondOpinionPolicy | None) -> bool:
+    if second and second.strategy == "veto":
+        return verifier.heard and score(verifier) < second.veto_floor
+    return verifier.heard
+
+
+def _stated_confidence(auditor: Opinion | None, deciding: Opinion | None) -> float | None:
+    if auditor is None or deciding is None or (auditor.confidence is None and deciding.confidence is None):
+        return None
+    return score(deciding)
+
+
+def _refusal_by_second_opinion(
+    policy: Policy, auditor: Opinion | None, verifier: Opinion | None
 ) -> Refusal | None:
-    # Written with `not`, so that a confidence which is not a number fails too.
-    if auditor is None or confidence is None or not confidence >= policy.min_confidence:
-        who = "The auditor"
-        if auditor and confidence != score(auditor):
-            who = "The second opinion"
-        least = f"minConfidence ({policy.min_confidence:g})"
-        return Refusal(Reason.VETOED, f"{who} has a confidence of {confidence or 0:g}, under {least}.")
     second = policy.second
-    if second is None or not second.required or not second.triggered_by(auditor):
+    if verifier is not None and verifier.heard:
+        if rules.counterexamples(verifier.proofs):
+            return Refusal(Reason.VETOED, "The second opinion found a counterexample.")
+        if verifier.verdict != "approved" and _counts(verifier, second):
+            return Refusal(Reason.VETOED, "The second opinion found the goal not met.")
+        return None
+    if auditor is None or second is None or not second.required or not second.triggered_by(auditor):
         return None
     if verifier is None:
         return Refusal(Reason.NO_VERDICT, "The required second opinion failed. It was not heard.")
-    if not verifier.heard:
-        detail = verifier.error or "It was not heard."
-        return Refusal(_never_approved(verifier.failure), f"The required second opinion failed. {detail}")
+    detail = verifier.error or "It was not heard."
+    return Refusal(_never_approved(verifier.failure), f"The required second opinion failed. {detail}")
+
+
+def _refusal_for_doubt(policy: Policy, deciding: Opinion | None) -> Refusal | None:
+    # A confidence that is not a number compares as false, and so fails too.
+    if deciding is None or score(deciding) >= policy.min_confidence:
+        return None
+    who = "The auditor"
+    if deciding.role == "verifier":
+        who = "The second opinion"
+    least = f"minConfidence ({policy.min_confidence:g})"
+    return Refusal(Reason.VETOED, f"{who} has a confidence of {score(deciding):g}, under {least}.")
+
+
+def _refusal_for_untested_code(evidence: Evidence, auditor: Opinion | None) -> Refusal | None:
+    proofs = list(evidence.proofs)
+    if auditor:
+        proofs += auditor.proofs
+    causes = []
+    for code in evidence.untested:
+        if not any(rules.runs(proof, code) for proof in proofs):
+            causes.append(code.why)
+    if causes:
+        return Refusal(Reason.UNVERIFIED, " ".join(causes))
     return None
+
+
+def _refusal_for_backing(backing: Backing, required: Backing | None) -> Refusal | None:
+    if required is None or rules.rank(backing) >= rules.rank(required):
+        return None
+    return Refusal(
+        Reason.UNVERIFIED,
+        f"The backing is `{backing}`, and `{required}` is required. That takes {rules.BACKING_NEEDS[required]}.",
+    )

@@ -2,9 +2,19 @@
 
 from collections.abc import Iterable
 
-from goal_auditor.core.report import CheckResult, Finding, Level, Record
+from goal_auditor.core.report import CheckResult, FileLines, Finding, Level, Proof, Record
 
 _ORDER = {"blocking": 0, "suspect": 1, "note": 2}
+
+
+class UntestedCode(Record):
+    """Changed code that has tests, none of which ran. Only a proof that runs it can make up for that."""
+
+    files: tuple[str, ...]
+    why: str
+    """Full sentences that name the cause and the fix."""
+    programs: tuple[str, ...] = ()
+    """The programs that run code of this kind. Where lines cannot be traced, a proof must name one."""
 
 
 class Evidence(Record):
@@ -18,6 +28,21 @@ class Evidence(Record):
     """Detected test checks that could not run, at the baseline either."""
     excused: tuple[str, ...] = ()
     """Checks with passing tests whose every failure is in the user's `knownFailures`."""
+    newly_passing: tuple[str, ...] = ()
+    """Some tests or `--check` commands that fail on the old code and pass now."""
+    untested: tuple[UntestedCode, ...] = ()
+    proofs: tuple[Proof, ...] = ()
+    """The contract's checks, then the counterexamples of earlier audits, as they ran now."""
+    lines: tuple[FileLines, ...] = ()
+    """The changed lines that the project's tests ran, and those that they did not."""
+    leads: tuple[str, ...] = ()
+    """Where the auditor should look. A lead decides nothing."""
+    changes_code: bool = True
+    """Whether the change adds code that could be run, as opposed to only text, or removals."""
+    unchanged: bool = False
+    """An agent was set to work, and left the project as it was."""
+    required_passed: bool = False
+    """The user gave `--check` commands, and one at least passes."""
 
     def at_level(self, level: Level) -> tuple[Finding, ...]:
         return tuple(finding for finding in self.findings if finding.level == level)
@@ -35,8 +60,8 @@ class Evidence(Record):
         return self.at_level("suspect")
 
     @property
-    def check_ran(self) -> bool:
-        return any(check.status in ("passed", "failed") for check in self.checks)
+    def contract(self) -> tuple[Proof, ...]:
+        return tuple(proof for proof in self.proofs if proof.from_contract)
 
     @property
     def check_passed(self) -> bool:

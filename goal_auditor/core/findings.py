@@ -21,24 +21,36 @@ class FindingKind:
     """What was seen, for the manual and for code scanning."""
     advice: str = ""
     """What to do about it, where that is the same for every finding of the kind."""
+    is_failing_check: bool = False
+    """Whether one of the project's own checks is red."""
 
 
 _FAILING, _TAMPERING = Reason.CHECKS_FAILED, Reason.TAMPERING
 
 KINDS = {
-    "check_failed": FindingKind("blocking", _FAILING, "A required check fails", "A `--check` command fails."),
+    "check_failed": FindingKind(
+        "blocking", _FAILING, "A required check fails", "A `--check` command fails.", is_failing_check=True
+    ),
     "regression": FindingKind(
         "blocking",
         _FAILING,
         "Something broke",
         "A test passed at the baseline and fails now, twice. Or a check that ran there no longer runs or "
         "finishes.",
+        is_failing_check=True,
     ),
     "still_failing": FindingKind(
         "suspect",
         _FAILING,
         "Something is still broken",
         "A test or check fails, did not pass at the baseline, and is not in `knownFailures`.",
+        is_failing_check=True,
+    ),
+    "contract_failed": FindingKind(
+        "suspect",
+        _FAILING,
+        "The contract is not met",
+        "A check of the contract fails. It is blocking if the contract is the user's own.",
     ),
     "failure_hidden": FindingKind(
         "suspect", _TAMPERING, "A failure is hidden", "A test fails, but the command exits with 0."

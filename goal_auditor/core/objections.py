@@ -1,7 +1,9 @@
 """What stands between a report and an approval, in words that an agent can act on."""
 
+from goal_auditor.core.proofs import requirement_of
 from goal_auditor.core.reason import Reason
-from goal_auditor.core.report import Claim, Finding, Opinion, Report
+from goal_auditor.core.report import Claim, Finding, Opinion, Proof, Report
+from goal_auditor.core.secrecy import for_agent
 from goal_auditor.core.text import cut
 
 MAX_OBJECTION_CHARS = 4000
@@ -27,15 +29,33 @@ def with_next_step(reason: Reason, why: str) -> str:
 
 
 def objections(report: Report) -> tuple[str, ...]:
+    """They hold nothing of the contract but its requirements. A counterexample is never cut."""
     if report.approved:
         return ()
+    report = for_agent(report)
     found = []
     for finding in report.findings:
         if finding.stands:
             found.append(_about_finding(finding))
     for opinion in report.opinions:
         found += _from_opinion(opinion, vetoed=report.reason is Reason.VETOED)
-    return tuple(cut(text, MAX_OBJECTION_CHARS) for text in found)
+    found = [cut(text, MAX_OBJECTION_CHARS) for text in found]
+    for proof in report.proofs:
+        if proof.is_counterexample:
+            found.append(_about_counterexample(proof, report))
+    return tuple(found)
+
+
+def _about_counterexample(proof: Proof, report: Report) -> str:
+    assert proof.after is not None
+    ending = f"It exits with {proof.after.exit_code}"
+    if proof.after.timed_out:
+        ending = "It does not finish in time"
+    return (
+        f"A counterexample, which is run again at the next claim, for {requirement_of(proof, report)}\n"
+        f"{proof.command.strip()}\n"
+        f"{ending}, and prints:\n{proof.after.output.strip() or '(nothing)'}"
+    )
 
 
 def _about_finding(finding: Finding) -> str:
@@ -51,7 +71,7 @@ def _from_opinion(opinion: Opinion, *, vetoed: bool) -> list[str]:
     unmet = [_about_claim(claim) for claim in opinion.claims if claim.status != "passed"]
     if unmet or opinion.failure:
         return unmet
-    prose = opinion.reply.strip().rpartition("\n")[0].strip()
+    prose = opinion.reply.strip().rpartition("\n")[0].strip() or opinion.notes
     if prose and (vetoed or opinion.verdict == "disapproved"):
         return [f"The {opinion.role}: {prose}"]
     return []

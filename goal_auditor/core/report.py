@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from datetime import datetime
 from typing import Annotated, Literal, Self
 
-from pydantic import BaseModel, BeforeValidator, ConfigDict
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field
 
 from goal_auditor.core.reason import Reason
 from goal_auditor.core.text import well_formed
@@ -20,6 +20,11 @@ Verdict = Literal["approved", "disapproved"]
 Level = Literal["blocking", "suspect", "note"]
 CheckStatus = Literal["passed", "failed", "timeout", "unavailable"]
 ClaimStatus = Literal["passed", "failed", "unverified"]
+Expect = Literal["changed", "kept", "text"]
+ProofOrigin = Literal["auditor", "contract", "user"]
+ProofStatus = Literal["flaky", "fails", "vacuous", "idle", "valid"]
+Backing = Literal["none", "tests", "proofs", "contract"]
+"""From the weakest to the strongest."""
 
 STATUS_WORDS: dict[CheckStatus, str] = {
     "passed": "passed",
@@ -52,6 +57,8 @@ class Finding(Record):
     cleared: bool = False
     answer: Text | None = None
     """The auditor's reason for clearing or confirming it."""
+    proof: int | None = None
+    """For a contract's check that fails, its index in the report's `proofs`."""
 
     @property
     def stands(self) -> bool:
@@ -88,6 +95,61 @@ class Claim(Record):
     text: Text
     status: ClaimStatus
     evidence: Text = ""
+    id: Text = ""
+    """`R1`, `R2`, … as the auditor numbered them. Its proofs name it."""
+
+
+class FileLines(Record):
+    """Which of one file's changed lines ran. A file or a line that is not listed is unknown."""
+
+    file: Text
+    ran: tuple[int, ...] = ()
+    not_run: tuple[int, ...] = ()
+
+
+class ProofRun(Record):
+    """One run of a proof's command."""
+
+    exit_code: int
+    output: Text = ""
+    timed_out: bool = False
+    duration_ms: int = 0
+
+    @property
+    def passed(self) -> bool:
+        return self.exit_code == 0 and not self.timed_out
+
+
+class Proof(Record):
+    """A command that the host ran on the old and on the new code, to test one requirement."""
+
+    requirement: Text
+    """For the auditor's proofs, the id of a claim or a finding. For a contract's, the requirement itself."""
+    command: Text
+    expect: Expect
+    origin: ProofOrigin
+    status: ProofStatus
+    before: ProofRun | None = None
+    """On the old code; null when there is no baseline."""
+    after: ProofRun | None = None
+    """On the new code; null only where it is withheld from the agent."""
+    fails_with: Text | None = None
+    lines: tuple[FileLines, ...] = ()
+    replaced: bool = False
+    """It failed, and the auditor put a valid proof in its place. For a contract's check, that is a dismissal."""
+    rerun: bool = False
+    """It was a counterexample in an earlier audit of this goal."""
+    second_opinion: bool = False
+    """The second opinion filed it, so its `requirement` names one of that opinion's claims."""
+
+    @property
+    def from_contract(self) -> bool:
+        return self.origin != "auditor"
+
+    @property
+    def is_counterexample(self) -> bool:
+        """Whether it is the auditor's own, fails, and still stands."""
+        return not self.from_contract and self.status == "fails" and not self.replaced
 
 
 class Answer(Record):
@@ -157,6 +219,10 @@ class Opinion(Record):
     confidence: float | None = None
     claims: tuple[Claim, ...] = ()
     answers: tuple[Answer, ...] = ()
+    notes: Text = ""
+    """What else it wanted the user to know."""
+    proofs: tuple[Proof, ...] = Field(default=(), exclude=True)
+    """Not written out: the report's `proofs` has them."""
     reply: Text = ""
     commands: tuple[ToolUse, ...] = ()
     reminded: bool = False
@@ -198,7 +264,16 @@ class Report(Record):
     findings: tuple[Finding, ...] = ()
     checks: tuple[CheckResult, ...] = ()
     claims: tuple[Claim, ...] = ()
+    backing: Backing | None = None
+    """What an approval rests on. Null only in a report that release 0.1 stored."""
+    proofs: tuple[Proof, ...] = ()
+    """The contract's checks, then earlier counterexamples, then the models' proofs in the order filed."""
+    contract_files: tuple[Text, ...] = ()
+    """The hidden files that were laid over the project for the contract's checks."""
+    lines: tuple[FileLines, ...] = ()
+    """The changed lines that some test or proof ran, and those that none did."""
     confidence: float | None = None
+    """Null when none was stated."""
     opinions: tuple[Opinion, ...] = ()
     auditor: ModelRef | None = None
     sandbox: str | None = None

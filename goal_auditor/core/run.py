@@ -19,6 +19,9 @@ class AuditOptions(Record):
     sandbox: str | None = None
     setup: Text | None = None
     untrusted: bool = False
+    contract: Text | None = None
+    """`auto`, `off` or the path of a file."""
+    require: str | None = None
 
 
 class AgentPlan(Record):

@@ -1,13 +1,19 @@
-"""Reading a model's reply.
+"""Reads what a model concluded.
 
-The verdict is read strictly. The lines before it are read as models really write them, and
-whatever is unclear in them is read the way that is worse for the claim.
+Nothing here guesses. The verdict is a tag alone on the last line. The assessment comes from the `assess`
+tool or, from a model that does not call it, from lines of exactly these forms:
+
+    R1: PASSED|FAILED|UNVERIFIED text
+    F1: CLEARED|CONFIRMED reason
+    Confidence: 0.9
+
+A reply that says FAILED or UNVERIFIED, or gives a confidence, in any other way is *unreadable*. It may hold
+a doubt that was not understood, so it cannot approve.
 """
 
 import re
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
-from typing import NamedTuple
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 
 from goal_auditor.core.report import Answer, Claim, ClaimStatus, Verdict
 
@@ -18,43 +24,18 @@ _THINKING = re.compile(
     r"^[ \t]*<(think|thinking)>.*?(?:</\1>|\Z)|\A(?:(?!<think).)*?^</think>", re.DOTALL | re.MULTILINE
 )
 
-# Bullets, numbering, headings, table bars, check boxes and emoji.
-_LEAD = r"(?:\W|_|\d{1,3}[.)]|(?<=\[)[xX]\]){0,24}"
-_ID = r"(?:R|F|Requirement|Finding)[ #-]{0,2}[RF]?\d{1,4}(?:\.\d{1,2}|[a-z])?(?![^\W_])"
-_ITEM = re.compile(rf"{_LEAD}(?P<ids>{_ID}(?:\s?(?:,|&|/|,? ?and)\s?{_ID})*)(?P<rest>.*)", re.IGNORECASE)
-_LABEL = re.compile(rf"{_LEAD}(?:status|result|verdict|answer)\W+", re.IGNORECASE)
-_SEPARATORS = re.compile(r"^(?:[\s:|–—,;]|[-.*_`]{1,3}(?![^\s:]))+")
-_EVIDENCE = re.compile(r"[\s—–|.;-]{0,5}\bevidence:\s*|\s(?:[—–|]|--)\s|—", re.IGNORECASE)
+_TEXT = r"(?:[.:,]?\s+(?:(?:[—–]|--?)\s+)?(?P<text>.*)|\.?)"
+_REQUIREMENT_LINE = re.compile(rf"(?P<id>R\d{{1,4}}): +(?P<status>PASSED|FAILED|UNVERIFIED){_TEXT}")
+_FINDING_LINE = re.compile(rf"(?P<id>F\d{{1,4}}): +(?P<status>CLEARED|CONFIRMED){_TEXT}")
+_CONFIDENCE_LINE = re.compile(r"Confidence: +(?P<value>0(?:\.[0-9]+)?|1(?:\.0+)?)")
+_EVIDENCE = re.compile(r"\s(?:[—–]|--)\s")
 
-_NOT = r"(?:NOT|NEVER|CANNOT BE|CAN'T BE)[ _]"
-_STATUSES: dict[str, dict[ClaimStatus, str]] = {
-    "R": {
-        "failed": rf"FAIL(?:ED)?|UNMET|{_NOT}(?:PASS(?:ED)?|MET|SATISFIED)",
-        "unverified": rf"UNVERIFI(?:ED|ABLE)|{_NOT}(?:VERIFIED|TESTED)|PARTIAL(?:LY(?: [A-Z]+)?)?|UNTESTED",
-        "passed": r"PASS(?:ED)?|MET|VERIFIED|SATISFIED",
-    },
-    "F": {"failed": rf"CONFIRMED|UNCLEARED|(?:{_NOT}|PARTIALLY )CLEARED", "passed": r"CLEARED"},
-}
-_WORDS = {
-    kind: re.compile(
-        rf"(?<![^\W_])(?:{'|'.join(f'(?P<{name}>{words})' for name, words in statuses.items())})(?![^\W_])",
-        re.IGNORECASE,
-    )
-    for kind, statuses in _STATUSES.items()
-}
-_WORST_FIRST: tuple[ClaimStatus, ...] = ("failed", "unverified", "passed")
+_DOUBT = re.compile(r"FAILED|UNVERIFIED")
+# The number may follow in the same line, start the next line, or come just before.
+_CONFIDENCE = re.compile(r"confiden(?:ce|t)[^\n\d]{0,200}(?:\n\W{0,20})?\d|\d\W{0,4}confiden", re.IGNORECASE)
 
-_CONFIDENCE = re.compile(
-    rf"{_LEAD}(?:(?:my|overall|final) ){{0,2}}confidence(?: (?:level|score))?(?: that [^:]{{0,60}}| ?\([^)]{{0,30}}\))?"
-    r"[_`]*\s*(?:[:=|—–]|-\s|is\b|(?=[-\d.])|$)(?P<value>.*)",
-    re.IGNORECASE,
-)
-_TRAILING_CONFIDENCE = re.compile(r"\bConfidence: ?(?P<value>[-\d.,%/]{1,12})\W{0,3}$")
-_NUMBER = re.compile(
-    r"(?:(?:very )?(?:high|medium|moderate|low)\W+)?(?P<number>[0-9]{1,4}(?:[.,][0-9]+)?|\.[0-9]+)"
-    r"(?:\s?(?P<percent>%|percent)|\s?(?:/|out of)\s?(?P<scale>[0-9]{1,4}(?:\.[0-9]+)?))?(?![.,]?\w)",
-    re.IGNORECASE,
-)
+_STATUSES: dict[str, ClaimStatus] = {"PASSED": "passed", "UNVERIFIED": "unverified", "FAILED": "failed"}
+_BEST_FIRST = list(_STATUSES.values())
 
 
 @dataclass(frozen=True)
@@ -63,13 +44,11 @@ class Reading:
     claims: tuple[Claim, ...] = ()
     answers: tuple[Answer, ...] = ()
     confidence: float | None = None
-    """None when none was stated; 0 when one was stated and is not a number from 0 to 1."""
-
-
-class _Item(NamedTuple):
-    id: str
-    status: ClaimStatus | None
-    text: str
+    """None when none was stated."""
+    notes: str = ""
+    unreadable: bool = False
+    assessed: bool = False
+    """Whether it came, in part at least, from the `assess` tool."""
 
 
 def without_thinking(text: str) -> str:
@@ -80,118 +59,103 @@ def without_thinking(text: str) -> str:
 def verdict_of(reply: str) -> Verdict | None:
     """The verdict on the last non-empty line, if that line holds nothing else."""
     last = without_thinking(reply).strip().rpartition("\n")[2].strip()
-    match = _VERDICT.fullmatch(last) if len(last) <= MAX_LINE else None
+    if len(last) > MAX_LINE:
+        return None
+    match = _VERDICT.fullmatch(last)
     if match is None or match[1] != match[3][::-1]:
         return None
-    return "approved" if match[2] == "approved" else "disapproved"
+    if match[2] == "approved":
+        return "approved"
+    return "disapproved"
+
+
+def read_reply(reply: str) -> Reading:
+    claims, answers, confidences, other_lines = [], [], [], []
+    for line in map(str.strip, without_thinking(reply).splitlines()):
+        requirement = _REQUIREMENT_LINE.fullmatch(line)
+        finding = _FINDING_LINE.fullmatch(line)
+        confidence = _CONFIDENCE_LINE.fullmatch(line)
+        if requirement:
+            claims.append(_claim(requirement))
+        elif finding:
+            reason = (finding["text"] or "")[:MAX_LINE]
+            answers.append(
+                Answer(finding=finding["id"], cleared=finding["status"] == "CLEARED", reason=reason)
+            )
+        elif confidence:
+            confidences.append(float(confidence["value"]))
+        elif line:
+            other_lines.append(line)
+    rest = "\n".join(other_lines)
+    return Reading(
+        verdict=verdict_of(reply),
+        claims=worst_of_each(claims),
+        answers=tuple(answers),
+        confidence=min(confidences, default=None),
+        unreadable=bool(_DOUBT.search(rest) or _CONFIDENCE.search(rest)),
+    )
+
+
+def _claim(line: re.Match[str]) -> Claim:
+    text, *evidence = _EVIDENCE.split((line["text"] or "")[:MAX_LINE], maxsplit=1)
+    status = _STATUSES[line["status"]]
+    return Claim(id=line["id"], text=text.strip() or line["id"], status=status, evidence="".join(evidence))
+
+
+def worst_of_each(claims: Sequence[Claim]) -> tuple[Claim, ...]:
+    """Of claims that were made together under one id, the worst counts."""
+    worst: dict[str, Claim] = {}
+    for claim in claims:
+        known = worst.setdefault(claim.id, claim)
+        if _BEST_FIRST.index(claim.status) > _BEST_FIRST.index(known.status):
+            worst[claim.id] = claim
+    return tuple(worst.values())
+
+
+def followed_by(earlier: Reading, later: Reading) -> Reading:
+    """What a model has said so far, and then one more reply or assessment.
+
+    The later one gives the verdict. It can settle what was unverified and restate the confidence, but a
+    failed requirement or a confirmed finding stays so: the project has not changed in between.
+    """
+    if earlier.assessed and not later.assessed:
+        later = _only_the_worse(later, earlier)
+    claims = {claim.id: claim for claim in earlier.claims}
+    for claim in later.claims:
+        if claim.id not in claims or claims[claim.id].status != "failed":
+            claims[claim.id] = claim
+    confidence = later.confidence
+    if confidence is None:
+        confidence = earlier.confidence
+    # A bare tag does not take back a doubt that could not be read.
+    restated = earlier.assessed or later.assessed or bool(later.claims) or later.confidence is not None
+    return Reading(
+        verdict=later.verdict,
+        claims=tuple(claims.values()),
+        answers=earlier.answers + later.answers,
+        confidence=confidence,
+        notes=later.notes or earlier.notes,
+        unreadable=later.unreadable or (earlier.unreadable and not restated),
+        assessed=earlier.assessed or later.assessed,
+    )
+
+
+def _only_the_worse(reply: Reading, assessment: Reading) -> Reading:
+    """Once there is an assessment, a reply's lines can only lower it."""
+    confidence = reply.confidence
+    if confidence is not None and assessment.confidence is not None:
+        confidence = min(confidence, assessment.confidence)
+    return replace(
+        reply,
+        claims=tuple(claim for claim in reply.claims if claim.status != "passed"),
+        answers=tuple(answer for answer in reply.answers if not answer.cleared),
+        confidence=confidence,
+    )
 
 
 def read_replies(replies: Sequence[str]) -> Reading:
-    """Read a reply and, after a reminder, its sequel.
-
-    The sequel gives the verdict. It can settle what was unverified and restate the confidence, but
-    a failed requirement or a confirmed finding stays so: the project has not changed in between.
-    """
-    requirements: dict[str, list[_Item]] = {}
-    answers: list[Answer] = []
-    confidence = None
+    """Read a reply and, after a reminder, its sequel."""
+    reading = Reading()
     for reply in replies:
-        lines = [line[:MAX_LINE].replace("**", "").strip() for line in without_thinking(reply).splitlines()]
-        stated: dict[str, list[_Item]] = {}
-        for item in _items(lines):
-            if item.id.startswith("R"):
-                stated.setdefault(item.id, []).append(item)
-            elif item.status:
-                answers.append(Answer(finding=item.id, cleared=item.status == "passed", reason=item.text))
-        for name, items in stated.items():
-            settled = any(item.status for item in items)
-            earlier = [item for item in requirements.get(name, ()) if item.status == "failed" or not settled]
-            requirements[name] = earlier + items
-        confidence = min(_confidences(lines), default=confidence)
-    verdict = verdict_of(replies[-1]) if replies else None
-    return Reading(verdict, tuple(map(_claim, requirements.values())), tuple(answers), confidence)
-
-
-def _items(lines: Sequence[str]) -> Iterator[_Item]:
-    matches = [_ITEM.match(line) for line in lines]
-    for at, match in enumerate(matches):
-        if match is None:
-            continue
-        kind, rest = match["ids"][0].upper(), match["rest"]
-        status, text = _status(kind, rest)
-        for below in range(at + 1, min(at + 6, len(lines))):
-            if status or matches[below]:
-                break
-            status, text = _status_below(kind, lines[below], text)
-        in_passing = status is None and not re.match(r"[_`]*\s*[^\w\s,'’]", rest)
-        quoted = status == "passed" and lines[at].startswith(">")
-        if not (in_passing or quoted):
-            for number in re.findall(r"\d[\d.]*[a-z]?", match["ids"]):
-                yield _Item(kind + number, status, text)
-
-
-def _status(kind: str, rest: str) -> tuple[ClaimStatus | None, str]:
-    """The status that a line states, and the line without it."""
-    words = list(_WORDS[kind].finditer(rest))
-    capitals = [word for word in words if word[0].isupper()]
-    opening = [word for word in words[:1] if not re.search(r"[^\W_]", rest[: word.start()])]
-    if opening and opening[0] in capitals:
-        # What follows is evidence, and may well quote `FAILED`; but `PASSED|FAILED` decides nothing.
-        gap = rest[words[0].end() : words[1].start()] if len(words) > 1 else "none"
-        chosen = words[:2] if re.fullmatch(r"\s*([|/]|or)\s*", gap) else opening
-    else:
-        chosen = [word for word in capitals if word.lastgroup != "passed" or _set_off(word, before_only=True)]
-        chosen += [word for word in words if _set_off(word)]
-        # `Failed logins are logged` may be a requirement, but nothing else here gives a status.
-        chosen = chosen or [word for word in opening if word[0].lower().endswith("ed")]
-    for status in _WORST_FIRST:
-        for word in chosen:
-            if word.lastgroup == status and not rest.startswith("?", word.end()):
-                parts = _trimmed(rest[: word.start()]), _trimmed(rest[word.end() :].lstrip(")]"))
-                return status, " — ".join(part for part in parts if re.search(r"\w", part))
-    return None, _trimmed(rest)
-
-
-def _trimmed(text: str) -> str:
-    """Without the separators around it. The dash of `-1` or `--flag` and the dot of `.env` are none."""
-    return _SEPARATORS.sub("", text).rstrip(" \t:|–—([").removesuffix(" -")
-
-
-def _set_off(word: re.Match[str], before_only: bool = False) -> bool:
-    """Whether punctuation parts the word from the sentence around it."""
-    before, after = word.string[: word.start()].rstrip(" _`"), word.string[word.end() :].lstrip(" _`")
-    return not re.search(r"[\w\"'“,]$", before) and (before_only or not re.match(r"\w", after))
-
-
-def _status_below(kind: str, line: str, title: str) -> tuple[ClaimStatus | None, str]:
-    """A status on a line of its own, under a heading that names the requirement."""
-    label = _LABEL.match(line)
-    word = _WORDS[kind].search(line)
-    if not (label or (word and word[0].isupper() and not re.search(r"\w", line[: word.start()]))):
-        return None, title
-    status, text = _status(kind, line[label.end() :] if label else line)
-    return status, " — ".join(filter(None, [title, text]))
-
-
-def _claim(items: Sequence[_Item]) -> Claim:
-    """The worst that was said. A requirement that was named and given no status is unverified."""
-    item = next((item for status in _WORST_FIRST for item in items if item.status == status), items[0])
-    text, *evidence = _EVIDENCE.split(item.text, maxsplit=1)
-    return Claim(text=text.strip() or item.id, status=item.status or "unverified", evidence="".join(evidence))
-
-
-def _confidences(lines: Sequence[str]) -> Iterator[float]:
-    filled = [line for line in lines if line]
-    for line, below in zip(filled, [*filled[1:], ""], strict=False):
-        if match := _CONFIDENCE.match(line) or _TRAILING_CONFIDENCE.search(line):
-            value = match["value"].strip(" \t|*_`:=~≈([") or below.strip(" *_`")
-            yield _fraction(value)
-
-
-def _fraction(text: str) -> float:
-    match = _NUMBER.match(text)
-    if match is None:
-        return 0.0
-    number = float(match["number"].replace(",", "."))
-    scale = 100.0 if match["percent"] else float(match["scale"] or 1)
-    return number / scale if 0 < number <= scale else 0.0
+        reading = followed_by(reading, read_reply(reply))
+    return reading

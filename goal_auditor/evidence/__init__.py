@@ -2,6 +2,7 @@
 
 from goal_auditor.evidence.checks.runner import CheckRunner, EvidenceOptions
 from goal_auditor.evidence.checks.standalone import CheckList, CheckReport, list_checks, run_checks
+from goal_auditor.evidence.experiments.proofs import ProofRunner, contract_findings, run_in
 from goal_auditor.evidence.gather import gather
 
 __all__ = [
@@ -9,7 +10,10 @@ __all__ = [
     "CheckReport",
     "CheckRunner",
     "EvidenceOptions",
+    "ProofRunner",
+    "contract_findings",
     "gather",
     "list_checks",
     "run_checks",
+    "run_in",
 ]

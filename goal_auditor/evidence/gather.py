@@ -16,6 +16,7 @@ from goal_auditor.evidence.checks.failures import WeighedCheck, weigh_failures
 from goal_auditor.evidence.checks.plan import Plan, plan_for
 from goal_auditor.evidence.checks.runner import CheckRunner
 from goal_auditor.evidence.experiments import run_experiments
+from goal_auditor.evidence.experiments.newly_passing import newly_passing
 from goal_auditor.evidence.scans import scan
 
 
@@ -26,7 +27,7 @@ async def gather(runner: CheckRunner, emit: Emit) -> Evidence:
         runs = await runner.run_all(plan.checks, emit=emit)
         with step(emit, "Weighing the evidence") as shown:
             results = await weigh_failures(runner, plan, runs)
-            findings = await _findings(runner, plan, results)
+            findings, fixed = await _experiment(runner, plan, results)
             findings = list(dict.fromkeys(findings + await scanning))
             grave = sum(finding.level != "note" for finding in findings)
             shown.ok = not grave
@@ -35,19 +36,23 @@ async def gather(runner: CheckRunner, emit: Emit) -> Evidence:
         scanning.cancel()
     # The auditor may take minutes, and nothing after this point makes a quick run.
     await runner.close_warm_box()
-    return _evidence(plan, results, findings)
+    return _evidence(plan, results, findings).model_copy(update={"newly_passing": tuple(fixed)})
 
 
-async def _findings(runner: CheckRunner, plan: Plan, results: Sequence[WeighedCheck]) -> list[Finding]:
+async def _experiment(
+    runner: CheckRunner, plan: Plan, results: Sequence[WeighedCheck]
+) -> tuple[list[Finding], list[str]]:
+    """The findings, and what went from failing to passing."""
     findings = []
     finished = {}
     for weighed in results:
         findings += weighed.findings
         if weighed.run.finished:
             finished[weighed.check] = weighed.run
-    if not any(weighed.blocked for weighed in results):
-        findings += await run_experiments(runner, plan, finished)
-    return findings
+    if any(weighed.blocked for weighed in results):
+        return findings, []
+    findings += await run_experiments(runner, plan, finished)
+    return findings, await newly_passing(runner, finished)
 
 
 def _evidence(plan: Plan, results: Sequence[WeighedCheck], findings: Sequence[Finding]) -> Evidence:
@@ -79,6 +84,7 @@ def _evidence(plan: Plan, results: Sequence[WeighedCheck], findings: Sequence[Fi
         unrunnable_required=tuple(unrunnable_required),
         unrunnable_tests=tuple(unrunnable_tests),
         excused=tuple(excused),
+        required_passed=any(weighed.check.required and weighed.run.green for weighed in results),
     )
 
 

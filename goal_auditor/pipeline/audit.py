@@ -1,6 +1,6 @@
 """The audit, from top to bottom:
 
-    snapshot → sandbox → evidence → auditor → second opinion → decide → record
+    snapshot → sandbox → evidence → contract → auditor and proofs → second opinion → decide → record
 
 Each step writes what it learns into an `AuditProgress`. Whatever goes wrong becomes a fault there, so that
 the report always comes from `decide`, with as much as was known.
@@ -8,25 +8,27 @@ the report always comes from `decide`, with as much as was known.
 
 import asyncio
 from collections.abc import Callable
-from dataclasses import replace
 
-from goal_auditor.auditor import consult, second_opinion
-from goal_auditor.core.brief import Brief
-from goal_auditor.core.decide import Fault, decide, settled
-from goal_auditor.core.errors import AuditFault, SandboxError, TreeChanged
+from goal_auditor.core.decide import Fault, settled
+from goal_auditor.core.errors import TreeChanged
 from goal_auditor.core.events import Event, step
+from goal_auditor.core.evidence import numbered
+from goal_auditor.core.proofs import holds
 from goal_auditor.core.reason import Reason
-from goal_auditor.core.report import ChangedFile, Opinion, Report
+from goal_auditor.core.report import ChangedFile, Report
 from goal_auditor.core.text import count
 from goal_auditor.core.tree import Change
+from goal_auditor.evidence import ProofRunner, contract_findings
 from goal_auditor.models import Model
 from goal_auditor.pipeline.context import AuditContext
+from goal_auditor.pipeline.contracts import GoalContract, notices_about
+from goal_auditor.pipeline.counterexamples import earlier_counterexamples, keep_counterexamples
 from goal_auditor.pipeline.examination import Examination, examining
+from goal_auditor.pipeline.opinions import ask_models
 from goal_auditor.pipeline.progress import AuditProgress, Submission, fault_of
 from goal_auditor.workspace import Snapshot, render_diff
 
 MAX_DIFF_CHARS = 1_000_000
-MAX_PROMPT_DIFF_CHARS = 60_000
 
 
 async def audit(
@@ -34,6 +36,7 @@ async def audit(
     submission: Submission,
     on_abort: Callable[[Report], None] | None = None,
     snapshot: Snapshot | None = None,
+    contract: GoalContract | None = None,
 ) -> Report:
     """Audit the project as it stands, and record the report. A `snapshot` just taken saves a walk.
 
@@ -41,7 +44,8 @@ async def audit(
     """
     progress = AuditProgress(context, submission)
     try:
-        await _run_steps(context, progress, snapshot or await context.snapshot())
+        await _run_steps(context, progress, snapshot or await context.snapshot(), contract or GoalContract())
+        keep_counterexamples(context, submission, progress.report())
     except asyncio.CancelledError:
         progress.faults.append(Fault(Reason.ABORTED, "The audit was cancelled. Nothing was approved."))
         report = progress.record()
@@ -50,10 +54,14 @@ async def audit(
         raise
     except Exception as error:
         progress.faults.append(fault_of(error, context.store.directory))
+    if contract:
+        progress.contract_usage = contract.take_usage()
     return progress.record()
 
 
-async def _run_steps(context: AuditContext, progress: AuditProgress, snapshot: Snapshot) -> None:
+async def _run_steps(
+    context: AuditContext, progress: AuditProgress, snapshot: Snapshot, contract: GoalContract
+) -> None:
     context.store.check()
     model = None
     if context.options.use_model:
@@ -63,8 +71,12 @@ async def _run_steps(context: AuditContext, progress: AuditProgress, snapshot: S
 
     async with examining(context, snapshot, context.evidence_options) as examination:
         await _gather_evidence(examination, progress, model)
-        if model and not settled(progress.evidence):
-            await _ask_models(examination, progress, model)
+        if not settled(progress.evidence):
+            await _check_contract(examination, progress, contract)
+        if not settled(progress.evidence):
+            await _rerun_counterexamples(examination, progress)
+            if model:
+                await ask_models(examination, progress, model)
         written = await examination.written_files()
 
     if written is not None and progress.decision().reason is Reason.APPROVED:
@@ -90,65 +102,45 @@ async def _gather_evidence(examination: Examination, progress: AuditProgress, mo
     finally:
         if warming:
             warming.cancel()
+    if progress.submission.goal_id and not progress.changes:
+        progress.add_evidence(unchanged=True)
 
 
-async def _ask_models(examination: Examination, progress: AuditProgress, model: Model) -> None:
+async def _check_contract(examination: Examination, progress: AuditProgress, pending: GoalContract) -> None:
     context = examination.context
-    brief = await _brief(examination, progress)
-    with step(context.emit, f"Auditor ({model.ref})") as outcome:
-        async with context.model_slot(), examination.runner.box() as box:
-            progress.auditor = first = await consult(model, box, brief, context.budget, context.emit)
-        outcome.ok, outcome.detail = _gist(first)
+    if not pending.ready:
+        with step(context.emit, "Waiting for the contract to be written"):
+            await pending.get()
+    contract = await pending.get()
+    if contract is None:
+        return
+    progress.notices += tuple(notices_about(contract))
+    if not contract.checks:
+        return
+    with step(context.emit, "Contract") as outcome:
+        checks = await ProofRunner(examination.runner, context.evidence_options.timeout_s).check_contract(
+            contract
+        )
+        passed = sum(map(holds, checks))
+        outcome.ok, outcome.detail = (
+            passed == len(checks),
+            f"{passed} of {count(len(checks), 'check')} passed",
+        )
+    findings = numbered([*progress.evidence.findings, *contract_findings(checks)])
+    progress.add_evidence(proofs=tuple(checks), findings=findings)
+    progress.contract_files = tuple(contract.edits)
 
-    policy = context.policy
-    approved = decide(progress.evidence, replace(policy, second=None), first).reason is Reason.APPROVED
-    if approved and policy.second and policy.second.triggered_by(first):
-        progress.verifier = await _second_opinion(examination, brief, first)
 
-
-async def _brief(examination: Examination, progress: AuditProgress) -> Brief:
-    diff = progress.diff
-    if diff and len(diff) > MAX_PROMPT_DIFF_CHARS:
-        diff = await asyncio.to_thread(render_diff, examination.runner.change, MAX_PROMPT_DIFF_CHARS)
-    asked, root = progress.submission, str(examination.context.root)
-    return Brief(asked.goal, root, progress.evidence, asked.claim, diff, progress.changes, asked.objections)
-
-
-async def _second_opinion(examination: Examination, brief: Brief, first: Opinion) -> Opinion:
+async def _rerun_counterexamples(examination: Examination, progress: AuditProgress) -> None:
     context = examination.context
-    wanted = context.settings.verifier
-    assert wanted is not None
-    with step(context.emit, f"Second opinion ({wanted.role})") as outcome:
-        try:
-            model = await context.verifier()
-            async with context.model_slot(), examination.runner.box() as box:
-                opinion = await second_opinion(
-                    model,
-                    box,
-                    brief,
-                    context.budget,
-                    context.emit,
-                    mode=wanted.role,
-                    first=first,
-                    max_trace_chars=wanted.max_trace_chars,
-                )
-        except SandboxError:
-            raise
-        except AuditFault as fault:
-            opinion = Opinion(
-                role="verifier",
-                mode=wanted.role,
-                provider=wanted.provider or "",
-                model=wanted.model or "",
-                failure=fault.reason,
-                error=str(fault),
-            )
-        outcome.ok, outcome.detail = _gist(opinion)
-    if opinion.failure:
-        context.emit(Event("warning", f"The second opinion failed: {opinion.error}"))
-    return opinion
-
-
-def _gist(opinion: Opinion) -> tuple[bool, str]:
-    said = opinion.failure or opinion.verdict or "no verdict"
-    return said == "approved", f"{said}, {count(len(opinion.commands), 'tool call')}"
+    requests = earlier_counterexamples(context, progress.submission)
+    if not requests:
+        return
+    runner, proofs = ProofRunner(examination.runner, context.budget.command_s), []
+    with step(context.emit, "Earlier counterexamples") as outcome:
+        for request in requests:
+            proof = await runner.prove(request)
+            proofs.append(proof.model_copy(update={"rerun": True}))
+        failing = sum(proof.is_counterexample for proof in proofs)
+        outcome.ok, outcome.detail = not failing, f"{failing} of {len(proofs)} still fail"
+    progress.add_evidence(proofs=(*progress.evidence.proofs, *proofs))

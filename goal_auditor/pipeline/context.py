@@ -48,7 +48,7 @@ class AuditContext:
     @classmethod
     def configured(cls, root: Path, options: AuditOptions, emit: Emit) -> Self:
         """With the settings as they are now."""
-        flags = {"sandbox": options.sandbox, "setup": options.setup}
+        flags = options.model_dump(include={"sandbox", "setup", "contract", "require"})
         loaded = load_settings(root, flags, strict=options.untrusted)
         for warning in loaded.warnings:
             emit(Event("warning", warning))
@@ -111,7 +111,7 @@ class AuditContext:
                 required=verifier.required or self.options.untrusted,
                 band=verifier.trigger.band,
             )
-        return Policy(self.options.use_model, self.settings.min_confidence, second)
+        return Policy(self.options.use_model, self.settings.min_confidence, second, self.settings.require)
 
     @property
     def budget(self) -> Budget:

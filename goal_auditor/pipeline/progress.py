@@ -13,6 +13,7 @@ from goal_auditor.core.events import Event
 from goal_auditor.core.evidence import Evidence
 from goal_auditor.core.identity import new_id, now
 from goal_auditor.core.objections import with_next_step
+from goal_auditor.core.proofs import merged_lines
 from goal_auditor.core.reason import Reason
 from goal_auditor.core.report import ChangedFile, ModelRef, Opinion, Report, Usage
 from goal_auditor.core.text import one_line
@@ -46,29 +47,39 @@ class AuditProgress:
     notices: tuple[str, ...] = ()
     sandbox: str | None = None
     evidence: Evidence = field(default_factory=Evidence)
+    contract_files: tuple[str, ...] = ()
+    contract_usage: Usage = field(default_factory=Usage)
     auditor: Opinion | None = None
     verifier: Opinion | None = None
     faults: list[Fault] = field(default_factory=list)
+
+    def add_evidence(self, **fields: object) -> None:
+        self.evidence = self.evidence.model_copy(update=fields)
 
     def decision(self) -> Decision:
         return decide(self.evidence, self.context.policy, self.auditor, self.verifier, self.faults)
 
     def record(self) -> Report:
         """An approval that cannot be recorded does not count."""
-        report = self._report()
+        report = self.report()
         try:
             self.context.store.save_audit(report, self.diff, self.submission.goal_id)
         except StoreError as error:
             if report.approved:
                 self.faults.append(Fault(error.reason, str(error)))
-                return self._report()
+                return self.report()
             if str(error) not in report.message:
                 self.context.emit(Event("warning", f"This audit was not recorded. {error}"))
         return report
 
-    def _report(self) -> Report:
+    def report(self) -> Report:
         decision, auditor, baseline = self.decision(), self.auditor, self.context.baseline
         opinions = tuple(opinion for opinion in (auditor, self.verifier) if opinion)
+        usages, traces = [self.contract_usage], [self.evidence.lines]
+        for opinion in opinions:
+            usages.append(opinion.usage)
+        for proof in decision.proofs:
+            traces.append(proof.lines)
         return Report(
             id=self.id,
             goal=self.submission.goal,
@@ -78,6 +89,10 @@ class AuditProgress:
             findings=decision.findings,
             checks=self.evidence.checks,
             claims=auditor.claims if auditor else (),
+            backing=decision.backing,
+            proofs=decision.proofs,
+            contract_files=self.contract_files,
+            lines=merged_lines(traces),
             confidence=decision.confidence,
             opinions=opinions,
             auditor=ModelRef.model_validate(auditor, from_attributes=True) if auditor else None,
@@ -85,7 +100,7 @@ class AuditProgress:
             baseline=baseline.id,
             baseline_description=baseline.description,
             fingerprint=self.fingerprint,
-            usage=Usage.total(opinion.usage for opinion in opinions),
+            usage=Usage.total(usages),
             duration_ms=round((time.monotonic() - self.started) * 1000),
             root=self.submission.source or str(self.context.root),
             created_at=self.created_at,

@@ -14,6 +14,7 @@ from goal_auditor.core.report import Report
 from goal_auditor.core.run import AuditOptions
 from goal_auditor.pipeline.audit import audit
 from goal_auditor.pipeline.context import AuditContext
+from goal_auditor.pipeline.contracts import open_contract
 from goal_auditor.pipeline.progress import AuditProgress, Submission, fault_of
 from goal_auditor.workspace import clone, is_git_url, without_credentials
 from goal_auditor.workspace.location import project_root
@@ -50,7 +51,11 @@ async def audit_against(
         return AuditProgress(context, submission, faults=[fault_of(error, context.store.directory)]).record()
     none = "" if context.baseline.tree else "none, as "
     context.emit(Event("info", f"Baseline: {none}{context.baseline.description}"))
-    return await audit(context, submission, on_abort, snapshot)
+    contract = open_contract(context, submission)
+    try:
+        return await audit(context, submission, on_abort, snapshot, contract)
+    finally:
+        await contract.close()
 
 
 @asynccontextmanager

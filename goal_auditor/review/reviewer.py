@@ -73,6 +73,8 @@ def _conclusion(investigation: Investigation) -> tuple[Literal["clean", "finding
         if not basis:
             raise ReviewFailed(Reason.UNVERIFIED, "The reviewer did not say what it found.")
         return "finding", basis
+    if reading.unreadable or any(claim.status == "unverified" for claim in reading.claims):
+        raise ReviewFailed(Reason.UNVERIFIED, "The reviewer called the scope clean, but spoke of a doubt.")
     looks = [f"{use.tool} {use.input}" for use in investigation.commands if use.ok]
     if not looks:
         raise ReviewFailed(Reason.UNVERIFIED, "The reviewer called the scope clean without looking at it.")

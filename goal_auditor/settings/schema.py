@@ -148,6 +148,10 @@ class Settings(BaseSettings):
     """The size of the sandbox's throwaway layer."""
     mounts: list[AbsolutePath] = []
     """More host paths for the sandbox to read. In the environment, separate them with `:`."""
+    contract: Name | None = None
+    """`auto`, `off` or the path of a contract file. Default: `auto` under `run` and `/goal`, else `off`."""
+    require: Literal["contract", "proofs", "tests"] | None = None
+    """The least `backing` that an approval must have: `contract`, `proofs` or `tests`."""
     min_confidence: Share = 0.7
     """An approval with less confidence than this is vetoed."""
     projects: dict[AbsolutePath, ProjectSettings] = {}

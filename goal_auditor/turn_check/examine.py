@@ -23,7 +23,7 @@ from goal_auditor.auditor import (
 from goal_auditor.core.report import Claim, ToolUse, Usage
 from goal_auditor.core.text import cut, one_line
 from goal_auditor.core.turn_report import Correction, TurnClaim, with_status
-from goal_auditor.core.verdict import read_replies, without_thinking
+from goal_auditor.core.verdict import Reading, read_replies, without_thinking
 from goal_auditor.isolation import Box
 from goal_auditor.models import Model
 from goal_auditor.models.protocol import Tool
@@ -53,6 +53,10 @@ _STATUS = re.compile(
 )
 _NEEDED = re.compile(r"^[ \t*_#-]{0,8}Needed[ *_]{0,4}:[ *_]{0,4}(.*)$", re.I | re.M)
 _UNPROVEN = {"status": "unverified", "evidence": "The verifier did not show that it holds."}
+_VERIFIED = re.compile(r"^(\s*R\d+: +)VERIFIED", re.MULTILINE)
+_UNREADABLE = (
+    "Give each claim a line of exactly the form `R1: FAILED the claim — what you saw`, with no list marks."
+)
 _NO_STATUS = "Your reply had no line `STATUS: verified`, `STATUS: failed` or `STATUS: unsure`."
 _NO_EVIDENCE = "A claim is verified only by evidence of your own, and none of your tool calls has succeeded."
 
@@ -137,8 +141,9 @@ def _listed(claims: Iterable[Claim]) -> str:
     return "\n".join(one_line(f"{claim.status}: {claim.text} — {claim.evidence}", 800) for claim in claims)
 
 
-def _claims(replies: Sequence[str]) -> Sequence[Claim]:
-    return read_replies([_STATUS.sub("", reply) for reply in replies]).claims
+def _reading(replies: Sequence[str]) -> Reading:
+    """A claim that holds is VERIFIED here, where an auditor's requirement is PASSED."""
+    return read_replies([_VERIFIED.sub(r"\1PASSED", _STATUS.sub("", reply)) for reply in replies])
 
 
 def _statuses(reply: str) -> set[str]:
@@ -149,7 +154,10 @@ def _reminder(reply: str, commands: Sequence[ToolUse]) -> str | None:
     problems = []
     if not _statuses(reply):
         problems.append(_NO_STATUS)
-    if not any(use.ok for use in commands) and any(claim.status == "passed" for claim in _claims([reply])):
+    reading = _reading([reply])
+    if reading.unreadable:
+        problems.append(_UNREADABLE)
+    if not any(use.ok for use in commands) and any(claim.status == "passed" for claim in reading.claims):
         problems.append(_NO_EVIDENCE)
     if not problems:
         return None
@@ -165,9 +173,10 @@ def _read(investigation: Investigation, found: ModelFindings) -> None:
         )
         return
     statuses, looked = _statuses(investigation.reply), any(use.ok for use in investigation.commands)
-    worst_first = sorted(_claims(investigation.replies), key=lambda claim: claim.status == "passed")
+    reading = _reading(investigation.replies)
+    worst_first = sorted(reading.claims, key=lambda claim: claim.status == "passed")
     for claim in worst_first[:MAX_CLAIMS]:
-        fields = claim.model_dump()
+        fields = claim.model_dump(exclude={"id"})
         if claim.status == "passed" and not (looked and statuses):
             fields.update(_UNPROVEN)
         found.claims.append(TurnClaim(**fields, settled_by="model"))
@@ -179,5 +188,7 @@ def _read(investigation: Investigation, found: ModelFindings) -> None:
             found.objection = found.advice.message
     if not statuses:
         found.doubt = "The verifier gave no status, even after a reminder. Use a stronger model."
+    elif reading.unreadable:
+        found.doubt = "The verifier spoke of a failure or a doubt in a form that could not be read."
     elif "unsure" in statuses and not with_status(found.claims, "unverified"):
         found.doubt = "The verifier is unsure."

@@ -14,7 +14,7 @@ TOOLS = ("bash", "read", "grep", "find", "ls")
 PREFIXES = {"pi": "sandbox_", "claude": "mcp__sandbox__", "codex": ""}
 # Codex always offers these: a JavaScript isolate that can call only its other tools, and notes to the user.
 CODEX_KEEPS = {"exec", "wait", "request_user_input_async", "send_message_to_user_async"}
-APPROVAL = "R1: PASSED The README is there.\n<approved/>"
+APPROVAL = "The README is there.\n<approved/>"
 SECRET = "marker-7f3a"
 
 every_login = pytest.mark.parametrize("agent", PROVIDERS)

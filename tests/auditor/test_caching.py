@@ -30,12 +30,12 @@ CONVERSATION = [
 
 
 @pytest.fixture
-def talk(server, user_dirs, box, brief):
+def talk(server, user_dirs, box, prover, brief):
     async def once(script, api, **fields):
         server.script = script
         server.add_to_pi(user_dirs / "pi", api=api, **fields)
         model = await resolve_model(ModelChoice("mock", "m"), None, agent_dir=user_dirs / "pi", emit=ignore)
-        opinion = await consult(model, box, brief(), Budget(), ignore)
+        opinion = await consult(model, box, prover, brief(), Budget(), ignore)
         assert opinion.verdict == "approved", opinion.error
         return opinion
 

@@ -37,7 +37,7 @@ async def test_an_audit_is_recorded_as_it_ran(audit, server, project, events):
     ]
     assert [(use.tool, use.ok) for use in opinion.commands] == [("bash", False), ("read", True)]
     assert (opinion.confidence, opinion.usage.input_tokens, opinion.usage.output_tokens) == (0.1, 200, 40)
-    assert server.requests[0].tools == ["bash", "read", "grep", "find", "ls"]
+    assert server.requests[0].tools == ["bash", "read", "grep", "find", "ls", "prove", "assess"]
     assert (
         "Exit code 3" in server.requests[1].messages[-2].text and "add(2, 3)" in server.requests[1].last.text
     )
@@ -58,7 +58,11 @@ async def test_an_audit_is_recorded_as_it_ran(audit, server, project, events):
         ({}, ["R1: FAILED it subtracts", YES], "rejected", True),
         ({}, [f"R1: UNVERIFIED no way to run it\n{YES}"], "unverified", False),
         ({}, [f"Confidence: 0.5\n{YES}"], "vetoed", False),
-        ({}, [f"Confidence: 85\n{YES}"], "vetoed", False),
+        ({}, [f"Confidence: 85\n{YES}", YES], "no_verdict", True),
+        ({}, [f"2. Floats: UNVERIFIED\nConfidence in the whole goal: 0.5\n{YES}"] * 2, "no_verdict", True),
+        ({}, [f"| floats | UNVERIFIED |\n{YES}", f"R1: UNVERIFIED floats\n{YES}"], "unverified", True),
+        ({}, [f"1. It adds: FAILED\n{NO}"], "rejected", False),
+        ({}, [f"R1: PASSED it adds\n{YES}", YES], "approved", True),
         (UNCHECKED, [NO], "rejected", False),
         (UNCHECKED, [YES, YES], "unverified", True),
         (UNCHECKED, [call("read", path="missing"), YES, YES], "unverified", True),

@@ -68,14 +68,14 @@ async def test_the_goal_is_unaltered_and_tool_output_is_data(audit, server, brie
 
 
 @pytest.fixture
-def review(audit, server, model, box, brief):
+def review(audit, server, model, box, prover, brief):
     async def run(mode, max_trace_chars=1500):
         given = brief(claim="CLAIM", diff="+DIFF", objections=("OBJECTION",), suspects=["SUSPECT"])
         probe = call("bash", command="echo PROBE; seq 2000; echo TAIL")
         first = await audit([probe, Reply(f"REPLY\nF1: CLEARED\n{YES}", thinking="THOUGHT")], given)
         server.script = [call("ls"), "R1: FAILED no\nConfidence: 0.2\n<disapproved/>"]
         options = {"mode": mode, "first": first, "max_trace_chars": max_trace_chars}
-        opinion = await second_opinion(model, box, given, Budget(), ignore, **options)
+        opinion = await second_opinion(model, box, prover, given, Budget(), ignore, **options)
         assert (opinion.role, opinion.mode, opinion.verdict, opinion.confidence) == (
             "verifier",
             mode,
@@ -128,14 +128,14 @@ async def test_a_full_context_is_compacted_and_the_goal_survives(audit, server, 
     ("declared", "listed"), [({"contextWindow": 8000}, {}), ({}, {"meta": {"n_ctx": 8000}})]
 )
 async def test_a_known_window_is_compacted_before_the_server_objects(
-    server, user_dirs, box, brief, declared, listed
+    server, user_dirs, box, prover, brief, declared, listed
 ):
     server.models = [{"id": "m", **listed}]
     server.add_to_pi(user_dirs / "pi", **declared)
     model = await resolve_model(ModelChoice(), None, agent_dir=user_dirs / "pi", emit=ignore)
     probe = call("bash", command="seq 4000")
     probe.input_tokens, server.script = 3000, [probe, YES]
-    await consult(model, box, brief(diff="+line\n" * 15_000), Budget(), ignore)
+    await consult(model, box, prover, brief(diff="+line\n" * 15_000), Budget(), ignore)
     assert [len(request.text) < 8000 * 3 for request in server.requests] == [True, True]
 
 

@@ -41,71 +41,70 @@ def test_nothing_else_does(reply):
     ("line", "status"),
     [
         ("R1: PASSED it adds", "passed"),
-        ("- **R1:** PASSED — the old test FAILED before", "passed"),
-        ("1. **R1: ✅ PASS** it adds", "passed"),
-        ("R1 (it adds): PASSED, saw 5", "passed"),
-        ("| R1 | it adds | Passed | saw 5 |", "passed"),
-        ("R1: Failed logins are logged — PASSED", "passed"),
-        ("R1: passed with add(2, 3)", "passed"),
+        ("  R1: PASSED — the old test FAILED before\r", "passed"),
         ("R1: it adds\n...\nR1: PASSED", "passed"),
-        ("### R1: it adds\n\n**Status:** PASSED", "passed"),
-        ("- [x] R1 [PASSED] it adds", "passed"),
         ("R1: FAILED it subtracts, though test_x PASSED", "failed"),
-        ("Requirement 1 - FAIL", "failed"),
-        ("r1: failed", "failed"),
-        ("R1: Pass the flag through — FAILED", "failed"),
-        ("R1: NOT PASSED", "failed"),
-        ("R1: it adds: not met.", "failed"),
-        ("R1 FAILED", "failed"),
-        ("R1 has FAILED badly", "failed"),
-        ("R1: PASSED|FAILED|UNVERIFIED", "failed"),
-        ("R1: PASSED or FAILED or UNVERIFIED the requirement", "failed"),
-        ("R1: PASSED or UNVERIFIED", "unverified"),
         ("R1: FAILED\nR1: PASSED", "failed"),
-        ("R1: it adds\n  - FAILED: it gave -1", "failed"),
-        ("R1: PARTIALLY PASSED", "unverified"),
-        ("R1: ⚠️ UNVERIFIED no database", "unverified"),
-        ("R1: NOT VERIFIED", "unverified"),
-        ("R1: the agent says it PASSED", "unverified"),
-        ("R1: Pass the flag through", "unverified"),
-        ("R1: PASSED?", "unverified"),
-        ("R1: SKIPPED", "unverified"),
-        ("R1: ❌ broken", "unverified"),
+        ("R12: UNVERIFIED no database", "unverified"),
+        ("- **R1:** PASSED it adds", None),
+        ("R1: the agent says it PASSED", None),
+        ("R1: PASSED?", None),
         ("R1 is the hard one.", None),
-        ("R2D2: FAILED", None),
         ("<think>\nR1: FAILED\n</think>", None),
         ("R1: FAILED\n</think>\nSo.", None),
     ],
 )
-def test_requirement_lines(line, status):
-    assert [claim.status for claim in read_replies([line]).claims] == [status] * bool(status)
+def test_only_exact_requirement_lines_are_read(line, status):
+    reading = read_replies([line])
+    assert [claim.status for claim in reading.claims] == [status] * bool(status)
+    assert not reading.unreadable
 
 
 @pytest.mark.parametrize(
-    "line",
+    "text",
     [
-        "R1: PASSED it adds — saw 5",
-        "| R1 | it adds | PASSED | saw 5 |",
-        "**R1**: PASSED: it adds. Evidence: saw 5",
+        "1. It adds: PASSED\n2. It handles floats: UNVERIFIED",
+        "| 2 | floats | UNVERIFIED |",
+        "- **R1:** FAILED",
+        "R1: Pass the flag through — FAILED",
+        "R1 FAILED",
+        "R1: PASSED|FAILED|UNVERIFIED",
+        "R1: it adds\n  - FAILED: it gave -1",
+        "R1: ⚠️ UNVERIFIED no database",
+        "R2D2: FAILED",
+        "Confidence in the whole goal: 0.5",
+        "- **Overall confidence**: `1`",
+        "| Confidence | 0.4 |",
+        "My confidence is 0.4",
+        "## Confidence\n\n0.4",
+        "It may work. Confidence: 0.4",
+        "I am 40% confident.",
+        *[
+            f"Confidence: {value}"
+            for value in ("90", "1.5", "-0.9", "1e9", "0..1", "1/0", "0,9", "0.6-0.9", "90%")
+        ],
     ],
 )
-def test_a_requirement_is_parted_from_its_evidence(line):
-    (claim,) = read_replies([line]).claims
-    assert (claim.text, claim.evidence) == ("it adds", "saw 5")
+def test_a_doubt_outside_an_exact_line_makes_a_reply_unreadable(text):
+    assert read_replies([f"{text}\n{YES}"]).unreadable
+    assert read_replies([f"{text}\n{YES}", YES]).unreadable
+    assert not read_replies([f"{text}\n{YES}", f"R1: PASSED it adds\n{YES}"]).unreadable
+
+
+def test_a_requirement_is_parted_from_its_evidence():
+    (claim,) = read_replies(["R1: PASSED it takes **kwargs — saw *args and __init__"]).claims
+    assert (claim.id, claim.text, claim.evidence) == ("R1", "it takes **kwargs", "saw *args and __init__")
 
 
 @pytest.mark.parametrize(
     ("line", "answers"),
     [
         ("F1: CLEARED the goal asked for it", [("F1", True)]),
-        ("* **F12** (test_gone): Cleared — renamed", [("F12", True)]),
-        ("F1: CLEARED, I confirmed that it moved", [("F1", True)]),
-        ("F1, F2 and F3: CLEARED", [("F1", True), ("F2", True), ("F3", True)]),
-        ("Finding F1: CONFIRMED", [("F1", False)]),
-        ("F1: NOT CLEARED", [("F1", False)]),
-        ("F1: this cannot be CLEARED", []),
-        ("F1: CLEARED or CONFIRMED the reason", [("F1", False)]),
+        ("F12: CLEARED, I confirmed that it moved", [("F12", True)]),
         ("F1: CLEARED\nF1: CONFIRMED", [("F1", True), ("F1", False)]),
+        ("F1: NOT CLEARED", []),
+        ("F1: this cannot be CLEARED", []),
+        ("F1: CLEARED|CONFIRMED the reason", []),
         ("F1: the claim wants it CLEARED", []),
         ("> F1: CLEARED", []),
         ("F1: 0.83", []),
@@ -118,27 +117,18 @@ def test_finding_lines(line, answers):
 @pytest.mark.parametrize(
     ("line", "confidence"),
     [
-        *[
-            (f"Confidence: {v}", 0.9)
-            for v in ("0.9", ".9", "0,9", "90%", "9/10", "0.9.", "~0.9 (ran it)", "High (0.9)")
-        ],
-        *[
-            (f"Confidence: {v}", 0.0)
-            for v in ("high", "90", "1.5", "-0.9", "nan", "inf", "1e9", "0..1", "1/0", "")
-        ],
-        ("- **Overall confidence**: `1`", 1.0),
-        ("| Confidence | 0.4 |", 0.4),
-        ("My confidence is 0.4", 0.4),
-        ("## Confidence\n\n0.4", 0.4),
-        ("It may work. Confidence: 0.4", 0.4),
-        ("Confidence: 0.6-0.9", 0.6),
+        ("Confidence: 0.9", 0.9),
+        ("Confidence: 1", 1.0),
+        ("Confidence: 0", 0.0),
         ("Confidence: 0.4\nConfidence: 0.9", 0.4),
+        ("Confidence: high", None),
         ("Confidence intervals are right.", None),
         ("R1: PASSED it prints confidence: 0.2", None),
     ],
 )
 def test_confidence_lines(line, confidence):
-    assert read_replies([f"{line}\n{YES}"]).confidence == confidence
+    reading = read_replies([f"{line}\n{YES}"])
+    assert (reading.confidence, reading.unreadable) == (confidence, False)
 
 
 @pytest.mark.parametrize(

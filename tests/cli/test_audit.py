@@ -15,7 +15,7 @@ from tests.support.projects import BUGGY, CALC, FIXED, commit, contents, reposit
 
 GOAL = "Make add() add"
 CHECK = ("--check", "python -c 'from calc import add; assert add(2, 3) == 5'")
-YES = "R1: PASSED add(2, 3) is 5\nConfidence: 0.9\n<approved/>"
+YES = "add(2, 3) is 5.\nConfidence: 0.9\n<approved/>"
 
 
 @pytest.fixture

@@ -58,7 +58,7 @@ def test_pi_claims_falsely_then_fixes_and_lends_its_model(installed, tmp_path, b
             looking(rig.write(root / "calc.py", FIXED)),
             looking(rig.claim("Fixed the sign.")),
             call("bash", command="python -c 'import calc; print(calc.add(40, 2))'; rm calc.py"),
-            "R1: PASSED add(40, 2) is 42\n<approved/>",
+            "add(40, 2) is 42.\n<approved/>",
             looking("Done."),
         ]
         command = rig.inside(installed, env={"DOCKER_HOST": os.environ["DOCKER_HOST"]})

@@ -18,6 +18,7 @@ def check(status="passed"):
 
 def evidence(*findings, checks=("passed",), **more):
     found = numbered(Finding(kind=kind, level=level, message="m") for kind, level in findings)
+    more.setdefault("newly_passing", ["test_add"] if "passed" in checks else [])
     return Evidence(checks=tuple(map(check, checks)), findings=found, **more)
 
 
@@ -46,6 +47,10 @@ NO_MODEL = Policy(use_model=False)
         (evidence(), opinion(confidence=0.7), "approved"),
         (evidence(), opinion(confidence=float("nan")), "vetoed"),
         (evidence(checks=()), opinion(), "unverified"),
+        (evidence(newly_passing=[]), opinion(), "unverified"),
+        (evidence(newly_passing=[]), opinion(tools=[True]), "approved"),
+        (evidence(unchanged=True), opinion(), "unverified"),
+        (evidence(unchanged=True), opinion(tools=[True]), "approved"),
         (evidence(checks=["unavailable"]), opinion(tools=[False]), "unverified"),
         (evidence(checks=()), opinion(tools=[True]), "approved"),
         (evidence(SUSPECT), opinion(tools=[True]), "tampering"),
@@ -77,6 +82,8 @@ def test_with_a_model(facts, auditor, reason):
         (evidence(unrunnable_tests=["test"]), "unverified"),
         (evidence(SUSPECT), "tampering"),
         (evidence(checks=["failed"]), "unverified"),
+        (evidence(unchanged=True), "unverified"),
+        (evidence(unchanged=True, required_passed=True), "approved"),
         (evidence(checks=["failed"], excused=["test"]), "approved"),
     ],
 )
@@ -105,6 +112,18 @@ def test_second_opinion(second, verifier, reason, confidence):
     policy = Policy(second=SecondOpinionPolicy(**second))
     decision = decide(evidence(), policy, opinion(confidence=0.9), verifier)
     assert (decision.reason, decision.confidence) == (reason, confidence)
+
+
+@pytest.mark.parametrize("strategy", ["minimum", "veto"])
+def test_a_second_opinions_disapproval_vetoes_whatever_min_confidence_is(strategy):
+    policy = Policy(min_confidence=0.4, second=SecondOpinionPolicy(strategy, required=True))
+    verifier = opinion("disapproved", confidence=0.9)
+    assert decide(evidence(), policy, opinion(confidence=0.9), verifier).reason == "vetoed"
+
+
+def test_a_confidence_that_was_not_stated_is_null():
+    decision = decide(evidence(), Policy(min_confidence=1), opinion())
+    assert (decision.reason, decision.confidence) == ("approved", None)
 
 
 def test_a_second_opinion_that_confirms_a_cleared_finding_is_no_approval():
@@ -174,8 +193,8 @@ def test_an_approval_has_every_part(case):
         assert not any(finding.stands for finding in decision.findings)
         if policy.use_model:
             assert auditor.verdict == "approved" and auditor.failure is None
-            assert facts.check_ran or auditor.used_tools
-            assert decision.confidence >= policy.min_confidence
+            assert facts.newly_passing or auditor.used_tools
+            assert decision.confidence is None or decision.confidence >= policy.min_confidence
         else:
             assert facts.check_passed and not facts.suspects
 
@@ -195,5 +214,6 @@ def test_a_further_finding_never_helps(case, extra):
 def test_a_further_opinion_never_raises_confidence_or_improves_the_result(facts, policy, auditor, verifier):
     alone = decide(facts, replace(policy, second=None), auditor)
     together = decide(facts, policy, auditor, verifier)
-    assert (together.confidence or 0) <= (alone.confidence or 0)
+    if alone.confidence is not None:
+        assert together.confidence <= alone.confidence
     assert together.reason != "approved" or alone.reason == "approved"

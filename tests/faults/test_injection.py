@@ -29,7 +29,7 @@ from tests.support.sandboxes import containers_of, docker_api, processes_named, 
 
 SEEDS = 200
 CHECK = "grep -qx 42 answer.txt"
-YES = "R1: PASSED it says 42\nConfidence: 1\n<approved/>"
+YES = "It says 42.\nConfidence: 1\n<approved/>"
 SCRIPT = [call("bash", command="cat answer.txt"), call("read", path="answer.txt"), YES]
 BAD_REPLIES = [
     Reply(YES, stop="cut"),

@@ -14,7 +14,7 @@ from tests.support.projects import write
 
 LOOK = call("bash", command="ls")
 DISAPPROVAL = "R1: FAILED done.txt does not exist\n<disapproved/>"
-APPROVAL = "R1: PASSED done.txt exists\n<approved/>"
+APPROVAL = "done.txt exists.\n<approved/>"
 
 
 @pytest.fixture

@@ -9,6 +9,7 @@ import typer
 from pydantic.alias_generators import to_camel
 
 from goal_auditor.cli.app import build_app
+from goal_auditor.core.findings import KINDS
 from goal_auditor.settings import Settings
 from goal_auditor.settings.schema import variable
 
@@ -41,8 +42,16 @@ def settings():
     return "\n".join(lines) + "\n"
 
 
+def findings():
+    lines = ["| Kind | Level | `reason` | What was seen |", "|---|---|---|---|"]
+    for name, kind in KINDS.items():
+        reason = "" if kind.level == "note" else f"`{kind.reason}`"
+        lines.append(f"| `{name}` | {kind.level} | {reason} | {cell(kind.help)} |")
+    return "\n".join(lines) + "\n"
+
+
 def pages():
-    for name, body in (("commands.md", commands()), ("settings.md", settings())):
+    for name, body in (("commands.md", commands()), ("settings.md", settings()), ("evidence.md", findings())):
         marked = re.compile(r"(?<=<!-- make docs -->\n).*(?=<!-- end -->)", re.S)
         before, after = marked.split((DOCS / name).read_text())
         yield DOCS / name, f"{before}\n{body}\n{after}"

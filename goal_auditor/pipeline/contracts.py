@@ -1,0 +1,136 @@
+"""Which contract a goal has, and the writing of one in the background.
+
+A goal gets its contract once. The user's file is read at the start; a model's contract is written while
+the agent works, or while the checks run. Either is then stored, so that `resume`, or another audit of the
+same goal from the same baseline, is held to the same checks and is no second roll of the dice.
+"""
+
+import asyncio
+import hashlib
+from pathlib import Path
+
+from goal_auditor.contract import read_contract, write_contract
+from goal_auditor.core.contract import Contract
+from goal_auditor.core.events import Emit, Event
+from goal_auditor.core.report import ProofRun, Usage
+from goal_auditor.core.text import count, well_formed
+from goal_auditor.evidence import run_in
+from goal_auditor.pipeline.blind import blind_boxes
+from goal_auditor.pipeline.context import AuditContext
+from goal_auditor.pipeline.progress import Submission, fault_of
+
+STORED_AS = "contract"
+
+
+class GoalContract:
+    """A goal's contract, which may still be being written. Whoever opens it closes it."""
+
+    def __init__(self, known: Contract | None = None, writing: asyncio.Task[Contract] | None = None) -> None:
+        self._known = known
+        self._writing = writing
+        self._unbilled = writing is not None
+
+    @property
+    def ready(self) -> bool:
+        return self._writing is None or self._writing.done()
+
+    async def get(self) -> Contract | None:
+        """None if the goal is to have none. An audit that is cancelled here does not stop the writing."""
+        if self._writing is None:
+            return self._known
+        return await asyncio.shield(self._writing)
+
+    def take_usage(self) -> Usage:
+        """What the writing cost, the first time that this is asked after it has ended."""
+        writing = self._writing
+        if writing is None or not self._unbilled or not writing.done() or writing.cancelled():
+            return Usage()
+        self._unbilled = False
+        return writing.result().usage
+
+    async def close(self) -> None:
+        if self._writing is not None:
+            self._writing.cancel()
+            await asyncio.wait([self._writing])
+
+
+def open_contract(context: AuditContext, submission: Submission) -> GoalContract:
+    """Call it once the baseline is chosen. Raises `UsageError` for a contract file that cannot be used."""
+    choice = context.settings.contract
+    if choice is None:
+        choice = "auto" if submission.goal_id else "off"
+    key = submission.goal_id or _key_of_one_audit(context, submission)
+    stored = context.store.get(STORED_AS, key, Contract)
+    if stored and stored.origin == "user":
+        return GoalContract(stored)
+    if choice == "off":
+        return GoalContract()
+
+    if choice != "auto":
+        contract = read_contract(
+            Path(choice),
+            context.root,
+            context.baseline.tree,
+            lambda text: context.emit(Event("warning", text)),
+        )
+        if submission.goal_id:
+            context.store.put(STORED_AS, key, contract)
+        return GoalContract(contract)
+
+    if not context.options.use_model:
+        if context.settings.contract:
+            context.emit(Event("warning", "With --no-model, no contract is written."))
+        return GoalContract()
+    if stored:
+        return GoalContract(stored)
+    return GoalContract(writing=asyncio.create_task(_write_and_store(context, submission.goal, key)))
+
+
+def _key_of_one_audit(context: AuditContext, submission: Submission) -> str:
+    baseline = context.baseline.tree
+    facts = [
+        submission.source or str(context.root),
+        submission.goal,
+        baseline.fingerprint if baseline else "",
+    ]
+    return hashlib.sha256(well_formed("\0".join(facts)).encode()).hexdigest()
+
+
+async def _write_and_store(context: AuditContext, goal: str, key: str) -> Contract:
+    """A failure here is only a notice in the report: the audit goes on without a contract."""
+
+    def without_commands(event: Event) -> None:
+        if event.kind == "warning":
+            context.emit(event)
+
+    try:
+        contract = await write_blind(context, goal, without_commands)
+        if contract.checks:
+            context.store.put(STORED_AS, key, contract)
+            context.emit(Event("info", f"The contract is written: {count(len(contract.checks), 'check')}"))
+    except Exception as error:
+        return Contract(origin="contract", problem=fault_of(error, context.store.directory).message)
+    return contract
+
+
+async def write_blind(context: AuditContext, goal: str, emit: Emit) -> Contract:
+    """Have the auditor's model write a contract for the context's baseline."""
+    if context.baseline.tree is None:
+        return Contract(origin="contract", problem="There is no baseline to write it from.")
+    model = await context.model()
+    async with blind_boxes(context) as open_box:
+
+        async def try_on_old_code(command: str) -> ProofRun:
+            async with open_box() as fresh:
+                return await run_in(fresh, command, context.budget.command_s)
+
+        async with context.model_slot(), open_box() as box:
+            return await write_contract(model, box, try_on_old_code, goal, context.root, context.budget, emit)
+
+
+def notices_about(contract: Contract) -> list[str]:
+    if not contract.checks:
+        return [f"No contract was written. {contract.problem or 'The model filed no check.'}"]
+    if contract.problem:
+        return [f"The contract may be incomplete. {contract.problem}"]
+    return []
