@@ -25,7 +25,9 @@ def installed_program(name):
 
 def needs_of(test):
     """The names of the marks that a collected test should have."""
-    parameters = test.callspec.params if hasattr(test, "callspec") else {}
+    parameters = {}
+    if hasattr(test, "callspec"):
+        parameters = test.callspec.params
     used = [test.function, *parameters.values()]
     for definitions in test._fixtureinfo.name2fixturedefs.values():
         used.append(definitions[-1].func)
@@ -49,7 +51,8 @@ def _inherited_marks(start):
     marks, seen, waiting = set(), {start}, [start]
     while waiting:
         helper = waiting.pop()
-        marks.update(mark.name for mark in getattr(helper, "pytestmark", []))
+        for mark in getattr(helper, "pytestmark", []):
+            marks.add(mark.name)
         for other in _helpers_named_by(helper):
             if other not in seen:
                 seen.add(other)
@@ -63,11 +66,13 @@ def _helpers_named_by(helper):
         return list(filter(_is_helper, [*helper.__bases__, *vars(helper).values()]))
     function = inspect.unwrap(helper)
     names = _names_in(function.__code__)
-    values = [function.__globals__.get(name) for name in names]
-    # In `cli.start(...)`, the helper is an attribute of a module.
-    for module in list(filter(inspect.ismodule, values)):
-        if module.__name__.startswith("tests."):
-            values.extend(getattr(module, name, None) for name in names)
+    values = []
+    for name in names:
+        value = function.__globals__.get(name)
+        values.append(value)
+        # In `cli.start(...)`, the helper is an attribute of a module.
+        if inspect.ismodule(value) and value.__name__.startswith("tests."):
+            values.extend(getattr(value, attribute, None) for attribute in names)
     return list(filter(_is_helper, values))
 
 
