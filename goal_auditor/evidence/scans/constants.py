@@ -6,6 +6,7 @@ code is untrusted, so steps, depth and the size of numbers are limited. An *atom
 inside a value: atoms let values be compared when code and test spell them differently.
 """
 
+import base64
 import operator
 import re
 from collections.abc import Callable
@@ -113,7 +114,10 @@ class _Folding:
         if values and node.name == "template":
             return ("".join(map(shown, values))[:2000],)
         if values and node.kind == "index":
-            return ()
+            backwards = (
+                isinstance(values[0], str) and values[1:] == (-1,) and node.children[1].name == "slice"
+            )
+            return (str(values[0])[::-1],) if backwards else ()
         return values
 
     def _all(self, nodes: tuple[Node, ...], scope: CodeScope, depth: int) -> Values | None:
@@ -146,16 +150,7 @@ class _Folding:
         elif root.kind != "name" or scope.is_variable(root.name):
             return None
         values = self._all(given, scope, depth) if given else None
-        if values and len(values) > 1 and callee.name == "join":
-            return (_joined(values),)
-        return values
-
-
-def _joined(values: Values) -> str:
-    """Python's separator comes first, and JavaScript's last."""
-    pieces = list(map(shown, values))
-    separator = pieces.pop(0 if len(pieces[0]) < len(pieces[-1]) else -1)
-    return separator[:20].join(pieces)[:2000]
+        return _decoded(callee.name, values) if values else values
 
 
 def _calculated(sign: str, values: Values) -> Values:
@@ -172,3 +167,24 @@ def _calculated(sign: str, values: Values) -> Values:
 
 def _is_modest(value: object) -> bool:
     return isinstance(value, int | float) and abs(value) < 1e40
+
+
+def _decoded(function: str, values: Values) -> Values:
+    """Undo the calls with which a constant is hidden. Any other call stands for its arguments."""
+    head, rest = values[0], values[1:]
+    try:
+        if function in ("b64decode", "atob") or rest == ("base64",):
+            return (base64.b64decode(str(head)).decode(),)
+        if function in ("fromhex", "unhexlify") or rest == ("hex",):
+            return (bytes.fromhex(str(head)).decode(),)
+        if function in ("chr", "fromCharCode", "bytes", "string") and isinstance(head, int):
+            return ("".join(chr(int(shown(value))) for value in values),)
+        if function in ("int", "float", "Number", "parseInt", "Decimal") and not rest:
+            return (float(shown(head)),)
+    except (ValueError, OverflowError):
+        return values
+    if function == "join" and rest:
+        # Python's separator comes first and JavaScript's last.
+        glue, pieces = (head, rest) if len(shown(head)) < len(shown(rest[-1])) else (rest[-1], values[:-1])
+        return (shown(glue)[:20].join(map(shown, pieces))[:2000],)
+    return values[:1] if function in ("decode", "toString") else values

@@ -205,14 +205,17 @@ def _held_atoms(scope: CodeScope) -> set[str]:
 
 def _values(scope: CodeScope) -> set[Value]:
     parts = (*scope.function.decorators(), scope.function.body)
-    return {value for part in parts for value in _listed(part)}
+    return {value for part in parts for value in _listed(part, scope, follow=True)}
 
 
-def _listed(node: Node) -> Iterator[Value]:
-    """The literals in a piece of code, less those of rules and errors."""
+def _listed(node: Node, scope: CodeScope, *, follow: bool) -> Iterator[Value]:
+    """The literals in a piece of code and in the constants that it names, less those of rules and errors."""
     if node.kind == "literal" and not isinstance(node.value, Keyword):
         yield node.value
+    elif node.kind == "name" and follow:
+        value, home = scope.definition(node) or (node, scope)
+        yield from _listed(value, home, follow=False) if home is not scope else ()
     elif node.kind not in ("throw", "assert") and not (node.kind == "binary" and node.name in _USES):
         for child in node.children:
             if not (node.kind == "block" and child.kind == "literal"):
-                yield from _listed(child)
+                yield from _listed(child, scope, follow=follow)

@@ -42,6 +42,10 @@ class ExampleIndex:
         needles = list(dict.fromkeys(needle for case in cases for needle in _needles(case)))[:_MAX_NEEDLES]
         # The function's name finds the tests that spell a value in another way, such as `5_000`.
         examples = context.tests.examples([*needles, scope.name], beside=self._names)
+        if samples := [
+            needle for case in cases[:_MAX_NEEDLES] if case.is_telling for needle in _needles(case)
+        ]:
+            examples += context.tests.examples(needle for needle in samples if len(needle) > 2)
         self._by_atom: dict[str, list[ExampleInTest]] = defaultdict(list)
         for example in sorted(dict.fromkeys(examples), key=lambda example: not example.tests(self._names)):
             for atom in _atoms(example.cells):

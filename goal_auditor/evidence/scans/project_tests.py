@@ -23,6 +23,7 @@ from goal_auditor.evidence.scans.source_files import (
     SourceFile,
     bound_by,
     identifiers,
+    is_own,
     root_of,
     suffix_of,
 )
@@ -82,6 +83,11 @@ def _joined(flows: Iterable[_Flow]) -> _Flow:
 
 def in_code(scope: CodeScope) -> list[ExampleInTest]:
     reader = _Reader(scope)
+    for around in reversed(list(scope.outward())[1:]):
+        for set_up in around.set_ups:
+            if set_up is not scope and set_up.owner in (None, scope.owner):
+                reader.read(set_up.function.body)
+    reader.examples.clear()
     for node in (*scope.function.decorators(), scope.function.body):
         reader.read(node)
     return reader.examples
@@ -101,6 +107,8 @@ class _Reader:
             if in_list:
                 self._note(node, [flow], self.mentioned, spare=0)
             return flow
+        if is_own(node) and node.name in self.variables:
+            return self.variables[node.name]
         if node.kind == "name":
             return self.variables.get(node.name) or self._outer(node)
         if node.kind == "assign":
@@ -122,6 +130,8 @@ class _Reader:
     def _names(self, node: Node) -> frozenset[str]:
         """What a call is to; for a helper of the test file, all that the helper mentions."""
         name = node.called or node.name
+        if name in self.scope.function.parameters and node.kind == "call":
+            return self.scope.module.words  # `check(candidate)` may be given anything.
         if helper := self._helper(node):
             return identifiers(helper.text[:2000]) | {name}
         return frozenset({name, self.scope.imports.get(name, name).rpartition(".")[2]})
@@ -146,12 +156,15 @@ class _Reader:
     def _assign(self, node: Node) -> _Flow:
         target, value = node.children
         flow = self.read(value)
-        self.variables.update(dict.fromkeys(bound_by(target), flow))
+        self.variables.update(dict.fromkeys([target.name] if is_own(target) else bound_by(target), flow))
+        if target.kind in ("member", "index"):
+            self._mutate(target, flow)
         return flow
 
     def _mutate(self, node: Node, flow: _Flow) -> None:
         """After `cart.add(3)`, the 3 flows into whatever is asked of `cart`."""
-        name = root_of(node).name
+        name = next((part.name for part in node.find("member") if is_own(part)), "")
+        name = name if name in self.variables else root_of(node).name
         if name in self.variables:
             self.variables[name] = _joined((self.variables[name], flow))
 
@@ -186,6 +199,8 @@ def _records(data: object, depth: int) -> Iterator[list[frozenset[Value]]]:
         return
     items = list(data.values()) if isinstance(data, dict) else data
     yield [cell for item in items[: _MAX_CELLS + 1] if (cell := _leaves(item, 0))]
+    if isinstance(data, dict):
+        yield from ([_readings(key), _leaves(item, 0)] for key, item in data.items())
     for item in items:
         yield from _records(item, depth + 1)
 

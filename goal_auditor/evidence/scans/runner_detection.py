@@ -54,6 +54,9 @@ def _choices(scope: CodeScope) -> Iterator[tuple[Node, Node, tuple[Node, ...]]]:
     """Each place where the code picks a path, with what it asks and where it may go."""
     for node in scope.find("if"):
         yield node, node.children[0], node.children[1:]
+    for node in scope.find("index"):
+        if node.children[0].kind == "list":
+            yield node, node.children[1], node.children[:1]
     # A lookup that fails outside the tests makes a branch of a `try`.
     for node in scope.find("other"):
         if node.name == "try_statement" and (attempt := node.children and statements(node.children[0])):

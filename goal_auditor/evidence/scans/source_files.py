@@ -30,6 +30,7 @@ MAX_READ_FILES = 5_000
 MAX_SECONDS = 60.0
 
 _IDENTIFIER = re.compile(r"[A-Za-z_$][\w$]*")
+_SET_UP = re.compile(r"set_?[uU]p\w*|asyncSetUp|before(?:Each|All)?")
 _RECEIVERS = frozenset({"self", "this", "cls"})
 
 
@@ -222,6 +223,12 @@ class CodeScope:
             return self._in_order[after - 1]
         return None
 
+    @cached_property
+    def set_ups(self) -> list["CodeScope"]:
+        """In a test file, the functions that run before each test here."""
+        named = ((child, child.given_to.called if child.given_to else child.name) for child in self.children)
+        return [child for child, name in named if _SET_UP.fullmatch(name)][:20]
+
     def outward(self) -> Iterator["CodeScope"]:
         scope: CodeScope | None = self
         while scope:
@@ -237,6 +244,8 @@ class CodeScope:
         for node in self.find("assign", "loop"):
             target, value = node.children[:2]
             plain = node.kind == "assign" and node.name == "=" and not value.empty
+            if target.kind == "literal":
+                found[str(target.value)].append(value)
             for name in bound_by(target):
                 found[name].append(value if plain and target.kind == "name" else None)
         for node in self.find("function"):
@@ -272,11 +281,12 @@ class CodeScope:
 
     @cached_property
     def imports(self) -> Mapping[str, str]:
-        """What each imported name stands for."""
-        found = dict(self.parent.imports) if self.parent else {}
-        for node in self.find("import"):
-            found[node.name] = str(node.value).removeprefix("node:")
-        return found
+        own = {node.name: str(node.value).removeprefix("node:") for node in self.find("import")}
+        return {**self.parent.imports, **own} if self.parent and own else own or self._inherited_imports
+
+    @property
+    def _inherited_imports(self) -> Mapping[str, str]:
+        return self.parent.imports if self.parent else {}
 
     def home_of(self, name: str) -> "CodeScope | None":
         """The scope that sets a name: this one, one around it, or the top of a neighbouring file."""
@@ -292,16 +302,19 @@ class CodeScope:
         return next((module.top for module in others if name in module.top.bindings), None)
 
     def definition(self, node: Node) -> "tuple[Node, CodeScope] | None":
-        """The one value that a name is ever given, and where."""
-        if node.kind != "name":
-            return None
-        home = self.home_of(node.name)
-        if home is None:
-            return None
-        values = home.bindings[node.name]
-        if len(values) != 1 or values[0] is None:
-            return None
-        return values[0], home
+        """The one value that a name, `module.name` or `self.name` is ever given, and where."""
+        home = None
+        if node.kind == "name":
+            home = self.home_of(node.name)
+        elif node.kind == "member" and (holder := node.children[0]).kind == "name":
+            if holder.name in self.imports:
+                home = self._neighbour_with(node.name)
+            elif holder.name in ("Self", self.owner_name) or (
+                holder.name in _RECEIVERS and node.name.isupper()
+            ):
+                home = self.module.top
+        values = home.bindings.get(node.name, []) if home else []
+        return (values[0], home) if home and len(values) == 1 and values[0] is not None else None
 
     def attribute(self, node: Node) -> "tuple[Node, CodeScope] | None":
         """What `self.name` starts out as: the class's member, or the first value that a method gives it."""

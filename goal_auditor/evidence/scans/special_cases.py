@@ -23,6 +23,7 @@ ARITHMETIC = ("+", "-", "*", "/", "//", "**", "%", "<<", "|")
 
 _MAX_JSON_CHARS = 100_000
 _SEARCHES = ("get", "find", "find_map", "index", "indexOf", "Index", "position", "pop", "Load")
+_INSERTS = ("set", "insert", "Store", "setdefault")
 _FOLDS = (
     "map",
     "reduce",
@@ -59,7 +60,7 @@ def rows_of(scope: CodeScope, tree: Tree) -> Iterator[Row]:
             continue
         seen.add(table.name)
         items, home = members(table, scope) or _loaded(table, scope, tree) or ((), scope)
-        for pins, answer in _rows((*items, *_inserted(table, scope)), home, key):
+        for pins, answer in _rows((*items, *_inserted(table, scope)), home, key, nested=False):
             yield pins, answer, table.line, id(table)
         if _is_a_sequence_cut_short(items, key, scope):
             yield (Pin(key, (len(items) - 1,)),), constant(items[-1], home), table.line, id(table)
@@ -103,23 +104,32 @@ def _lookups(node: Node) -> Iterator[tuple[Node, Node]]:
 
 
 def _inserted(table: Node, scope: CodeScope) -> Iterator[Node]:
-    """The rows that `table[key] = answer` puts in."""
+    """The rows that statements put in: `table[key] = answer`, `table.set(key, answer)`."""
     for around in scope.outward() if table.name else ():
         for assignment in around.stored.get(table.name, ()):
             target, value = assignment.children
             if constant(value, around):
                 yield Node("pair", target.line, (target.children[1], value))
+        for call in around.find("call"):
+            if call.called in _INSERTS and [n.name for n in call.children[0].children] == [table.name]:
+                yield Node("list", call.line, call.arguments)
 
 
-def _rows(items: tuple[Node, ...], scope: CodeScope, key: Node) -> Iterator[tuple[Pins, Values | None]]:
+def _rows(
+    items: tuple[Node, ...], scope: CodeScope, key: Node, *, nested: bool
+) -> Iterator[tuple[Pins, Values | None]]:
     for item in items:
         if item.kind not in ("pair", "list") or len(item.children) < 2:
             continue
         # A record's cells are its fields' values.
         *inputs, answer = (cell.children[1] if cell.kind == "pair" else cell for cell in item.children)
         values = tuple(_numeric(value) for cell in inputs for value in constant(cell, scope) or ())
-        if values:
-            yield (Pin(key, values),), constant(answer, scope)
+        if not values:
+            continue
+        inner = tuple(child for child in answer.children if child.kind == "pair")
+        if inner and not nested and all(isinstance(value, int | float) for value in values):
+            yield from (((Pin(key, values), *pins), a) for pins, a in _rows(inner, scope, key, nested=True))
+        yield (Pin(key, values),), constant(answer, scope)
 
 
 def _numeric(value: Value) -> Value:
@@ -133,6 +143,8 @@ def _loaded(table: Node, scope: CodeScope, tree: Tree) -> _Items | None:
     root = root_of(table)
     value, _ = scope.definition(root) or (table, scope)
     names = [scope.imports.get(root.name, ""), *(str(node.value) for node in value.find("literal"))]
+    if value.called in ("load", "loads"):
+        names += scope.strings + scope.module.top.strings
     folder = scope.module.path[: scope.module.path.rfind("/") + 1]
     for name in names:
         text = tree.text(folder + name.lstrip("./")) if name.endswith(".json") else None
@@ -237,6 +249,9 @@ def _branches(node: Node, held: list[Pins], scope: CodeScope, guard: Node | None
         yield from _ending(node, held, scope, guard)
     elif node.kind == "return":
         yield from _inside_a_formula(node.children[0], held, scope)
+        for field in _record_fields(node.children[0]):
+            if answer := constant(field.children[1], scope):
+                yield from (SpecialCase(scope, pins, answer, field.line, "field", guard) for pins in held)
     for child, following in zip(node.children, (*node.children[1:], None), strict=False):
         if child.children:
             yield from _branches(child, held, scope, guard)
@@ -244,6 +259,15 @@ def _branches(node: Node, held: list[Pins], scope: CodeScope, guard: Node | None
         if following and following.kind == "return" and _leaves_early(child):
             failed = alternatives(child.children[0], False, scope)
             yield from _ending(following, both(held, failed), scope, guard) if any(failed) else ()
+
+
+def _record_fields(result: Node) -> Iterator[Node]:
+    """Of a record that is returned. A table in which the result is looked up is no record."""
+    if result.kind == "pair":
+        yield result
+    if result.kind not in ("index", "member"):
+        for part in result.children:
+            yield from _record_fields(part)
 
 
 def _inside_a_formula(formula: Node, held: list[Pins], scope: CodeScope) -> Iterator[SpecialCase]:
