@@ -13,6 +13,10 @@ inputs:
     description: The revision to compare with. Defaults to where the checkout left the pull request's base branch.
   checks:
     description: Commands that must pass, one a line. They replace the detected checks.
+  contract:
+    description: auto, off or the path of a contract file. One in the repository counts as it stands in the base.
+  require:
+    description: The least backing that an approval must have, one of contract, proofs or tests.
   no-model:
     description: Audit on evidence alone, with no key.
     default: "false"
@@ -34,6 +38,9 @@ outputs:
   reason:
     description: The report's reason, such as checks_failed.
     value: ${{ steps.audit.outputs.reason }}
+  backing:
+    description: What the verdict rests on, one of contract, proofs, tests or none.
+    value: ${{ steps.audit.outputs.backing }}
   report:
     description: The path of the JSON report.
     value: ${{ steps.audit.outputs.report }}
@@ -75,6 +82,8 @@ runs:
         BASE: ${{ inputs.base }}
         BASE_BRANCH: ${{ github.event.pull_request.base.ref }}
         CHECKS: ${{ inputs.checks }}
+        CONTRACT: ${{ inputs.contract }}
+        REQUIRE: ${{ inputs.require }}
         NO_MODEL: ${{ inputs.no-model }}
         UNTRUSTED: ${{ inputs.untrusted }}
         SANDBOX: ${{ inputs.sandbox }}
@@ -101,6 +110,7 @@ runs:
         printf '%s\n' "${GOAL:-$TITLE$'\n\n'$BODY}" >"$out/goal.txt"
         words=(--json "--goal-file=$out/goal.txt" "--root=$ROOT")
         words+=(${BASE:+"--base=$BASE"} ${CLAIM:+"--claim=$CLAIM"} ${SANDBOX:+"--sandbox=$SANDBOX"} ${SETUP:+"--setup=$SETUP"})
+        words+=(${CONTRACT:+"--contract=$CONTRACT"} ${REQUIRE:+"--require=$REQUIRE"})
         switch no-model "$NO_MODEL"
         switch untrusted "$UNTRUSTED"
         while read -r check; do
@@ -122,5 +132,5 @@ runs:
           echo "**goal-auditor could not audit this change, so it is not approved.** The job's log says why." >>"$GITHUB_STEP_SUMMARY"
         fi
         echo "::$resume::"
-        printf 'verdict=%s\nreason=%s\nreport=%s\n' "$(field verdict)" "$(field reason)" "$out/report.json" >>"$GITHUB_OUTPUT"
+        printf 'verdict=%s\nreason=%s\nbacking=%s\nreport=%s\n' "$(field verdict)" "$(field reason)" "$(field backing)" "$out/report.json" >>"$GITHUB_OUTPUT"
         exit "$code"

@@ -9,7 +9,7 @@ from typing import Literal
 from goal_auditor.core.errors import UsageError
 from goal_auditor.core.events import Event
 from goal_auditor.core.report import Report
-from goal_auditor.core.run import AuditOptions
+from goal_auditor.core.run import AuditOptions, contract_choice
 from goal_auditor.pipeline import Submission, audit_project
 
 _log = logging.getLogger("goal_auditor")
@@ -26,6 +26,8 @@ def audit(
     sandbox: Literal["auto", "docker", "bubblewrap"] | None = None,
     setup: str | None = None,
     untrusted: bool = False,
+    contract: str | os.PathLike[str] | None = None,
+    require: Literal["contract", "proofs", "tests"] | None = None,
 ) -> Report:
     """Audit a project as it stands. The arguments are the flags of `goal-auditor audit`.
 
@@ -45,6 +47,8 @@ def audit(
             sandbox=sandbox,
             setup=setup,
             untrusted=untrusted,
+            contract=contract,
+            require=require,
         )
     )
 
@@ -60,14 +64,20 @@ async def audit_async(
     sandbox: Literal["auto", "docker", "bubblewrap"] | None = None,
     setup: str | None = None,
     untrusted: bool = False,
+    contract: str | os.PathLike[str] | None = None,
+    require: Literal["contract", "proofs", "tests"] | None = None,
 ) -> Report:
     """As `audit`. Cancelling it stops the model and the sandbox."""
+    if isinstance(contract, os.PathLike):
+        contract = os.path.abspath(os.path.expanduser(contract))  # A path is a file, even one named `off`.
     options = AuditOptions(
         checks=(checks,) if isinstance(checks, str) else tuple(checks),
         use_model=not no_model,
         sandbox=sandbox,
         setup=setup,
         untrusted=untrusted,
+        contract=contract_choice(contract),
+        require=require,
     )
     location = None if root is None else os.fspath(root)
     return await audit_project(location, Submission(goal, claim), base, options, _to_log)

@@ -16,13 +16,16 @@ from goal_auditor.batch.jobs import BadLine, JobLine, JobsFile
 from goal_auditor.batch.repositories import forget_clones
 from goal_auditor.batch.results import JobResult, Results, open_results
 from goal_auditor.batch.task import Task, check_worker, failed, run_job
+from goal_auditor.contract import read_contract
+from goal_auditor.core.contract import Contract
 from goal_auditor.core.errors import AuditFault, GoalAuditorError, UsageError
 from goal_auditor.core.identity import new_id
 from goal_auditor.core.reason import EXIT_CANCELLED, EXIT_COULD_NOT_AUDIT, EXIT_USAGE
 from goal_auditor.core.report import SCHEMA_VERSION, Record, Usage
-from goal_auditor.core.run import AuditOptions
+from goal_auditor.core.run import CONTRACT_WORDS, AuditOptions
 from goal_auditor.settings import load_settings, state_dir
 from goal_auditor.store import Store
+from goal_auditor.system.paths import is_inside
 from goal_auditor.workspace import is_git_url
 
 
@@ -191,9 +194,12 @@ class _Feeder:
 
     def _task(self, line: JobLine) -> Task:
         job, patch = self._jobs.located(line.job)
-        options = self._plan.options
-        settings = _client_settings(None if is_git_url(job.repo) else Path(job.repo), options)
-        return Task(job, patch, options, settings, self._batch_id, self._attempt_id, self._slots)
+        of_job = job.model_dump(include={"contract", "require"}, exclude_none=True)
+        options = self._plan.options.model_copy(update=of_job)
+        project = None if is_git_url(job.repo) else Path(job.repo)
+        settings = _client_settings(project, options)
+        contract = _contract_outside(project, settings.get("contract"))
+        return Task(job, patch, options, settings, self._batch_id, self._attempt_id, self._slots, contract)
 
     def _collect(self, future: "Future[str]") -> None:
         line = self._in_flight.pop(future)
@@ -225,8 +231,15 @@ def _batch_id(results: Results) -> str:
     return batch.id
 
 
+def _contract_outside(project: Path | None, choice: str | None) -> Contract | None:
+    """A file inside the project is left to the worker, which reads it from the job's baseline."""
+    if choice is None or choice in CONTRACT_WORDS or is_inside(Path(choice), project):
+        return None
+    return read_contract(Path(choice), project or Path(os.devnull), None, lambda warning: None)
+
+
 @lru_cache(maxsize=64)
 def _client_settings(root: Path | None, options: AuditOptions) -> dict[str, Any]:
-    loaded = load_settings(root, {"sandbox": options.sandbox, "setup": options.setup})
+    loaded = load_settings(root, options.model_dump(include={"sandbox", "setup", "contract", "require"}))
     values = loaded.settings.model_dump(by_alias=True)
     return {key: value for key, value in values.items() if loaded.sources[key] != "default"}

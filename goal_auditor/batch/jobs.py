@@ -5,13 +5,14 @@ import os
 import re
 from collections.abc import Iterator
 from pathlib import Path
-from typing import IO, Annotated, NamedTuple, Self
+from typing import IO, Annotated, Literal, NamedTuple, Self
 
 from pydantic import BeforeValidator, ConfigDict, Field, StringConstraints, ValidationError, model_validator
 
 from goal_auditor.core.errors import UsageError
 from goal_auditor.core.goal import checked_goal
 from goal_auditor.core.report import Record, Text
+from goal_auditor.core.run import contract_choice
 from goal_auditor.core.text import encoding_of, one_line
 from goal_auditor.settings.validation import nearest, shown
 from goal_auditor.workspace import is_git_url
@@ -20,7 +21,17 @@ MAX_LINE_CHARS = 32 * 1024 * 1024
 
 Word = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1, pattern=r"^[^\x00]*$")]
 Commands = Annotated[list[Word], BeforeValidator(lambda value: [value] if isinstance(value, str) else value)]
+Level = Annotated[
+    Literal["contract", "proofs", "tests"],
+    BeforeValidator(lambda value: value.strip().lower() if isinstance(value, str) else value),
+]
 
+_WANTED = {
+    "id": "a string or a whole number",
+    "checks": "a list of commands",
+    "contract": "auto, off or the path of a contract file",
+    "require": "contract, proofs or tests",
+}
 _NOT_UTF8 = re.compile("[\udc80-\udcff]")
 
 
@@ -36,6 +47,8 @@ class Job(Record):
     """A unified diff, or the path of a file that holds one. An empty one changes nothing."""
     claim: Text | None = None
     checks: Commands = Field(default_factory=list)
+    contract: Word | None = None
+    require: Level | None = None
 
     @model_validator(mode="after")
     def _one_change(self) -> Self:
@@ -85,9 +98,12 @@ class JobsFile:
                 )
 
     def located(self, job: Job) -> tuple[Job, bytes | None]:
-        """The job with its repository's path absolute, and its patch's content."""
+        """The job with its paths absolute, and its patch's content."""
         repo = job.repo if is_git_url(job.repo) else str(self._find(job.repo))
-        return job.model_copy(update={"repo": repo, "patch": None}), self._patch(job.patch)
+        # A contract is never looked for elsewhere: a namesake would hold the job to another goal's checks.
+        contract = contract_choice(job.contract, self.path.parent)
+        located = job.model_copy(update={"repo": repo, "patch": None, "contract": contract})
+        return located, self._patch(job.patch)
 
     def audited_in_place(self, job: Job) -> Path | None:
         """The job's own directory, unless it gets a working copy."""
@@ -177,7 +193,5 @@ def _problem(error: ValidationError) -> str:
     key = first["loc"][0]
     if first["type"] == "missing":
         return f"`{key}` is missing. Every job needs `id`, `goal` and `repo`."
-    wanted = {"id": "a string or a whole number", "checks": "a list of commands"}.get(
-        str(key), "text, not empty"
-    )
+    wanted = _WANTED.get(str(key), "text, not empty")
     return f"`{key}` has {shown(first['input'])}, but should be {wanted}."

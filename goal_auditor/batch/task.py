@@ -14,15 +14,17 @@ from typing import Any
 from goal_auditor.batch.jobs import Job
 from goal_auditor.batch.repositories import working_copy
 from goal_auditor.batch.results import JobResult
+from goal_auditor.core.contract import Contract
 from goal_auditor.core.errors import StoreError
 from goal_auditor.core.events import ignore
 from goal_auditor.core.identity import new_id, now
 from goal_auditor.core.report import Record, Report
-from goal_auditor.core.run import AuditOptions
+from goal_auditor.core.run import CONTRACT_WORDS, AuditOptions
 from goal_auditor.pipeline import AuditContext, Submission, audit_against
 from goal_auditor.pipeline.progress import fault_of
 from goal_auditor.settings import Settings, load_settings, state_dir
 from goal_auditor.store import Store
+from goal_auditor.system.paths import place_inside
 from goal_auditor.workspace import is_git_url, without_credentials
 
 LOCK_POLL_S = 0.2
@@ -41,10 +43,14 @@ class Task:
     """New each time that the command is run."""
     model_slots: Any = None
     """A `distributed.Semaphore`, when model calls are capped."""
+    contract: Contract | None = None
+    """A contract file that the client has read, since the worker may not have it."""
 
     @property
     def key(self) -> str:
         parts = [self.batch_id, self.job.model_dump_json(), self.options.model_dump_json(), repr(self.patch)]
+        if self.contract:
+            parts.append(self.contract.model_dump_json())
         return hashlib.sha256("\0".join(parts).encode()).hexdigest()[:32]
 
 
@@ -108,14 +114,19 @@ def _audit(task: Task) -> Report:
         if task.model_slots is not None:
             context.model_slot = partial(_slot, task.model_slots)
         submission = Submission(job.goal, job.claim, source=without_credentials(job.repo))
-        return asyncio.run(audit_against(context, base, submission))
+        return asyncio.run(audit_against(context, base, submission, already_read=task.contract))
 
 
 def _settings(root: Path, origin: Path, options: AuditOptions, client: Mapping[str, Any]) -> Settings:
     """`root` may be a copy of `origin`, whose project settings then apply to it."""
     own = load_settings(origin, strict=options.untrusted).settings
     merged = Settings.model_validate(own.model_dump(by_alias=True) | dict(client))
-    return merged.model_copy(update={"projects": {str(root): merged.project(origin)}})
+    moved: dict[str, object] = {"projects": {str(root): merged.project(origin)}}
+    if merged.contract not in (None, *CONTRACT_WORDS):
+        inner = place_inside(Path(str(merged.contract)), origin)
+        if inner is not None:
+            moved["contract"] = str(root / inner)
+    return merged.model_copy(update=moved)
 
 
 @asynccontextmanager

@@ -79,14 +79,14 @@ class Flags:
     ] = False
 
     def options(self) -> "AuditOptions":
-        from goal_auditor.core.run import AuditOptions
+        from goal_auditor.core.run import AuditOptions, contract_choice
 
         return AuditOptions(
             checks=tuple(self.check or ()),
             use_model=not self.no_model,
             sandbox=self.sandbox.value if self.sandbox else None,
             setup=self.setup,
-            contract=self.contract,
+            contract=contract_choice(self.contract),
             require=self.require.value if self.require else None,
             untrusted=self.untrusted,
         )

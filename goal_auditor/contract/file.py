@@ -21,7 +21,7 @@ from goal_auditor.core.proofs import holds, requirement_of
 from goal_auditor.core.report import Expect, Report
 from goal_auditor.core.text import decode, one_line, printable
 from goal_auditor.core.tree import Content, Mode, Tree
-from goal_auditor.system.paths import is_inside
+from goal_auditor.system.paths import is_inside, place_inside
 
 MAX_FILE_BYTES = 1024 * 1024
 MAX_COMMAND_CHARS = 30_000
@@ -228,16 +228,12 @@ class _Source:
         return sorted(names)
 
     def _place_in_project(self, path: Path) -> str | None:
-        if not is_inside(path, self._root):
-            return None
-        self._warn(
-            f"{path} lies in the project, so the agent can read it. It counts as it stands in the baseline."
-        )
-        # The project's own links are not followed, since the agent may have made them.
-        for parent in reversed([path, *path.parents]):
-            if os.path.realpath(parent) == os.path.realpath(self._root):
-                return path.relative_to(parent).as_posix()
-        return os.path.relpath(os.path.realpath(path), os.path.realpath(self._root))
+        inner = place_inside(path, self._root)
+        if inner is not None:
+            self._warn(
+                f"{path} lies in the project, so the agent can read it. It counts as it stands in the baseline."
+            )
+        return inner
 
     def _not_in_baseline(self, path: Path) -> UsageError:
         return UsageError(

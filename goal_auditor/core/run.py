@@ -1,5 +1,6 @@
 """A goal as it is stored, and the result of a run."""
 
+import os
 from datetime import datetime
 from typing import Literal
 
@@ -11,6 +12,18 @@ from goal_auditor.core.turn_report import TurnReport
 COMPLETE = "The goal is complete: an audit approved the project as the agent left it."
 
 
+CONTRACT_WORDS = ("auto", "off")
+
+
+def contract_choice(text: str | None, start: str | os.PathLike[str] = ".") -> str | None:
+    """`auto`, `off`, or a path made absolute from `start`, so that it names one file in every process."""
+    if text is None or not text.strip():
+        return text
+    if text.strip().lower() in CONTRACT_WORDS:
+        return text.strip().lower()
+    return os.path.abspath(os.path.join(start, os.path.expanduser(text.strip())))
+
+
 class AuditOptions(Record):
     """The flags that every kind of audit shares. None leaves the choice to the settings."""
 
@@ -20,7 +33,7 @@ class AuditOptions(Record):
     setup: Text | None = None
     untrusted: bool = False
     contract: Text | None = None
-    """`auto`, `off` or the path of a file."""
+    """`auto`, `off` or the absolute path of a file."""
     require: str | None = None
 
 

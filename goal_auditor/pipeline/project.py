@@ -7,6 +7,7 @@ from contextlib import asynccontextmanager
 from dataclasses import replace
 from pathlib import Path
 
+from goal_auditor.core.contract import Contract
 from goal_auditor.core.errors import UsageError
 from goal_auditor.core.events import Emit, Event, step
 from goal_auditor.core.goal import checked_goal
@@ -14,7 +15,7 @@ from goal_auditor.core.report import Report
 from goal_auditor.core.run import AuditOptions
 from goal_auditor.pipeline.audit import audit
 from goal_auditor.pipeline.context import AuditContext
-from goal_auditor.pipeline.contracts import open_contract
+from goal_auditor.pipeline.contracts import GoalContract, open_contract
 from goal_auditor.pipeline.progress import AuditProgress, Submission, fault_of
 from goal_auditor.workspace import clone, is_git_url, without_credentials
 from goal_auditor.workspace.location import project_root
@@ -40,8 +41,12 @@ async def audit_against(
     base: str | None,
     submission: Submission,
     on_abort: Callable[[Report], None] | None = None,
+    already_read: Contract | None = None,
 ) -> Report:
-    """Choose the baseline, say which, and audit. Raises `UsageError` for an unknown revision."""
+    """Choose the baseline, say which, and audit. Raises `UsageError` for an unknown revision.
+
+    `already_read` is the user's contract, where its file lies on another machine.
+    """
     try:
         context.store.check()
         context.baseline, snapshot = await asyncio.to_thread(context.workspace.begin, base)
@@ -51,7 +56,7 @@ async def audit_against(
         return AuditProgress(context, submission, faults=[fault_of(error, context.store.directory)]).record()
     none = "" if context.baseline.tree else "none, as "
     context.emit(Event("info", f"Baseline: {none}{context.baseline.description}"))
-    contract = open_contract(context, submission)
+    contract = GoalContract(already_read) if already_read else open_contract(context, submission)
     try:
         return await audit(context, submission, on_abort, snapshot, contract)
     finally:

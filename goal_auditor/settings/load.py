@@ -14,6 +14,7 @@ from pydantic.alias_generators import to_camel
 from pydantic_settings import EnvSettingsSource
 
 from goal_auditor.core.errors import UsageError
+from goal_auditor.core.run import contract_choice
 from goal_auditor.core.text import decode
 from goal_auditor.settings.places import settings_files
 from goal_auditor.settings.schema import Settings, variable
@@ -54,6 +55,9 @@ def load_settings(
     sources: dict[str, Source] = {to_camel(name): "default" for name in Settings.model_fields}
     for source, layer in layers:
         values.update(layer)
+        if "contract" in layer:
+            start = file.parent if file and source == "file" else "."
+            values["contract"] = contract_choice(layer["contract"], start)
         sources.update(dict.fromkeys(layer, source))
     warnings = (*notices, *(f"Ignored {problem}." for problem in problems))
     return Loaded(Settings(**values), sources, file, warnings)
@@ -71,7 +75,7 @@ def _project_layer(from_file: Mapping[str, Any], root: Path | None) -> dict[str,
     if root is None or not from_file.get("projects"):
         return {}
     project = Settings(projects=from_file["projects"]).project(root)
-    return {key: value for key, value in (("image", project.image), ("setup", project.setup)) if value}
+    return project.model_dump(include={"image", "setup", "contract", "require"}, exclude_none=True)
 
 
 class _Environment(EnvSettingsSource):

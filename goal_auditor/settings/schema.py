@@ -48,6 +48,8 @@ class ProjectSettings(Section):
     """Commands that replace the detected checks and must pass."""
     image: Name | None = None
     setup: Name | None = None
+    contract: Name | None = None
+    require: Literal["contract", "proofs", "tests"] | None = None
     known_failures: list[Name] = []
     """Tests or checks that are allowed to go on failing."""
 
@@ -149,13 +151,13 @@ class Settings(BaseSettings):
     mounts: list[AbsolutePath] = []
     """More host paths for the sandbox to read. In the environment, separate them with `:`."""
     contract: Name | None = None
-    """`auto`, `off` or the path of a contract file. Default: `auto` under `run` and `/goal`, else `off`."""
+    """`auto`, `off` or a contract's path, from this file's folder. Default: `auto` under `run` and `/goal`."""
     require: Literal["contract", "proofs", "tests"] | None = None
     """The least `backing` that an approval must have: `contract`, `proofs` or `tests`."""
     min_confidence: Share = 0.7
     """An approval with less confidence than this is vetoed."""
     projects: dict[AbsolutePath, ProjectSettings] = {}
-    """By project path: its `checks`, `image`, `setup` and `knownFailures`."""
+    """By project path: its `checks`, `image`, `setup`, `contract`, `require` and `knownFailures`."""
     verifier: VerifierSettings | None = None
     """A second opinion on each approval."""
 

@@ -94,3 +94,13 @@ def make_private(directory: Path) -> None:
     for path in reversed((directory, *directory.parents)):
         if not path.is_dir():
             path.mkdir(mode=0o700, exist_ok=True)
+
+
+def place_inside(path: Path, root: Path) -> str | None:
+    """Where `path` lies below `root`, if it does. Links below `root` are not followed: an agent may make them."""
+    if not is_inside(path, root):
+        return None
+    for parent in reversed([path, *path.parents]):
+        if os.path.realpath(parent) == os.path.realpath(root):
+            return path.relative_to(parent).as_posix()
+    return os.path.relpath(os.path.realpath(path), os.path.realpath(root))

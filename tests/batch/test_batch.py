@@ -60,6 +60,48 @@ def test_paths_urls_revisions_and_patches(tmp_path):
     assert len(second) == 8 and all(result == first[result["job_id"]] for result in second[:6])
 
 
+def test_each_job_has_its_own_contract_and_level(tmp_path):
+    contract = "checks:\n  - requirement: It is 42\n    command: {}\n"
+    repo = repository(tmp_path / "repo", {"answer.txt": "0\n", "own.yaml": contract.format(CHECKS[0])})
+    write(repo, {"answer.txt": "41\n", "own.yaml": contract.format("grep -q 41 answer.txt")})
+    commit(repo)
+    write(
+        tmp_path,
+        {
+            "flag.yaml": contract.format(CHECKS[0]),
+            "set/hidden/near.sh": "grep -q 4 answer.txt\n",
+            "set/near.yaml": "files: hidden\n" + contract.format("sh near.sh"),
+            "set/bad.yaml": "checks:\n  - requirement: r\n    comand: x\n",
+        },
+    )
+    jobs = {
+        "flag": {},
+        "near": {"contract": "near.yaml"},
+        "own": {"contract": "../repo/own.yaml"},
+        "off": {"contract": "Off", "checks": ["true"]},
+        "lenient": {"contract": "off", "checks": ["grep -q 4 answer.txt"], "require": "Tests"},
+        "bad": {"contract": "bad.yaml"},
+        "no level": {"require": "all"},
+    }
+    shared = {"goal": "42", "repo": "../repo", "base": "HEAD~1", "rev": "HEAD"}
+    write_jobs(tmp_path / "set/jobs", [{"id": name, **shared, **job} for name, job in jobs.items()])
+    flags = ("--no-model", "--workers", 1, "--contract", "flag.yaml", "--require", "contract")
+    done = cli("batch", "set/jobs", "--out", "out", *flags, cwd=tmp_path)
+    found = {
+        result["job_id"]: (result["reason"], result["backing"]) for result in results_in(tmp_path / "out")
+    }
+    assert found == {
+        "flag": ("checks_failed", "none"),
+        "near": ("approved", "contract"),
+        "own": ("checks_failed", "none"),
+        "off": ("unverified", "none"),
+        "lenient": ("approved", "tests"),
+        "bad": ("unverified", None),
+    }
+    assert f"line 6: {tmp_path}/set/bad.yaml, line 3: " in done.stderr
+    assert "line 7: `require` has" in done.stderr and "contract, proofs or tests" in done.stderr
+
+
 def test_the_caps_on_model_calls_and_cost_on_a_loopback_cluster(tmp_path):
     project = write(tmp_path / "project", {"answer.txt": "42\n"})
     jobs = write_jobs(tmp_path / "jobs", [{"id": n, "goal": "42", "repo": str(project)} for n in range(12)])

@@ -65,7 +65,11 @@ def run_audit_step(root, inputs, title=TITLE, base="main"):
 
 
 def test_a_good_pull_request_passes_and_its_text_stays_text(checkout):
-    done, outputs, summary = run_audit_step(checkout, {"no-model": "true", "claim": "--json * $HOME"})
+    check = {"requirement": "It adds", "command": "python -c 'import calc; assert calc.add(2, 3) == 5'"}
+    write(checkout.parent, {"the contract.yaml": yaml.safe_dump({"checks": [check]})})
+    inputs = {"no-model": "true", "contract": "../the contract.yaml", "require": "contract"}
+    done, outputs, summary = run_audit_step(checkout, inputs | {"claim": "--json * $HOME"})
+    assert outputs["backing"] == "contract"
     assert (done.returncode, outputs["verdict"], set(outputs)) == (0, "approved", set(ACTION["outputs"]))
     report = json.loads(Path(outputs["report"]).read_text())
     assert report["goal"].startswith(f"{TITLE}\n\nIt subtracts.") and report["summary"] == "--json * $HOME"
@@ -89,6 +93,7 @@ def test_a_failing_check_fails_the_step_with_a_summary_and_sarif(checkout):
         ({"no-model": "yes"}, {}, "no-model must be true or false"),
         ({}, {"title": ""}, "Set the input goal"),
         ({}, {"base": "unfetched"}, "fetch-depth: 0"),
+        ({"require": "everything"}, {}, "everything"),
         ({"base": "no-such-revision"}, {}, "no-such-revision"),
     ],
 )
