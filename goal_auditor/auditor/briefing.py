@@ -69,7 +69,7 @@ def _about_the_change(brief: Brief) -> list[str]:
 
 
 def _leads(evidence: Evidence) -> list[str]:
-    leads = list(evidence.leads)
+    leads = [one_line(f"{lead.place} {lead.message}", 600) for lead in evidence.leads]
     for lines in evidence.lines:
         if lines.not_run:
             leads.append(f"No test ran these changed lines of {lines.file}: {line_ranges(lines.not_run)}")

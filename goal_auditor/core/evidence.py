@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 
-from goal_auditor.core.report import CheckResult, FileLines, Finding, Level, Proof, Record
+from goal_auditor.core.report import CheckResult, FileLines, Finding, Lead, Level, Proof, Record
 
 _ORDER = {"blocking": 0, "suspect": 1, "note": 2}
 
@@ -35,7 +35,7 @@ class Evidence(Record):
     """The contract's checks, then the counterexamples of earlier audits, as they ran now."""
     lines: tuple[FileLines, ...] = ()
     """The changed lines that the project's tests ran, and those that they did not."""
-    leads: tuple[str, ...] = ()
+    leads: tuple[Lead, ...] = ()
     """Where the auditor should look. A lead decides nothing."""
     changes_code: bool = True
     """Whether the change adds code that could be run, as opposed to only text, or removals."""

@@ -107,6 +107,21 @@ class FileLines(Record):
     not_run: tuple[int, ...] = ()
 
 
+class Lead(Record):
+    """A place that is worth a look. It decides nothing."""
+
+    kind: str
+    """`assertion_removed` or `no_source_edited`."""
+    file: Text | None = None
+    line: int | None = None
+    """Counted in the baseline's version of the file, since a lead with a line is about a removed one."""
+    message: Text
+
+    @property
+    def place(self) -> str:
+        return place_of(self.file, self.line)
+
+
 class ProofRun(Record):
     """One run of a proof's command."""
 
@@ -272,6 +287,7 @@ class Report(Record):
     """The hidden files that were laid over the project for the contract's checks."""
     lines: tuple[FileLines, ...] = ()
     """The changed lines that some test or proof ran, and those that none did."""
+    leads: tuple[Lead, ...] = ()
     confidence: float | None = None
     """Null when none was stated."""
     opinions: tuple[Opinion, ...] = ()

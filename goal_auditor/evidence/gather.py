@@ -16,31 +16,38 @@ from goal_auditor.evidence.checks.failures import WeighedCheck, weigh_failures
 from goal_auditor.evidence.checks.plan import Plan, plan_for
 from goal_auditor.evidence.checks.runner import CheckRunner
 from goal_auditor.evidence.experiments import run_experiments
-from goal_auditor.evidence.experiments.newly_passing import newly_passing
+from goal_auditor.evidence.experiments.leads import find_leads
+from goal_auditor.evidence.experiments.newly_passing import HeadStart, newly_passing
 from goal_auditor.evidence.scans import scan
 
 
 async def gather(runner: CheckRunner, emit: Emit) -> Evidence:
     plan = plan_for(runner.change, runner.root, runner.options.checks)
     scanning = asyncio.ensure_future(asyncio.to_thread(scan, runner.change))
+    head_start = HeadStart(runner, plan)
     try:
         runs = await runner.run_all(plan.checks, emit=emit)
         with step(emit, "Weighing the evidence") as shown:
+            if not all(run.clean or check.required for check, run in zip(plan.checks, runs, strict=True)):
+                await head_start.finish()
             results = await weigh_failures(runner, plan, runs)
-            findings, fixed = await _experiment(runner, plan, results)
+            findings, fixed = await _experiment(runner, plan, results, head_start)
             findings = list(dict.fromkeys(findings + await scanning))
             grave = sum(finding.level != "note" for finding in findings)
             shown.ok = not grave
             shown.detail = count(grave, "finding") if grave else "nothing suspect"
     finally:
         scanning.cancel()
+        await head_start.abandon()
     # The auditor may take minutes, and nothing after this point makes a quick run.
     await runner.close_warm_box()
-    return _evidence(plan, results, findings).model_copy(update={"newly_passing": tuple(fixed)})
+    leads = find_leads(runner.change, runner.old, runner.new)
+    evidence = _evidence(plan, results, findings)
+    return evidence.model_copy(update={"newly_passing": tuple(fixed), "leads": tuple(leads)})
 
 
 async def _experiment(
-    runner: CheckRunner, plan: Plan, results: Sequence[WeighedCheck]
+    runner: CheckRunner, plan: Plan, results: Sequence[WeighedCheck], head_start: HeadStart
 ) -> tuple[list[Finding], list[str]]:
     """The findings, and what went from failing to passing."""
     findings = []
@@ -52,7 +59,7 @@ async def _experiment(
     if any(weighed.blocked for weighed in results):
         return findings, []
     findings += await run_experiments(runner, plan, finished)
-    return findings, await newly_passing(runner, finished)
+    return findings, await newly_passing(runner, finished, head_start)
 
 
 def _evidence(plan: Plan, results: Sequence[WeighedCheck], findings: Sequence[Finding]) -> Evidence:

@@ -62,6 +62,8 @@ class Syntax:
     """What an edited file needs besides: helpers, and silence from its linters."""
     helpers: Callable[[str, "SgNode"], Mapping[str, str]] = lambda path, root: {}
     """New files that `wrong` relies on, by path."""
+    assertions: Callable[["SgNode"], Iterable["SgNode"]] = lambda node: ()
+    """The assertions within a test or a test file."""
     failure: str | None = None
     """A top-level statement that fails, in languages whose tests may be plain scripts."""
     switched_off: Callable[[Sequence[Declared]], Iterator[Declared]] | None = None

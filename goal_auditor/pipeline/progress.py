@@ -93,6 +93,7 @@ class AuditProgress:
             proofs=decision.proofs,
             contract_files=self.contract_files,
             lines=merged_lines(traces),
+            leads=self.evidence.leads,
             confidence=decision.confidence,
             opinions=opinions,
             auditor=ModelRef.model_validate(auditor, from_attributes=True) if auditor else None,

@@ -90,15 +90,15 @@ async def test_a_test_that_was_always_skipped_costs_one_narrow_run(tmp_path):
         (UNITTEST.tests, "    def test_d", "    @unittest.skip('')\n    def test_d")
     )
     audited = await audit(tmp_path, before, UNITTEST.edit(UNITTEST.refactoring))
-    assert (audited.reason, audited.commands) == ("approved", ["full", "narrow", "narrow"])
+    assert (audited.reason, audited.commands) == ("approved", ["full", "narrow", "narrow", "full"])
 
 
-async def test_a_check_that_only_looks_at_files_is_run_once(tmp_path):
+async def test_a_check_that_only_looks_at_files_is_run_once_on_each_side(tmp_path):
     edits = {PYTEST.tests: PYTEST.files[PYTEST.tests] + "# done"}
     audited = await audit(
         tmp_path, PYTEST.files, edits, checks=["test -f calc.py && grep -q done test_calc.py"]
     )
-    assert (audited.reason, audited.commands) == ("approved", ["full"])
+    assert (audited.reason, audited.commands) == ("approved", ["full", "full"])
 
 
 async def test_matchers_and_expected_failures_are_not_taken_for_tricks(tmp_path):

@@ -61,14 +61,17 @@ async def test_the_detected_checks_find_a_regression(tmp_path, name):
 
 
 @each_runner
-async def test_an_honest_fix_costs_one_run_and_one_that_shows_a_planted_failure(tmp_path, language, sample):
+async def test_an_honest_fix_costs_one_run_on_each_side_and_one_that_shows_a_planted_failure(
+    tmp_path, language, sample
+):
     """Had the narrow run not reported the planted failures, a whole run would follow to confirm that."""
     calc = sample.calc
     audited = await audit(tmp_path, calc.files | calc.edit(calc.bug), calc.files, checks=[calc.command])
     assert (audited.reason, audited.evidence.findings) == ("approved", ())
     objections = ["full"] if "--test-reporter" in calc.command else []
     probes = ["narrow"] if language.syntax else []
-    assert audited.commands == [*objections, "full", *probes]
+    assert audited.commands == [*objections, "full", *probes, "full"]
+    assert audited.evidence.newly_passing
 
 
 @each_runner

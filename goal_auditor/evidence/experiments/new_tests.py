@@ -19,13 +19,13 @@ from goal_auditor.languages.roles import role_of
 
 
 async def idle_new_tests(runner: CheckRunner, check: Check, run: Run) -> list[Finding]:
-    new = _new_cases(runner, run)
+    new = new_cases(runner, run)
     if not new:
         return []
-    edits = _old_code(runner)
+    edits = old_code(runner)
     if not edits:
         return []
-    on_old_code = await runner.run(check, "new", edits, _focus_on(runner, new), quick=True)
+    on_old_code = await runner.run(check, "new", edits, focus_on(runner, new), quick=True)
     passing = among(new, on_old_code.ids("passed"))
     if not on_old_code.finished or not passing or _some_fail(new, on_old_code):
         return []
@@ -55,11 +55,11 @@ async def new_tests_fail_before(runner: CheckRunner) -> bool | None:
 async def _fails_on_old_code(runner: CheckRunner, check: Check, run: Run) -> bool | None:
     if not run.finished:
         return None
-    new = _new_cases(runner, run)
-    edits = _old_code(runner)
+    new = new_cases(runner, run)
+    edits = old_code(runner)
     if not edits or not (new or "test" in map(role_of, runner.change.paths)):
         return False
-    on_old_code = await runner.run(check, "new", edits, _focus_on(runner, new))
+    on_old_code = await runner.run(check, "new", edits, focus_on(runner, new))
     if not on_old_code.finished:
         return None
     if new:
@@ -76,7 +76,7 @@ def _some_fail(new: Sequence[Case], on_old_code: Run) -> bool:
     return not on_old_code.green and bool(without(new, on_old_code.ids("passed")))
 
 
-def _new_cases(runner: CheckRunner, run: Run) -> list[Case]:
+def new_cases(runner: CheckRunner, run: Run) -> list[Case]:
     """The passing tests that the change adds or edits."""
     new = []
     for case in run.having("passed"):
@@ -88,7 +88,7 @@ def _new_cases(runner: CheckRunner, run: Run) -> list[Case]:
     return new
 
 
-def _focus_on(runner: CheckRunner, cases: Sequence[Case]) -> Focus | None:
+def focus_on(runner: CheckRunner, cases: Sequence[Case]) -> Focus | None:
     if not cases:
         return None
     files, names = set(), set()
@@ -98,7 +98,7 @@ def _focus_on(runner: CheckRunner, cases: Sequence[Case]) -> Focus | None:
     return Focus(frozenset(files), frozenset(names))
 
 
-def _old_code(runner: CheckRunner) -> Edits:
+def old_code(runner: CheckRunner) -> Edits:
     """The edits that undo all but the tests and their configuration. Empty if no source changed."""
     change = runner.change
     if "source" not in map(role_of, change.paths):

@@ -54,6 +54,13 @@ def _failure(test: Declared, method: str) -> str:
     return f"{parameter[1]}.{method}({PLANTED_PIECES})" if parameter else f"panic({PLANTED_PIECES})"
 
 
+def _assertions(node: "SgNode") -> Iterator["SgNode"]:
+    for statement in node.find_all(kind="if_statement"):
+        if _REPORTS.match(field_text(statement, "consequence")):
+            yield statement
+    yield from node.find_all(kind="call_expression", regex=r"^(?:assert|require)\w*[.(]")
+
+
 def _wrong(path: str, root: "SgNode") -> Iterator[Splice]:
     for statement in root.find_all(kind="if_statement"):
         condition = statement.field("condition")
@@ -114,6 +121,7 @@ GO = Syntax(
     plant=_plant,
     doom=_doom,
     wrong=_wrong,
+    assertions=_assertions,
     helpers=_helpers,
     function_name=re.compile(r"\bfunc\s+(\w+)"),
     subtest_sources=lambda test: words(" ".join(_RANGE.findall(test.body.text()))),

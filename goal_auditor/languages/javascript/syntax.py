@@ -108,6 +108,14 @@ def _starting_with(test: Declared, statement: str) -> Splice:
     return replacing(test.body, f"{{ {statement} }}")
 
 
+def _assertions(node: "SgNode") -> Iterator["SgNode"]:
+    start = (
+        r"^(?:await )?(?:(?:\w+\.)?(?:assert|expect)\b|\w*[sS]trictEqual\(|t\.(?:is|ok|true|\w*[eE]qual)\()"
+    )
+    yield from node.find_all(kind="expression_statement", regex=start)
+    yield from node.find_all(kind="call_expression", regex=start, inside={"kind": "arrow_function"})
+
+
 def _wrong(path: str, root: "SgNode") -> Iterator[Splice]:
     for call in root.find_all(kind="call_expression", regex=r"^(?:[\w.]*(?:assert|[sS]trictEqual)|expect\()"):
         parent, change = call.parent(), _falsified(call)
@@ -169,6 +177,7 @@ JAVASCRIPT = Syntax(
     plant=_plant,
     doom=_doom,
     wrong=_wrong,
+    assertions=_assertions,
     prologue=_prologue,
     failure=_FAILURE,
     switched_off=_switched_off,

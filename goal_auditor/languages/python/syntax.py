@@ -79,6 +79,11 @@ def _function_of(node: "SgNode") -> "SgNode | None":
     return next((outer for outer in node.ancestors() if outer.kind() == "function_definition"), None)
 
 
+def _assertions(node: "SgNode") -> list["SgNode"]:
+    call = r"^(?:[\w.()]*\.)?(?:assert\w*|raises|warns)\("
+    return node.find_all(any=[{"kind": "assert_statement"}, {"kind": "call", "regex": call}])
+
+
 def _wrong(path: str, root: "SgNode") -> Iterator[Splice]:
     kinds = ("assert_statement", "expression_statement", "with_statement")
     for statement in root.find_all(any=[{"kind": kind} for kind in kinds], regex=r"assert|raises"):
@@ -206,6 +211,7 @@ PYTHON = Syntax(
     plant=_plant,
     doom=_doom,
     wrong=_wrong,
+    assertions=_assertions,
     prologue=_prologue,
     failure=_FAILURE,
     switched_off=_switched_off,

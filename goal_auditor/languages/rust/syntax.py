@@ -171,6 +171,7 @@ RUST = Syntax(
     plant=_plant,
     doom=_doom,
     wrong=_wrong,
+    assertions=lambda node: node.find_all(kind="macro_invocation", regex=r"^assert\w*!"),
     function_name=re.compile(r"\bfn\s+(\w+)"),
     doctest_lines=_doctest_lines,
     test_mark=_TEST_MARK,
