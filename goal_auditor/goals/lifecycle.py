@@ -109,6 +109,8 @@ class ActiveGoal:
             self.gate.warn(problem)
             self._news.append(problem)
             return None
+        if snapshot.worktrees and snapshot.tree.fingerprint == self._tree_at_turn_start:
+            self._news.append(f"That turn changed no file of the project. {snapshot.about_worktrees}")
         return snapshot.tree.fingerprint
 
     def keep_turn_report(self, report: TurnReport) -> None:

@@ -89,6 +89,8 @@ async def _note_change(context: AuditContext, progress: AuditProgress, snapshot:
     progress.fingerprint = snapshot.tree.fingerprint
     progress.notices += snapshot.notices
     progress.changes = tuple(ChangedFile(file=path, status=status) for path, status in change.paths.items())
+    if not change.paths:
+        progress.advice = snapshot.about_worktrees
     if change.before is not None:
         progress.diff = await asyncio.to_thread(render_diff, change, MAX_DIFF_CHARS)
         context.emit(Event("info", f"{count(len(change.paths), 'file')} changed since the baseline"))

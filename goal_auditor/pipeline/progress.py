@@ -45,6 +45,8 @@ class AuditProgress:
     changes: tuple[ChangedFile, ...] = ()
     diff: str | None = None
     notices: tuple[str, ...] = ()
+    advice: str = ""
+    """Said after the message of a refusal."""
     sandbox: str | None = None
     evidence: Evidence = field(default_factory=Evidence)
     contract_files: tuple[str, ...] = ()
@@ -80,12 +82,15 @@ class AuditProgress:
             usages.append(opinion.usage)
         for proof in decision.proofs:
             traces.append(proof.lines)
+        message = with_next_step(decision.reason, decision.why)
+        if self.advice and decision.reason is not Reason.APPROVED:
+            message += f" {self.advice}"
         return Report(
             id=self.id,
             goal=self.submission.goal,
             verdict="approved" if decision.reason is Reason.APPROVED else "disapproved",
             reason=decision.reason,
-            message=with_next_step(decision.reason, decision.why),
+            message=message,
             findings=decision.findings,
             checks=self.evidence.checks,
             claims=auditor.claims if auditor else (),

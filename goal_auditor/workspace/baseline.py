@@ -37,8 +37,16 @@ class Snapshot:
     """What the auditor and the user should know was hidden or not compared."""
     stamp: str
     """Moves whenever a file of the tree is written, even if its old content is put back."""
+    worktrees: Sequence[str]
+    """The repository's other worktrees that lie in the project. They are no part of the tree."""
     dependency_files: Sequence[str] = field(repr=False)
     """The files of installed packages, caches aside."""
+
+    @property
+    def about_worktrees(self) -> str:
+        """For one whose work may lie in another worktree. Empty if there is none."""
+        what = "Work in another worktree counts only once it is merged or copied into the project's own files"
+        return "".join(notice_about(what, self.worktrees))
 
 
 def notice_about(what: str, paths: Sequence[str], shown: int = 5) -> tuple[str, ...]:

@@ -4,13 +4,16 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from goal_auditor.core.errors import UsageError
+from goal_auditor.core.tree import Change
 from goal_auditor.workspace.baseline import Baseline
 from goal_auditor.workspace.git.commits import header
+from goal_auditor.workspace.git.excludes import CurrentRules, user_excludes
 from goal_auditor.workspace.git.reader import Git
 from goal_auditor.workspace.survey import Survey
 
 _USUAL_NAMES = ("main", "master", "trunk")
 _REMOTES = ("origin", "upstream")
+_NOT_IN_CLONE = "HEAD~1 is not in this shallow clone (try `git fetch --deepen 1`)"
 
 
 class _Fork(NamedTuple):
@@ -24,23 +27,47 @@ def choose(survey: Survey, rev: str | None) -> Baseline:
         return _named(survey, rev)
     git, head = survey.git, survey.head
     if git is None:
-        return Baseline(None, None, survey.why_no_git())
+        return no_baseline(survey.why_no_git())
     if head is None:
-        return Baseline(None, None, "the repository has no commit yet")
+        return no_baseline("the repository has no commit yet")
     if fork := _fork_point(git, head):
         label = f"the fork point from {fork.branch}"
         if fork.commit is None:
-            return Baseline(None, None, f"{label} is not in this clone (try `git fetch --unshallow`)")
+            return no_baseline(f"{label} is not in this clone (try `git fetch --unshallow`)")
         return survey.baseline_at(git, fork.commit, label)
     current = survey.baseline_at(git, head, "HEAD")
-    if current.tree and current.tree.entries != survey.tree(current).entries:
-        return replace(current, description=f"{current.description}, as there are uncommitted changes")
+    uncommitted = Change(current.tree, survey.tree(current))
+    dirty = replace(current, description=f"{current.description}, as there are uncommitted changes")
+    if _is_dirty(survey, git, uncommitted):
+        return dirty
     parent = header(git, head, "parent")
-    if parent is None:
-        return Baseline(None, None, "the tree is clean and there is no earlier commit")
-    if git.ask("cat-file", "-e", parent) is None:
-        return Baseline(None, None, "HEAD~1 is not in this shallow clone (try `git fetch --deepen 1`)")
-    return survey.baseline_at(git, parent, "HEAD~1")
+    if parent and git.ask("cat-file", "-e", parent) is not None:
+        return survey.baseline_at(git, parent, "HEAD~1")
+    if not uncommitted.paths:
+        return no_baseline(_NOT_IN_CLONE if parent else "the tree is clean and there is no earlier commit")
+    if parent:
+        notice = f"What the last commit changed was not checked, as {_NOT_IN_CLONE}."
+        return replace(dirty, notices=(*dirty.notices, notice))
+    return dirty
+
+
+def no_baseline(why: str) -> Baseline:
+    notice = (
+        f"There is no baseline, as {why}. So the change itself was not checked: not for deleted, skipped "
+        "or weakened tests, not for hard-coded answers, and not for what passed before and fails now."
+    )
+    return Baseline(None, None, why, notices=(notice,))
+
+
+def _is_dirty(survey: Survey, git: Git, uncommitted: Change) -> bool:
+    """As `git status` would say: a new file that the user's own rules ignore does not count."""
+    if uncommitted.before is None or uncommitted.before.entries == uncommitted.after.entries:
+        return False
+    if set(uncommitted.paths.values()) != {"added"}:
+        return True
+    rules = CurrentRules(survey.top, survey.prefix, user_excludes(git))
+    in_project = CurrentRules(survey.top, survey.prefix)
+    return any(in_project.ignores(path) or not rules.ignores(path) for path in uncommitted.paths)
 
 
 def _named(survey: Survey, rev: str) -> Baseline:

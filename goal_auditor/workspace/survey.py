@@ -12,14 +12,23 @@ from goal_auditor.workspace.baseline import Baseline, Snapshot, notice_about
 from goal_auditor.workspace.files import BoundedTree, combined
 from goal_auditor.workspace.git.commits import Commit, committed_since
 from goal_auditor.workspace.git.conversions import Conversions
-from goal_auditor.workspace.git.directory import dot_git_masks, find_root, git_dir_masks, git_dirs
+from goal_auditor.workspace.git.directory import (
+    dot_git_masks,
+    find_root,
+    git_dir_masks,
+    git_dirs,
+    is_worktree_of,
+)
 from goal_auditor.workspace.git.reader import Git
+from goal_auditor.workspace.logs import is_plain_log
 from goal_auditor.workspace.snapshot.statcache import StatCache
 from goal_auditor.workspace.snapshot.walk import Listing, Scope, walk
 
 
 class Survey:
-    def __init__(self, root: Path, state_dir: Path, scratch: Path, digests: StatCache) -> None:
+    def __init__(
+        self, root: Path, state_dir: Path, scratch: Path, digests: StatCache, logs: frozenset[str]
+    ) -> None:
         # Imported late: it is slow to load, and hooks need this package only to find the root.
         from goal_auditor.languages import bytecode_directories, toolchains
 
@@ -28,9 +37,10 @@ class Survey:
         self._bytecode = set(bytecode_directories().values())
         self._state_dir = state_dir
         self._digests = digests
-        self._top = find_root(root)
-        self.prefix = "" if self._top == root else f"{root.relative_to(self._top)}/"
-        self._dirs, program = git_dirs(self._top), find_program("git", self._top)
+        self._logs = logs
+        self.top = find_root(root)
+        self.prefix = "" if self.top == root else f"{root.relative_to(self.top)}/"
+        self._dirs, program = git_dirs(self.top), find_program("git", self.top)
         self.git = Git(program, self._dirs, scratch) if self._dirs and program else None
         self._listings: dict[str | None, Listing] = {}
         self._committed: dict[str | None, tuple[set[str], list[str]]] = {}
@@ -42,12 +52,15 @@ class Survey:
     def why_no_git(self) -> str:
         if self._dirs:
             return "git is not installed"
-        if os.path.lexists(self._top / ".git"):
+        if os.path.lexists(self.top / ".git"):
             return ".git is not a git directory, nor a pointer to one that belongs to this checkout"
         return "the project is not a git repository"
 
     def commit(self, git: Git, oid: str) -> Commit:
-        return Commit(git, oid, self.root, self.prefix, self._bytecode)
+        commit = Commit(git, oid, self.root, self.prefix, self._bytecode)
+        # An agent's `git add -A` commits the log of one run, and the next run writes it again.
+        commit.leave_out(filter(is_plain_log, self._logs))
+        return commit
 
     def baseline_at(self, git: Git, oid: str, label: str) -> Baseline:
         commit = self.commit(git, oid)
@@ -72,7 +85,8 @@ class Survey:
 
     def snapshot(self, baseline: Baseline, *, untrusted: bool) -> Snapshot:
         listing = self.listing(baseline)
-        masks: dict[str, Content | None] = dict.fromkeys(listing.caches + listing.secrets + listing.special)
+        hidden = listing.caches + listing.secrets + listing.special + listing.logs + listing.worktrees
+        masks: dict[str, Content | None] = dict.fromkeys(hidden)
         for path in listing.git_dirs:
             masks |= dot_git_masks(self.root, path)
         # A part of a repository gets no git directory, which would show the other parts.
@@ -87,6 +101,7 @@ class Survey:
             git_masks=git_dir_masks(outside) if outside else {},
             notices=baseline.notices + _notices(listing),
             stamp=combined(listing.files.values()),
+            worktrees=sorted(listing.worktrees),
             dependency_files=listing.dependency_files,
         )
 
@@ -103,7 +118,12 @@ class Survey:
             state_dir=self._relative(self._state_dir),
             git_dir=self._relative(self._dirs.common) if self._dirs else None,
             toolchains=self._toolchains,
+            logs=self._logs,
+            is_worktree=self._is_worktree,
         )
+
+    def _is_worktree(self, directory: str) -> bool:
+        return self._dirs is not None and is_worktree_of(self._dirs.common, self.root / directory)
 
     def _since(self, commit: str | None) -> tuple[set[str], list[str]]:
         if self.git and commit not in self._committed:
@@ -123,5 +143,7 @@ def _notices(listing: Listing) -> tuple[str, ...]:
         ),
         *notice_about("Directories that could not be read were not compared", listing.closed),
         *notice_about("Installed dependencies were not compared", listing.unignored_dependency_dirs),
+        *notice_about("goal-auditor's own output is hidden from the sandbox and the diff", listing.logs),
+        *notice_about("Other worktrees are hidden from the sandbox and the diff", listing.worktrees),
         *notice_about(huge, listing.huge),
     )

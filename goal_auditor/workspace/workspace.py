@@ -14,6 +14,7 @@ from goal_auditor.system.paths import real
 from goal_auditor.workspace.baseline import Baseline, Snapshot
 from goal_auditor.workspace.choice import choose
 from goal_auditor.workspace.files import combined
+from goal_auditor.workspace.logs import own_logs
 from goal_auditor.workspace.snapshot import dependencies
 from goal_auditor.workspace.snapshot.saved import PREFIX, Manifest, SavedBaselines
 from goal_auditor.workspace.snapshot.statcache import StatCache
@@ -42,6 +43,7 @@ class Workspace:
         key = hashlib.sha256(os.fsencode(self.root)).hexdigest()[:32]
         self._digests = StatCache(self.root, self._scratch / f"{key}.files")
         self._installed = StatCache(self.root, self._scratch / f"{key}.dependencies")
+        self._log_record = self._state_dir / _HOME / "logs" / f"{key}.json"
 
     def choose_baseline(self, rev: str | None) -> Baseline:
         """`rev`; else a side branch's fork point; else HEAD if the tree differs from it; else its parent."""
@@ -98,7 +100,8 @@ class Workspace:
         return combined(dependencies.stamps(self.root, snapshot.dependency_files).values())
 
     def _survey(self) -> Survey:
-        return Survey(self.root, self._state_dir, self._scratch, self._digests)
+        logs = own_logs(self.root, self._log_record)
+        return Survey(self.root, self._state_dir, self._scratch, self._digests, logs)
 
     def _from_manifest(self, id: str, manifest: Manifest) -> Baseline:
         tree = self._saved.tree(manifest)

@@ -6,7 +6,7 @@ id and counted as it is read: the repository may be forged, or built to unpack t
 
 import os
 import re
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 from pathlib import Path
 
 from goal_auditor.core.errors import AuditFault
@@ -54,6 +54,10 @@ class Commit:
         while self._pending:
             self._add(*self._pending.pop())
         self.tree = BoundedTree(self._entries, self._read)
+
+    def leave_out(self, paths: Iterable[str]) -> None:
+        for path in paths:
+            self._entries.pop(path, None)
 
     def rule_files(self, name: str) -> dict[str, str]:
         """The text of each `.gitignore` or `.gitattributes`, by its directory in the repository."""
@@ -107,7 +111,8 @@ class Commit:
         """Where its commit cannot be had, whatever lies in its directory counts as added."""
         location = self._root / path
         dirs = git_dirs(location) if os.path.realpath(location) == str(location) else None
-        if dirs is None:
+        # `git add -A` records a worktree that lies in the project as if it were a submodule.
+        if dirs is None or dirs.common == parent.dirs.common:
             return
         git = Git(parent.program, dirs, parent.scratch)
         if git.commit_id(commit) and (tree := header(git, commit, "tree")):

@@ -54,6 +54,12 @@ def git_dirs(top: Path) -> GitDirs | None:
     return None
 
 
+def is_worktree_of(common: Path, location: Path) -> bool:
+    """Whether `location` is a linked worktree of the repository whose git directory is `common`."""
+    dirs = git_dirs(location)
+    return dirs is not None and dirs.common == common and dirs.own != common
+
+
 def is_git_dir(path: Path) -> bool:
     return os.path.isfile(path / "HEAD") and all(
         os.path.isdir(path / part) and not os.path.islink(path / part) for part in ("objects", "refs")

@@ -3,7 +3,8 @@
 A file of the baseline always belongs to the tree. Any other file is sorted by the zone of its
 directory: in source it belongs to the tree unless an ignore rule matches it; in an ignored directory
 it is left alone; among installed packages it is watched for edits; in a cache it is removed from
-the box, so that nothing can hide there and still run. Secrets and special files are removed too.
+the box, so that nothing can hide there and still run. Secrets, special files, goal-auditor's own
+logs and the repository's other worktrees are removed too.
 
 The ignore rules are the baseline's, so a new `.gitignore` hides nothing. Git itself is not asked,
 because its index and config are the agent's to edit, and its config can name commands to run.
@@ -63,6 +64,9 @@ class Scope:
     git_dir: str | None
     """The git directory, if it lies in the project. It may have another name than `.git`."""
     toolchains: Sequence["Toolchain"]
+    logs: Collection[str]
+    is_worktree: Callable[[str], bool]
+    """Whether a directory is another worktree of the project's repository."""
 
 
 @dataclass
@@ -78,6 +82,12 @@ class Listing:
     closed: list[str] = field(default_factory=list)
     """Other users' directories, which a sandbox cannot enter either."""
     git_dirs: list[str] = field(default_factory=list)
+    logs: list[str] = field(default_factory=list)
+    worktrees: list[str] = field(default_factory=list)
+    ignored_dirs: set[str] = field(default_factory=set)
+    """The outermost directories that a rule ignores, each ending in a slash."""
+    ignored_files: list[str] = field(default_factory=list)
+    """The ignored files that a box shows, installed packages aside."""
     dependency_dirs: dict[str, "Toolchain"] = field(default_factory=dict)
     unignored_dependency_dirs: list[str] = field(default_factory=list)
     dependency_files: list[str] = field(default_factory=list)
@@ -158,6 +168,9 @@ class _Walk:
         self, directory: str, children: Mapping[str, os.DirEntry[str]], zone: _Zone, rules: _Rules
     ) -> None:
         found, tracked = self.found, self.scope.tracked
+        if ".git" in children and self.is_other_worktree(directory):
+            found.worktrees.append(directory[:-1])
+            return
         installed: set[str] = set()
         if zone in (_Zone.SOURCE, _Zone.IGNORED):
             installed = self.environment_parts(directory, children, zone)
@@ -181,6 +194,9 @@ class _Walk:
             found.files[path] = stamp(status)
             if status.st_size > limits.MAX_FILE_BYTES:
                 found.huge.append(path)
+
+    def is_other_worktree(self, directory: str) -> bool:
+        return bool(directory) and self.scope.is_worktree(directory) and directory not in self.tracked_dirs
 
     def environment_parts(self, directory: str, names: Collection[str], zone: _Zone) -> set[str]:
         """The children that an installer owns, if this directory is an environment."""
@@ -229,6 +245,7 @@ class _Walk:
             else:
                 self.found.caches.append(path)
         elif zone is _Zone.SOURCE and self.ignored(path, name, True, rules):
+            self.found.ignored_dirs.add(f"{path}/")
             self.pending.append((f"{path}/", _Zone.IGNORED, rules))
         else:
             self.pending.append((f"{path}/", zone, rules))
@@ -242,6 +259,8 @@ class _Walk:
             return True
         elif zone is _Zone.CACHE or name in self.cache_files or name.endswith(self.cache_suffixes):
             found.caches.append(path)
+        elif path in self.scope.logs:
+            found.logs.append(path)
         elif path in self.scope.forced:
             return True
         elif zone is _Zone.DEPENDENCY:
@@ -251,9 +270,12 @@ class _Walk:
         else:
             ignored = zone is _Zone.IGNORED or self.ignored(path, name, False, rules)
             secret = _is_secret(f"{self.scope.root}/{path}", name, ignored=ignored)
-            if not secret or self.scope.committed(path):
-                return not ignored
-            found.secrets.append(path)
+            if secret and not self.scope.committed(path):
+                found.secrets.append(path)
+            elif ignored:
+                found.ignored_files.append(path)
+            else:
+                return True
         return False
 
     def ignored(self, path: str, name: str, is_directory: bool, rules: _Rules) -> bool:
