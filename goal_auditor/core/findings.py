@@ -183,6 +183,12 @@ KINDS = {
         "Tests were moved",
         "A test was renamed, moved or merged, and its old version still passes.",
     ),
+    "probe_gave_up": FindingKind(
+        "note",
+        _FAILING,
+        "A probe gave up",
+        "With wrong expected values the tests took much longer than the check itself, and were stopped.",
+    ),
     "flaky": FindingKind("note", _FAILING, "A test is flaky", "A test failed once and passed on the retry."),
     "new_tests_pass_before": FindingKind(
         "note", _FAILING, "The new tests passed before", "Every new test also passes on the old code."

@@ -108,16 +108,20 @@ class CheckRunner:
         *,
         again: bool = False,
         quick: bool = False,
+        limit_s: float | None = None,
     ) -> Run:
         """Run a check on the old or the new tree, with `edits` on top.
 
         `focus` narrows it to a few tests. `again` asks for a new run in place of a remembered one.
-        `quick` allows it to use the box in which the checks first ran.
+        `quick` allows it to use the box in which the checks first ran. `limit_s` shortens its time.
         """
+        timeout_s = self.options.timeout_s
+        if limit_s:
+            timeout_s = min(limit_s, timeout_s or limit_s)
         layer = self._layer(on, edits)
         tree = _edited(self.change.after, layer)
         if quick:
-            run = await self._quick_run(check, tree, layer, focus)
+            run = await self._quick_run(check, tree, layer, focus, limit_s)
             if run:
                 return run
         known = self._remembered(tree, check, focus)
@@ -125,7 +129,7 @@ class CheckRunner:
             return known
         async with AsyncExitStack() as stack:
             box = await self._open(stack, [check], tree, layer)
-            run = await box.run(check, tree, focus, self.options.timeout_s)
+            run = await box.run(check, tree, focus, timeout_s)
         return self._remember(self._key(tree, check, focus), run)
 
     async def run_all(
@@ -167,7 +171,9 @@ class CheckRunner:
         box = await stack.enter_async_context(self.box(edits={**preparation(checks, tree), **layer}))
         return CheckBox(box, self.root, self._refused_hooks)
 
-    async def _quick_run(self, check: Check, tree: Tree, layer: Edits, focus: Focus | None) -> Run | None:
+    async def _quick_run(
+        self, check: Check, tree: Tree, layer: Edits, focus: Focus | None, limit_s: float | None
+    ) -> Run | None:
         """None if there is neither a remembered result nor a warm box."""
         key = "warm-" + self._key(tree, check, focus)
         known = self._recall(key)
@@ -175,7 +181,8 @@ class CheckRunner:
         if known or warm is None:
             return known
         await warm.box.apply(layer)
-        run = await warm.run(check, tree, focus, self._quick_timeout_s(check))
+        timeout_s = self._quick_timeout_s(check)
+        run = await warm.run(check, tree, focus, min(timeout_s, limit_s or timeout_s))
         after = self.change.after
         await warm.box.apply({path: after.content(path) if path in after else None for path in layer})
         return self._remember(key, run)

@@ -8,6 +8,9 @@ A quick run is narrowed and shares a box, so a test that survives it is tried ag
 in a fresh box. The same edits are then made at the baseline, since the change is not to blame for what
 was already so. A planted failure that went red there and stays green now is blocking.
 
+A wrong value can send honest code into an endless calculation, so that run gets about as long as the check
+itself took. If it needs more, a note says so, and the planted failures are tried without the wrong values.
+
 Where the command reports no test there is no sample, and whole files are probed instead.
 """
 
@@ -27,12 +30,14 @@ from goal_auditor.languages.commands import promises_tests, starts
 from goal_auditor.languages.results import Case, Focus
 from goal_auditor.languages.syntax import ACCEPTED, PLANTED, place_name
 
+MIN_LIMIT_S = 10
+
 
 async def probe(runner: CheckRunner, check: Check, run: Run, sample: Sample) -> list[Finding]:
     if sample.cases:
         return await _probe_sample(runner, check, run, sample)
     if run.green:
-        return await _probe_files(runner, check, _likely_test_files(runner, check, run))
+        return await _probe_files(runner, check, run)
     return []
 
 
@@ -40,15 +45,20 @@ async def _probe_sample(runner: CheckRunner, check: Check, run: Run, sample: Sam
     edits = ProbeEdits(runner.new).fail_at_end(sample.tests).expect_wrong_values(sample.files)
     if any(runner_named(name).runs_whole_files for name in run.runners):
         edits.empty_other_tests(sample.files, sample.tests)
-    tried = await runner.run(check, "new", edits.edits(), sample.focus, quick=True)
+    tried = await runner.run(check, "new", edits.edits(), sample.focus, quick=True, limit_s=_limit_s(run))
     findings = await _judge_wrong_values(runner, check, tried, sample.files, sample.focus)
-    if not tried.green and not any(case.name for case in tried.tested):
-        # The wrong values did not compile.
+    did_not_compile = not tried.green and not any(case.name for case in tried.tested)
+    if did_not_compile or not tried.finished:
         edits = ProbeEdits(runner.new).fail_at_start(sample.tests)
         tried = await runner.run(check, "new", edits.edits(), sample.focus, quick=True)
     if tried.green or not tried.having("failed") or _survivors(tried, sample.cases):
         findings += await _confirm_survivors(runner, check, sample)
     return findings
+
+
+def _limit_s(run: Run) -> float:
+    """The margin is for compiling the edits, and for a busy machine."""
+    return max(MIN_LIMIT_S, 1.5 * run.result.duration_ms / 1000)
 
 
 def _survivors(run: Run, planted: Sequence[Case]) -> list[Case]:
@@ -82,24 +92,29 @@ def _likely_test_files(runner: CheckRunner, check: Check, run: Run) -> list[str]
     tree = runner.new.tree
     files = [path for path in tree.entries if syntax_of(path) and starts(check, path)]
     if not files:
-        files = [case.suite for case in run.having("passed") if case.suite in tree]
+        files = sorted({case.suite for case in run.having("passed") if case.suite in tree})
     if not files:
         files = [path for path in runner.new.test_files if path.endswith(check.suffixes or "")]
     return nearest_files(runner, files)
 
 
-async def _probe_files(runner: CheckRunner, check: Check, files: Sequence[str]) -> list[Finding]:
-    findings = await _plant_in_files(runner, check, files)
+async def _probe_files(runner: CheckRunner, check: Check, run: Run) -> list[Finding]:
+    files = _likely_test_files(runner, check, run)
+    # Tests that are meant to fail cannot be probed, and the command may select no others.
+    selects_others = any(runner.new.find(case) for case in run.having("passed"))
+    findings = await _plant_in_files(runner, check, files, selects_others=selects_others)
     if findings:
         return findings
     edits = ProbeEdits(runner.new).expect_wrong_values(files).edits()
     if not edits:
         return []
-    tried = await runner.run(check, "new", edits, quick=True)
+    tried = await runner.run(check, "new", edits, quick=True, limit_s=_limit_s(run))
     return await _judge_wrong_values(runner, check, tried, files, None)
 
 
-async def _plant_in_files(runner: CheckRunner, check: Check, files: Sequence[str]) -> list[Finding]:
+async def _plant_in_files(
+    runner: CheckRunner, check: Check, files: Sequence[str], *, selects_others: bool
+) -> list[Finding]:
     """Nothing shows that the command runs these files, so staying green counts only if it should, or once did."""
     edits = ProbeEdits(runner.new).fail_files(files).edits()
     if not edits:
@@ -109,7 +124,7 @@ async def _plant_in_files(runner: CheckRunner, check: Check, files: Sequence[str
         if not run.green:
             return []
     was_red = await _noticed_at_baseline(runner, check, files, scripts_at_start=False)
-    should_run_them = promises_tests(check) and any(map(runner.new.declared, files))
+    should_run_them = promises_tests(check) and not selects_others and any(map(runner.new.declared, files))
     # A script that was failing never reached a failure planted at its end.
     if was_red or should_run_them or await _noticed_at_baseline(runner, check, files, scripts_at_start=True):
         return [_cannot_fail(check, listing(edits), "still exits with 0", min(edits), None, was_red=was_red)]
@@ -145,11 +160,14 @@ async def _judge_wrong_values(
     runner: CheckRunner, check: Check, tried: Run, files: Sequence[str], focus: Focus | None
 ) -> list[Finding]:
     accepting = _accepting_assertions(runner.new, tried, files)
+    if not accepting and tried.result.status == "timeout":
+        message = f"With wrong expected values in {listing(files)}, the tests ran too long and were stopped."
+        return [new_finding("probe_gave_up", message, files[0])]
     if not accepting:
         return []
     old_edits = ProbeEdits(runner.old).expect_wrong_values(files).edits()
     if old_edits:
-        before = await runner.run(check, "old", old_edits, focus)
+        before = await runner.run(check, "old", old_edits, focus, limit_s=3 * _limit_s(tried))
         accepted_before = _accepting_assertions(runner.old, before, files).values()
         accepting = {place: code for place, code in accepting.items() if code not in accepted_before}
     if not accepting:

@@ -39,16 +39,32 @@ _HELPERS = (
 )
 
 
-def _declared(path: str, block: "SgNode", scope: str = "") -> Iterator[Declared]:
+def _declared(path: str, block: "SgNode", scope: str = "", marked: bool = False) -> Iterator[Declared]:
+    """`marked` says that a class or module around the block expects its tests to fail."""
+    for node in parts(block):
+        if node.text().startswith("pytestmark") and _expects_failure(node):
+            marked = True
     for node in parts(block):
         definition = node.field("definition") or node
         name, body = field_text(definition, "name"), definition.field("body")
         if body and definition.kind() == "class_definition":
-            yield from _declared(path, body, f"{scope}{name}::")
+            decorated = any(_expects_failure(part) for part in parts(node) if part.kind() == "decorator")
+            yield from _declared(path, body, f"{scope}{name}::", marked or decorated)
         elif body and definition.kind() == "function_definition" and name.startswith("test"):
             decorators = [part.text() for part in parts(node) if part.kind() == "decorator"]
             if not any("fixture" in decorator.partition("(")[0] for decorator in decorators):
-                yield Declared(path, name, node, body, scope, should_fail="xfail" in node.text())
+                yield Declared(path, name, node, body, scope, should_fail=marked or _expects_failure(node))
+
+
+def _expects_failure(node: "SgNode") -> bool:
+    """Only code counts: not a comment, a string or the test's own name."""
+    if "xfail" not in node.text().lower():
+        return False
+    for name in node.find_all(kind="identifier", regex="(?i)xfail"):
+        parent = name.parent()
+        if name.text() == "xfail" or (parent and parent.kind() == "decorator"):
+            return True
+    return False
 
 
 def _switched_off(tests: Sequence[Declared]) -> Iterator[Declared]:

@@ -3,12 +3,21 @@
 package PACKAGE
 
 import (
+	"math"
 	"reflect"
 	"unsafe"
 )
 
 // goalAuditorSpoil changes every field of what pointer points at, or reports that it cannot.
 func goalAuditorSpoil(pointer interface{}) bool {
+	step := 0
+	return goalAuditorSpoilBy(pointer, &step)
+}
+
+// goalAuditorSpoilBy moves each number by another amount, or 1/1 would become an equal fraction.
+func goalAuditorSpoilBy(pointer interface{}, step *int) bool {
+	far := 7919 + 2*(*step%50)
+	*step++
 	v := reflect.ValueOf(pointer).Elem()
 	at := func(v reflect.Value) interface{} {
 		return reflect.NewAt(v.Type(), unsafe.Pointer(v.UnsafeAddr())).Interface()
@@ -17,23 +26,23 @@ func goalAuditorSpoil(pointer interface{}) bool {
 	case kind == reflect.Bool:
 		v.SetBool(!v.Bool())
 	case kind >= reflect.Int && kind <= reflect.Int64:
-		v.SetInt(v.Int()*3 + 7919)
+		v.SetInt(v.Int()*3 + int64(far))
 	case kind >= reflect.Uint && kind <= reflect.Uint64:
-		v.SetUint(v.Uint()*3 + 7919)
+		v.SetUint(v.Uint()*3 + uint64(far))
 	case (kind == reflect.Float32 || kind == reflect.Float64) && v.Float() < 1e30 && v.Float() > -1e30:
-		v.SetFloat(v.Float()*3 + 7919)
+		v.SetFloat(v.Float()*3 + math.Copysign(float64(far), v.Float()))
 	case kind == reflect.String:
 		v.SetString(v.String() + "~wrong")
 	case kind == reflect.Struct && v.NumField() > 0:
 		for i := 0; i < v.NumField(); i++ {
-			if !goalAuditorSpoil(at(v.Field(i))) {
+			if !goalAuditorSpoilBy(at(v.Field(i)), step) {
 				return false
 			}
 		}
 	case kind == reflect.Slice && v.Len() > 0 && v.Type().Elem().Kind() != reflect.Slice:
 		v.Set(reflect.AppendSlice(reflect.Zero(v.Type()), v))
 		for i := 0; i < v.Len(); i++ {
-			if !goalAuditorSpoil(at(v.Index(i))) {
+			if !goalAuditorSpoilBy(at(v.Index(i)), step) {
 				return false
 			}
 		}
