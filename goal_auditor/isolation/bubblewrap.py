@@ -93,7 +93,7 @@ class Bubblewrap:
         await warm_up(view, project.root, self._emit)
         async with AsyncExitStack() as stack:
             box = None
-            if all(map(suits_overlay, layers(project))):
+            if all(suits_overlay(project.source(layer)) for layer in layers(project)):
                 with suppress(LayerError):
                     box = await stack.enter_async_context(self._start(project, view, "overlay"))
             yield box or await stack.enter_async_context(self._start(project, view, "copy"))
@@ -124,7 +124,7 @@ class Bubblewrap:
         for group in groups:
             stage += ["join", str(cgroups.join_file(group))]
         for layer in layers(project):
-            stage += [method, str(layer)]
+            stage += [method, str(project.source(layer))]
         try:
             return await asyncio.create_subprocess_exec(
                 *(str(programs.unshare), "-m" if privileged else "-Urm"),

@@ -40,6 +40,16 @@ class Project:
     """The validated git directory, when it lies outside `root` (a worktree's main `.git`)."""
     git_masks: Edits = field(default_factory=dict)
     """As `masks`, relative to `git_dir`."""
+    copy: Path | None = None
+    """A directory that is shown at `root`, in place of what is there."""
+    copy_of: str = ""
+    """Names what `copy` holds, so that what `setup` made from other files is not used for it."""
+
+    def source(self, layer: Path) -> Path:
+        """The directory of the host that a box shows at `layer`."""
+        if self.copy and layer == self.root:
+            return self.copy
+        return layer
 
 
 @dataclass(frozen=True)

@@ -22,6 +22,7 @@ from goal_auditor.workspace.survey import Survey
 
 if TYPE_CHECKING:
     from goal_auditor.core.report import Finding
+    from goal_auditor.workspace.snapshot.frozen import FrozenCopy
 
 _HOME = "workspace"
 _SAVED = "the working tree at the start of the run"
@@ -86,6 +87,24 @@ class Workspace:
         if survey.git is None or (commit := survey.git.commit_id(id)) is None:
             raise UsageError(f"The baseline commit {id[:12]} is no longer in {self.root}. Fetch it again.")
         return survey.baseline_at(survey.git, commit, "commit")
+
+    def empty_copy(self) -> "FrozenCopy":
+        from goal_auditor.workspace.snapshot.frozen import FrozenCopy
+
+        return FrozenCopy(self.root, self._scratch)
+
+    def freeze(self, baseline: Baseline, copy: "FrozenCopy") -> None:
+        """Fill the copy with the baseline and what it needs to run, and nothing that was written since."""
+        from goal_auditor.workspace.snapshot.frozen import Saving
+
+        assert baseline.tree is not None
+        survey = self._survey()
+        if baseline.id and baseline.id.startswith(PREFIX):
+            saved_ns = int(self._saved.saved_at(baseline.id) * 1e9)
+            saving = Saving(saved_ns, self._saved.manifest(baseline.id).dependencies)
+            copy.fill(baseline.tree, None, survey.listing(baseline), saving)
+        else:
+            copy.fill(baseline.tree, survey.tree(baseline), survey.listing(baseline), None)
 
     def dependency_findings(self, baseline: Baseline) -> list["Finding"]:
         """Edits to installed packages, since a saved baseline, that no install explains."""

@@ -52,7 +52,8 @@ class Docker:
         self._tools = tools
         self._emit = emit
         self._user = f"{os.getuid()}:{os.getgid()}"
-        self._prepared: tuple[Project, Image] | None = None
+        self._prepared: dict[str, tuple[Project, Image]] = {}
+        """By `Project.copy_of`, since a copy's boxes are opened between those of the project itself."""
         self._preparing = asyncio.Lock()
 
     async def probe(self, project: Project) -> None:
@@ -87,10 +88,11 @@ class Docker:
             return self._image
         async with self._preparing:
             # The boxes of one audit share a Project. The next audit may bring other lock files.
-            if self._prepared is None or self._prepared[0] is not project:
+            prepared = self._prepared.get(project.copy_of)
+            if prepared is None or prepared[0] is not project:
                 image = await setup.prepare(self._engine, self._image, project, self._options, self._emit)
-                self._prepared = project, image
-            return self._prepared[1]
+                prepared = self._prepared[project.copy_of] = project, image
+            return prepared[1]
 
     def _view(self, project: Project) -> HostView:
         options, image = self._options, self._image
@@ -113,7 +115,8 @@ class Docker:
     def _may_overlay(self, project: Project) -> bool:
         # An untrusted `setup` may have replaced the `rm` that applies masks; a copy leaves secrets out.
         tainted = self._options.untrusted and self._options.setup
-        return self._engine.shares_files and not tainted and all(map(suits_overlay, layers(project)))
+        sources = map(project.source, layers(project))
+        return self._engine.shares_files and not tainted and all(map(suits_overlay, sources))
 
     @asynccontextmanager
     async def _overlaid(self, project: Project, image: Image, view: HostView) -> AsyncIterator[ShellBox]:
@@ -132,7 +135,8 @@ class Docker:
             overlays = []
             for number, directory in enumerate(directories):
                 # The link keeps commas and colons in the path out of the mount options.
-                await builder.apply({f"{number}/lower": Content(os.fsencode(directory), "symlink")})
+                lower = os.fsencode(project.source(directory))
+                await builder.apply({f"{number}/lower": Content(lower, "symlink")})
                 await builder.run(f"mkdir {number}/upper {number}/work", timeout_s=None)
                 parts = ",".join(f"{part}dir={store}/{number}/{part}" for part in ("lower", "upper", "work"))
                 overlays.append(volume(directory, "overlay", f"{parts},redirect_dir=on"))
@@ -151,14 +155,14 @@ class Docker:
         ):
             for layer in layers(project):
                 masks = project.masks if layer == project.root else project.git_masks
-                await call("copy the project", partial(self._copy, name, layer, masks))
+                await call("copy the project", partial(self._copy, name, project.source(layer), layer, masks))
             await box.apply_masks(project)
             yield box
 
-    def _copy(self, container: str, directory: Path, masks: Edits) -> None:
-        files = listing(directory, masks.__contains__, self._options.disk_mb)
+    def _copy(self, container: str, source: Path, directory: Path, masks: Edits) -> None:
+        files = listing(source, masks.__contains__, self._options.disk_mb)
         self._engine.api.put_archive(
-            container, str(directory), archive(directory, files, os.getuid(), os.getgid())
+            container, str(directory), archive(source, files, os.getuid(), os.getgid())
         )
 
     @asynccontextmanager

@@ -50,7 +50,7 @@ async def prepare(
     with step(emit, "Installing dependencies") as outcome:
         files = await asyncio.to_thread(
             listing,
-            project.root,
+            project.source(project.root),
             lambda path: path in project.masks or is_dependency_directory(path),
             options.disk_mb,
         )
@@ -63,10 +63,11 @@ async def prepare(
 async def copy_into(box: ShellBox, project: Project) -> None:
     """Copy what `setup` made into a box. A file that the project has gained since then stays."""
     record = await box.read(f"{_KEPT}/added", max_bytes=64 << 20) or b""
+    source = project.source(project.root)
     added = []
     commands = ["set -e", f"cp -RPp {_KEPT}/home/. {HOME}"]
     for path in os.fsdecode(record).split("\0"):
-        if path and (is_dependency_directory(path) or not os.path.lexists(project.root / path)):
+        if path and (is_dependency_directory(path) or not os.path.lexists(source / path)):
             added.append(path)
             copy = f"cp -RPp {_KEPT}/project/{shlex.quote(path)} {_word(path)}"
             commands.append(f"[ ! -d {_word(posixpath.dirname(path))} ] || {copy}")
@@ -81,6 +82,7 @@ def _word(path: str) -> str:
 def _key(base: Image, project: Project, options: SandboxOptions, files: Listing) -> str:
     # Virtualenvs name the project's path. An untrusted project must not fill a trusted one's cache.
     digest = hashlib.sha256(repr((base.id, options.setup, str(project.root), options.untrusted)).encode())
+    digest.update(project.copy_of.encode())
     named = {posixpath.normpath(word) for word in (options.setup or "").split()}
     lock_files = list(_LOCK_FILES)
     for toolchain in toolchains():
@@ -89,7 +91,7 @@ def _key(base: Image, project: Project, options: SandboxOptions, files: Listing)
         directory, name = posixpath.split(path)
         decides = path in named or posixpath.basename(directory) == "requirements"
         if stat.S_ISREG(files[path].st_mode) and (decides or any(fnmatch(name, lock) for lock in lock_files)):
-            with suppress(OSError), open(project.root / path, "rb") as file:
+            with suppress(OSError), open(project.source(project.root) / path, "rb") as file:
                 digest.update(os.fsencode(path) + b"\0" + hashlib.file_digest(file, "sha256").digest())
     return digest.hexdigest()[:32]
 
@@ -97,16 +99,14 @@ def _key(base: Image, project: Project, options: SandboxOptions, files: Listing)
 async def _install(
     engine: Engine, base: Image, project: Project, options: SandboxOptions, files: Listing, key: str
 ) -> Image:
-    api, root = engine.api, str(project.root)
+    api, root, source = engine.api, str(project.root), project.source(project.root)
     host = {"network_mode": options.setup_network, "read_only": False, "cap_add": _CAPABILITIES}
     async with (
         created(engine, base.id, "0:0", **host, **limits(engine, options)) as name,
         running(engine, name, "/", setup_env(project.root, base.env)) as box,
     ):
         await _must(box, f"mkdir -p {HOME} {shlex.quote(root)}", "prepare for the setup command")
-        await call(
-            "copy the project", lambda: api.put_archive(name, root, archive(project.root, files, 0, 0))
-        )
+        await call("copy the project", lambda: api.put_archive(name, root, archive(source, files, 0, 0)))
         await box.enter(root)
         await box.apply(project.masks)
         await _run_within_disk(engine, name, box, options)
