@@ -100,6 +100,7 @@ class Store:
         """Its audits stay."""
         with self._transaction(write=True) as db:
             db.execute("DELETE FROM goals WHERE id = ?", (goal_id,))
+            db.execute("DELETE FROM documents WHERE kind = 'contract' AND key = ?", (goal_id,))
 
     def goal(self, prefix: str) -> Goal | None:
         return self._by_prefix(Goal, "SELECT id, goal FROM goals", prefix)

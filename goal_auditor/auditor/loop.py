@@ -45,6 +45,8 @@ class Assignment:
     reminder: Callable[[str, Sequence[ToolUse]], str | None] | None = None
     """From a final reply and the tool calls so far, the reminder that is due, if any. It is sent once."""
     extra_tools: Sequence[OfferedTool] = ()
+    on_usage: Callable[[Usage], None] | None = None
+    """Told what the conversation used when it ends, also if it is cancelled and so has no result."""
 
 
 @dataclass
@@ -85,6 +87,8 @@ async def investigate(
                     await _talk(conversation, tools, assignment, timers, result, emit)
             finally:
                 result.usage = conversation.usage
+                if assignment.on_usage:
+                    assignment.on_usage(result.usage)
     except SandboxError:
         raise
     except AuditFault as fault:

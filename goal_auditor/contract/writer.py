@@ -19,7 +19,7 @@ from goal_auditor.core.brief import Budget
 from goal_auditor.core.contract import Contract, ContractCheck
 from goal_auditor.core.events import Emit
 from goal_auditor.core.proofs import as_expected_before
-from goal_auditor.core.report import ProofRun
+from goal_auditor.core.report import ProofRun, Usage
 from goal_auditor.core.text import cut, one_line
 from goal_auditor.core.verdict import without_thinking
 from goal_auditor.isolation.protocol import Box
@@ -47,7 +47,14 @@ TryOnOldCode = Callable[[str], Awaitable[ProofRun]]
 
 
 async def write_contract(
-    model: Model, box: Box, try_on_old_code: TryOnOldCode, goal: str, root: Path, budget: Budget, emit: Emit
+    model: Model,
+    box: Box,
+    try_on_old_code: TryOnOldCode,
+    goal: str,
+    root: Path,
+    budget: Budget,
+    emit: Emit,
+    on_usage: Callable[[Usage], None] | None = None,
 ) -> Contract:
     """`box` holds the old code. If the model fails, the contract has what was filed until then."""
     draft = _Draft(goal, root, try_on_old_code)
@@ -55,6 +62,7 @@ async def write_contract(
         system=_SYSTEM.substitute(data_rule=DATA_RULE),
         message=f"The goal:\n{as_data('goal', goal)}\n\nYour tools start in the project. Write its contract.",
         extra_tools=[OfferedTool(_PROPOSE, draft.propose)],
+        on_usage=on_usage,
     )
     result = await investigate(model, box, assignment, budget, emit)
     return Contract(

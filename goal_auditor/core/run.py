@@ -77,6 +77,8 @@ class Goal(Record):
     """What the latest audit that reached a judgement found wanting."""
     turns: tuple[Turn, ...] = ()
     turn_reports: tuple[TurnReport, ...] = ()
+    contract_usage: Usage = Usage()
+    """What it cost to write its contract. No audit's usage includes that."""
 
 
 class RunResult(Record):
@@ -89,7 +91,7 @@ class RunResult(Record):
     turns: int
     audits: tuple[Report, ...]
     usage: Usage
-    """The agent's, the auditor's and the turn check's together."""
+    """The agent's, the contract writer's, the auditor's and the turn check's together."""
     goal: Text
     root: Text
     message: Text
@@ -123,7 +125,7 @@ class RunResult(Record):
             pause_reason=goal.state.pause_reason,
             turns=len(goal.turns),
             audits=audits,
-            usage=Usage.total(spender.usage for spender in spenders),
+            usage=Usage.total([goal.contract_usage, *(spender.usage for spender in spenders)]),
             goal=goal.text,
             root=goal.root,
             message=message.strip(),

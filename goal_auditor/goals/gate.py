@@ -24,7 +24,7 @@ from goal_auditor.core.report import Report, Usage
 from goal_auditor.core.run import Goal
 from goal_auditor.core.text import cut, one_line
 from goal_auditor.goals import prompts
-from goal_auditor.pipeline import AuditContext, Submission, audit, fault_of
+from goal_auditor.pipeline import AuditContext, GoalContract, Submission, audit, fault_of
 from goal_auditor.pipeline.examination import files_written_since
 from goal_auditor.pipeline.progress import AuditProgress
 from goal_auditor.workspace import Snapshot
@@ -38,9 +38,18 @@ ToolReply = dict[str, Any]
 class Gate:
     """`sees_tools` is false for an agent that reports no tool calls. A changed project then counts as one."""
 
-    def __init__(self, goal: Goal, context: AuditContext, *, sees_tools: bool = True) -> None:
+    def __init__(
+        self,
+        goal: Goal,
+        context: AuditContext,
+        contract: GoalContract | None = None,
+        *,
+        sees_tools: bool = True,
+    ) -> None:
         self.goal = goal
         self.context = context
+        self.contract = contract or GoalContract()
+        self.contract.bill = self._pay_for_contract
         self.audits = list(context.store.audits(goal_id=goal.id))
         self.auditing = asyncio.Lock()
         """Claims and the ends of turns wait for each other, so that each sees the counts of the last."""
@@ -95,6 +104,10 @@ class Gate:
             self._warned_of_cost = True
             self.warn("A model's price is unknown, so maxCostUsd does not count its use.")
 
+    def _pay_for_contract(self, usage: Usage) -> None:
+        self.amend(contract_usage=Usage.total([self.goal.contract_usage, usage]))
+        self.spend(usage)
+
     async def take_snapshot(self) -> Snapshot:
         snapshot = await self.context.snapshot()
         tree = snapshot.tree.fingerprint
@@ -137,7 +150,8 @@ class Gate:
             return self._count(AuditProgress(self.context, submission, faults=[fault]).record())
         if key in self._refusals:
             return self._count(self._repeat(self._refusals[key]))
-        report = self._count(await audit(self.context, submission, self.audits.append, snapshot))
+        report = await audit(self.context, submission, self.audits.append, snapshot, self.contract)
+        self._count(report)
         if report.reason.not_done and await self._held_still(snapshot):
             self._refusals[key] = report
         return report

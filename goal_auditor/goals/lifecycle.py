@@ -8,6 +8,9 @@ Preparing does all that can fail before work is spent, and changes no stored goa
 survives a failed attempt to replace it. Making an `ActiveGoal` opens the goal, be it new or resumed. Its
 maker must hold the store's lock on the goal until `close`.
 
+The goal's contract is opened in preparing, so that a bad file stops everything. One that a model is to write
+is begun as the agent starts, and is stopped by `close` if it is not finished.
+
 `runs` goes through these steps in a loop of its own, since it starts the agent. `session` goes through them
 as hooks or pi's extension report what an agent does. Neither counts, records or judges anything itself, so
 whatever must happen for every goal belongs here.
@@ -26,7 +29,7 @@ from goal_auditor.core.turn_report import TurnReport
 from goal_auditor.goals import prompts
 from goal_auditor.goals.gate import Gate
 from goal_auditor.goals.turn import TurnContext
-from goal_auditor.pipeline import AuditContext, fault_of
+from goal_auditor.pipeline import AuditContext, GoalContract, Submission, fault_of, open_contract
 from goal_auditor.turn_check import correction_for, escalation_message
 
 BACK_OFF_S = 1.0
@@ -39,14 +42,16 @@ async def preflight(context: AuditContext) -> None:
     await context.preflight()
 
 
-async def prepare_new_goal(text: str, context: AuditContext, plan: AgentPlan | None = None) -> Goal:
+async def prepare_new_goal(
+    text: str, context: AuditContext, plan: AgentPlan | None = None
+) -> tuple[Goal, GoalContract]:
     """Take the project as it is now for the baseline. The goal is not stored yet."""
     checked_goal(text)
     await preflight(context)
     with step(context.emit, "Saving the baseline") as outcome:
         context.baseline = await asyncio.to_thread(context.workspace.save_baseline)
         outcome.detail = context.baseline.description
-    return Goal(
+    goal = Goal(
         id=new_id(),
         text=text,
         root=str(context.root),
@@ -55,22 +60,36 @@ async def prepare_new_goal(text: str, context: AuditContext, plan: AgentPlan | N
         options=context.options,
         agent=plan,
     )
+    return goal, _contract_of(goal, context)
 
 
-async def prepare_resume(goal: Goal, context: AuditContext) -> None:
+async def prepare_resume(goal: Goal, context: AuditContext) -> GoalContract:
     """The context has today's settings, and gets the goal's original baseline."""
     await preflight(context)
     context.baseline = await asyncio.to_thread(context.workspace.load_baseline, goal.baseline)
+    return _contract_of(goal, context)
+
+
+def _contract_of(goal: Goal, context: AuditContext) -> GoalContract:
+    contract = open_contract(context, Submission(goal.text, goal_id=goal.id))
+    if context.settings.require == "contract" and not contract.exists:
+        raise UsageError(
+            "An approval must be backed by a contract (`require`), but this goal would have none, so no claim "
+            "could be approved. Give --contract a file, or `auto` with a model, or require less."
+        )
+    return contract
 
 
 class ActiveGoal:
     """A goal that this process works on. Its counts start from zero."""
 
-    def __init__(self, goal: Goal, context: AuditContext, *, sees_tools: bool) -> None:
+    def __init__(
+        self, goal: Goal, context: AuditContext, contract: GoalContract, *, sees_tools: bool
+    ) -> None:
         if goal.state.status == "complete":
             raise UsageError(f"Goal {goal.id} is already complete. Set a new one.")
         context.store.save_goal(goal)
-        self.gate = Gate(goal, context, sees_tools=sees_tools)
+        self.gate = Gate(goal, context, contract, sees_tools=sees_tools)
         self.gate.note(Resumed())
         self.turn: TurnContext | None = None
         self._tree_at_turn_start: str | None = None
@@ -109,6 +128,9 @@ class ActiveGoal:
             self.gate.warn(problem)
             self._news.append(problem)
             return None
+        finally:
+            # The agent's start waits for the first reading, which must not compete with the writing.
+            self.gate.contract.begin()
         if snapshot.worktrees and snapshot.tree.fingerprint == self._tree_at_turn_start:
             self._news.append(f"That turn changed no file of the project. {snapshot.about_worktrees}")
         return snapshot.tree.fingerprint
@@ -146,8 +168,9 @@ class ActiveGoal:
         fault = fault_of(error, self.gate.context.store.directory)
         self.gate.halt(Halted("audit_error", fault.message))
 
-    def close(self) -> Goal:
+    async def close(self) -> Goal:
         """End this process's work on the goal, however that came about, and return the goal."""
+        await self.gate.contract.close()
         if self.turn is not None:
             try:
                 self._record(self.turn, changed=False, error=None)

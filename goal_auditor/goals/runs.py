@@ -23,7 +23,7 @@ from goal_auditor.goals.turn import TurnContext
 from goal_auditor.host.server import Server
 from goal_auditor.host.window import offer_window
 from goal_auditor.models import ModelChoice
-from goal_auditor.pipeline import AuditContext
+from goal_auditor.pipeline import AuditContext, GoalContract
 from goal_auditor.settings import state_dir
 from goal_auditor.settings.schema import seconds
 from goal_auditor.store import Store
@@ -46,9 +46,9 @@ async def start(
     """Raises `AuditFault`, without starting the agent, if its claims could not be audited."""
     agent = make_agent(plan, options)
     context = await context_for_agent(root, options, agent, emit)
-    goal = await prepare_new_goal(text, context, plan)
+    goal, contract = await prepare_new_goal(text, context, plan)
     with context.store.owning(goal.id):
-        return await _run(goal, context, agent, f"Run {goal.id}")
+        return await _run(goal, context, contract, agent, f"Run {goal.id}")
 
 
 async def resume(run_id: str | None, root: Path, make_agent: MakeAgent, emit: Emit) -> RunResult:
@@ -63,8 +63,10 @@ async def resume(run_id: str | None, root: Path, make_agent: MakeAgent, emit: Em
         assert goal.agent is not None
         agent = make_agent(goal.agent, goal.options)
         context = await context_for_agent(project_root(goal.root), goal.options, agent, emit)
-        await prepare_resume(goal, context)
-        return await _run(goal, context, agent, f"Resuming run {goal.id}, with its original baseline")
+        contract = await prepare_resume(goal, context)
+        return await _run(
+            goal, context, contract, agent, f"Resuming run {goal.id}, with its original baseline"
+        )
 
 
 def _find_run(store: Store, run_id: str | None, root: Path) -> Goal:
@@ -103,10 +105,12 @@ async def _inherited_model(context: AuditContext, agent: Driver) -> ModelChoice 
         raise
 
 
-async def _run(goal: Goal, context: AuditContext, agent: Driver, heading: str) -> RunResult:
+async def _run(
+    goal: Goal, context: AuditContext, contract: GoalContract, agent: Driver, heading: str
+) -> RunResult:
     assert goal.agent is not None
     checker = await _turn_checker(context, goal.agent)
-    active = ActiveGoal(goal, context, sees_tools=agent.reports_tools)
+    active = ActiveGoal(goal, context, contract, sees_tools=agent.reports_tools)
     context.emit(Event("info", heading))
     try:
         async with serving(active.gate) as server:
@@ -118,7 +122,7 @@ async def _run(goal: Goal, context: AuditContext, agent: Driver, heading: str) -
         active.gate.halt(Halted("aborted", "The run was cancelled."))
     except Exception as error:
         active.pause_for_fault(error)
-    return RunResult.of(active.close(), tuple(active.gate.audits))
+    return RunResult.of(await active.close(), tuple(active.gate.audits))
 
 
 async def _take_turn(

@@ -23,7 +23,7 @@ from goal_auditor.goals.lifecycle import ActiveGoal, prepare_new_goal, prepare_r
 from goal_auditor.goals.turn import TurnContext
 from goal_auditor.host import discovery
 from goal_auditor.models import ModelChoice
-from goal_auditor.pipeline import AuditContext
+from goal_auditor.pipeline import AuditContext, GoalContract
 
 # An agent may have goal tools of its own under the same names, which audit nothing.
 HOW_TO_CLAIM = f"The goal tools are goal-auditor's. {CLAIM_BY_TOOL}"
@@ -72,11 +72,11 @@ class Session:
     async def set(self, text: str, options: AuditOptions, agent_model: ModelChoice | None) -> None:
         """The earlier goal stays as it was if the new one could not be audited."""
         context = self._configured_context(options, agent_model)
-        goal = await prepare_new_goal(text, context)
+        goal, contract = await prepare_new_goal(text, context)
         await self.clear()
         with ExitStack() as locks:
             locks.enter_context(context.store.owning(goal.id))
-            await self._activate(goal, context, locks)
+            await self._activate(goal, context, contract, locks)
 
     async def resume(self, agent_model: ModelChoice | None, *, move: bool = False) -> None:
         """`move` frees the goal for another conversation."""
@@ -85,33 +85,33 @@ class Session:
         if goal is None or assignment is None or goal.state.status == "complete":
             raise UsageError("There is no goal to resume. Set a new one.")
         context = self._configured_context(goal.options, agent_model)
-        await prepare_resume(goal, context)
-        self.release()
+        contract = await prepare_resume(goal, context)
+        await self.release()
         with ExitStack() as locks:
             taken = await self.current.take_over(locks, "The user restarted it.")
             if taken is None or taken.id != goal.id:
                 raise UsageError("The goal has just been cleared or replaced. Set a new one.")
-            await self._activate(taken, context, locks)
+            await self._activate(taken, context, contract, locks)
         if assignment.conversation and not move:
             self.bind(assignment.conversation)
 
     async def pause(self) -> None:
-        self.release()
+        await self.release()
         await self.current.pause()
 
     async def clear(self) -> None:
-        self.release()
+        await self.release()
         await self.current.clear()
 
-    def release(self, why: str | None = None) -> None:
+    async def release(self, why: str | None = None) -> None:
         """Let go of the goal. With `why`, pause it first."""
-        if self.active:
-            if why and self.is_open:
-                self.active.gate.halt(Halted("aborted", why))
-            self.active.close()
-        self.active = None
+        active, self.active = self.active, None
         self._just_corrected = False
-        self._locks.close()
+        with self._locks.pop_all():
+            if active:
+                if why and active.gate.is_open:
+                    active.gate.halt(Halted("aborted", why))
+                await active.close()
 
     def bind(self, conversation: str) -> None:
         """Give the goal to one conversation."""
@@ -178,12 +178,18 @@ class Session:
         context.agent_model = agent_model
         return context
 
-    async def _activate(self, goal: Goal, context: AuditContext, locks: ExitStack) -> None:
+    async def _activate(
+        self, goal: Goal, context: AuditContext, contract: GoalContract, locks: ExitStack
+    ) -> None:
         """Keeps `locks` only on success, so that a failure leaves the goal without a host, and so paused."""
-        active = ActiveGoal(goal, context, sees_tools=self.agent is not None)
-        # The first that the host hears of a turn may be its end, so it needs the tree from before.
-        await active.read_tree()
-        self.current.assign(Assignment(goal_id=goal.id))
-        discovery.mark(self.current.key, self.socket)
+        active = ActiveGoal(goal, context, contract, sees_tools=self.agent is not None)
+        try:
+            # The first that the host hears of a turn may be its end, so it needs the tree from before.
+            await active.read_tree()
+            self.current.assign(Assignment(goal_id=goal.id))
+            discovery.mark(self.current.key, self.socket)
+        except BaseException:
+            await active.close()
+            raise
         self.active = active
         self._locks = locks.pop_all()

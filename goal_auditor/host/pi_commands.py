@@ -78,7 +78,7 @@ class GoalCommand:
         prompt = await session.end_turn(arguments.get("error"))
         if prompt:
             return self._result(prompt=prompt)
-        session.release()
+        await session.release()
         discovery.unmark(session.socket)
         return self._told(standing)
 

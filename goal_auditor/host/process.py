@@ -58,7 +58,7 @@ class InteractiveHost:
             # After an interruption the links stay, so that the conversation's next hook tells the user.
             if self._for_pi or why is None:
                 discovery.unmark(self._session.socket)
-        self._session.release(why)
+        await self._session.release(why)
 
     def _open(self) -> None:
         if self._for_pi:

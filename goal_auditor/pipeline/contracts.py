@@ -7,6 +7,8 @@ same goal from the same baseline, is held to the same checks and is no second ro
 
 import asyncio
 import hashlib
+from collections.abc import Callable, Coroutine
+from functools import partial
 from pathlib import Path
 
 from goal_auditor.contract import read_contract, write_contract
@@ -21,37 +23,53 @@ from goal_auditor.pipeline.progress import Submission, fault_of
 
 STORED_AS = "contract"
 
+OnUsage = Callable[[Usage], None]
+Write = Callable[[OnUsage], Coroutine[None, None, Contract]]
+
 
 class GoalContract:
-    """A goal's contract, which may still be being written. Whoever opens it closes it."""
+    """A goal's contract, which may be still to write. Whoever opens it closes it."""
 
-    def __init__(self, known: Contract | None = None, writing: asyncio.Task[Contract] | None = None) -> None:
+    def __init__(self, known: Contract | None = None, write: Write | None = None) -> None:
+        self.bill: OnUsage = self._keep_usage
+        """Told what the writing cost when it ends, even if it was cut short. By default it goes to `take_usage`."""
         self._known = known
-        self._writing = writing
-        self._unbilled = writing is not None
+        self._write = write
+        self._writing: asyncio.Task[Contract] | None = None
+        self._unbilled = Usage()
+
+    @property
+    def exists(self) -> bool:
+        return self._known is not None or self._write is not None
 
     @property
     def ready(self) -> bool:
-        return self._writing is None or self._writing.done()
+        return self._write is None or (self._writing is not None and self._writing.done())
+
+    def begin(self) -> None:
+        """Start the writing in the background, if it is due."""
+        if self._write and self._writing is None:
+            self._writing = asyncio.create_task(self._write(self.bill))
 
     async def get(self) -> Contract | None:
         """None if the goal is to have none. An audit that is cancelled here does not stop the writing."""
+        self.begin()
         if self._writing is None:
             return self._known
         return await asyncio.shield(self._writing)
 
     def take_usage(self) -> Usage:
-        """What the writing cost, the first time that this is asked after it has ended."""
-        writing = self._writing
-        if writing is None or not self._unbilled or not writing.done() or writing.cancelled():
-            return Usage()
-        self._unbilled = False
-        return writing.result().usage
+        usage, self._unbilled = self._unbilled, Usage()
+        return usage
 
     async def close(self) -> None:
+        self._write = None
         if self._writing is not None:
             self._writing.cancel()
             await asyncio.wait([self._writing])
+
+    def _keep_usage(self, usage: Usage) -> None:
+        self._unbilled = usage
 
 
 def open_contract(context: AuditContext, submission: Submission) -> GoalContract:
@@ -61,8 +79,8 @@ def open_contract(context: AuditContext, submission: Submission) -> GoalContract
         choice = "auto" if submission.goal_id else "off"
     key = submission.goal_id or _key_of_one_audit(context, submission)
     stored = context.store.get(STORED_AS, key, Contract)
-    if stored and stored.origin == "user":
-        return GoalContract(stored)
+    if stored and submission.goal_id:
+        return GoalContract(stored)  # Whatever the settings say by now: the agent may have edited them.
     if choice == "off":
         return GoalContract()
 
@@ -83,7 +101,7 @@ def open_contract(context: AuditContext, submission: Submission) -> GoalContract
         return GoalContract()
     if stored:
         return GoalContract(stored)
-    return GoalContract(writing=asyncio.create_task(_write_and_store(context, submission.goal, key)))
+    return GoalContract(write=partial(_write_and_store, context, submission.goal, key))
 
 
 def _key_of_one_audit(context: AuditContext, submission: Submission) -> str:
@@ -96,7 +114,7 @@ def _key_of_one_audit(context: AuditContext, submission: Submission) -> str:
     return hashlib.sha256(well_formed("\0".join(facts)).encode()).hexdigest()
 
 
-async def _write_and_store(context: AuditContext, goal: str, key: str) -> Contract:
+async def _write_and_store(context: AuditContext, goal: str, key: str, on_usage: OnUsage) -> Contract:
     """A failure here is only a notice in the report: the audit goes on without a contract."""
 
     def without_commands(event: Event) -> None:
@@ -104,16 +122,21 @@ async def _write_and_store(context: AuditContext, goal: str, key: str) -> Contra
             context.emit(event)
 
     try:
-        contract = await write_blind(context, goal, without_commands)
+        contract = await write_blind(context, goal, without_commands, on_usage)
         if contract.checks:
             context.store.put(STORED_AS, key, contract)
-            context.emit(Event("info", f"The contract is written: {count(len(contract.checks), 'check')}"))
     except Exception as error:
-        return Contract(origin="contract", problem=fault_of(error, context.store.directory).message)
+        contract = Contract(origin="contract", problem=fault_of(error, context.store.directory).message)
+    if contract.checks:
+        context.emit(Event("info", f"The contract is written: {count(len(contract.checks), 'check')}"))
+    for notice in notices_about(contract):
+        context.emit(Event("info", notice))
     return contract
 
 
-async def write_blind(context: AuditContext, goal: str, emit: Emit) -> Contract:
+async def write_blind(
+    context: AuditContext, goal: str, emit: Emit, on_usage: OnUsage | None = None
+) -> Contract:
     """Have the auditor's model write a contract for the context's baseline."""
     if context.baseline.tree is None:
         return Contract(origin="contract", problem="There is no baseline to write it from.")
@@ -125,7 +148,9 @@ async def write_blind(context: AuditContext, goal: str, emit: Emit) -> Contract:
                 return await run_in(fresh, command, context.budget.command_s)
 
         async with context.model_slot(), open_box() as box:
-            return await write_contract(model, box, try_on_old_code, goal, context.root, context.budget, emit)
+            return await write_contract(
+                model, box, try_on_old_code, goal, context.root, context.budget, emit, on_usage
+            )
 
 
 def notices_about(contract: Contract) -> list[str]:

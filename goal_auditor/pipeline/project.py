@@ -57,6 +57,7 @@ async def audit_against(
     none = "" if context.baseline.tree else "none, as "
     context.emit(Event("info", f"Baseline: {none}{context.baseline.description}"))
     contract = GoalContract(already_read) if already_read else open_contract(context, submission)
+    contract.begin()
     try:
         return await audit(context, submission, on_abort, snapshot, contract)
     finally:

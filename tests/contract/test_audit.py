@@ -2,37 +2,24 @@
 
 import pytest
 
+from tests.contract.support import (
+    CHECK,
+    EXAMPLE,
+    GOAL,
+    NEGATIVE,
+    OLD,
+    RIGHT,
+    STRICT,
+    WRONG,
+    YES,
+    asserts,
+    assess,
+    propose,
+    prove,
+)
 from tests.support.cli import cli
 from tests.support.model_server import Call, ModelServer, Reply, call, http_error
 from tests.support.projects import commit, repository, write
-
-GOAL = "Let half() round down, so that half(5) is 2."
-OLD, RIGHT = "def half(n):\n    return n / 2\n", "def half(n):\n    return n // 2\n"
-WRONG = "def half(n):\n    return int(n / 2)\n"
-YES, NO = "<approved/>", "<disapproved/>"
-CHECK = ("--check", "python -c 'import calc'")
-
-
-def asserts(condition):
-    return f"python -c 'from calc import half; assert {condition}, \"not so\"'"
-
-
-EXAMPLE, NEGATIVE, STRICT = asserts("half(5) == 2"), asserts("half(-7171) == -3586"), asserts("half.__doc__")
-
-
-def prove(command, requirement="R1", expect="changed", **more):
-    return Call("prove", {"requirement": requirement, "command": command, "expect": expect, **more})
-
-
-def propose(command, requirement="It rounds down", quote="round  DOWN", expect="changed", **more):
-    return Call(
-        "propose", {"requirement": requirement, "quote": quote, "command": command, "expect": expect, **more}
-    )
-
-
-def assess(status="passed", **more):
-    requirement = {"id": "R1", "text": "It rounds down", "status": status}
-    return call("assess", requirements=[requirement], confidence=0.9, **more)
 
 
 @pytest.fixture
@@ -42,6 +29,7 @@ def project(tmp_path):
 
 def audit(project, script, *flags, provider="anthropic"):
     with ModelServer(script) as server:
+        server.writer, server.writer_requests = server.script, server.requests
         done = cli("audit", GOAL, "--json", *CHECK, *flags, cwd=project, env=server.env(provider))
     return done, server.requests
 

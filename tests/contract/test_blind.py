@@ -68,7 +68,7 @@ async def test_nothing_that_the_agent_does_before_or_meanwhile_is_seen(root, bac
     do_the_work(root, "before")
     live = await context.boxes(await context.snapshot())
     control = await output(live, SEARCH)
-    assert all(place in control for place in ("dist/main.js", ".trees/before", f"+{WORK}"))
+    assert all(place in control for place in ("dist/main.js", "node_modules/before", f"+{WORK}"))
 
     async with blind_boxes(context) as blind:
         async with blind() as open_already:
@@ -85,7 +85,7 @@ async def test_nothing_that_the_agent_does_before_or_meanwhile_is_seen(root, bac
 async def test_a_commit_gets_no_build_output_and_no_installed_copy_of_the_work(root):
     write(root, {"calc.js": WORK, "new.js": WORK, "dist/calc.js": WORK})
     write(root, {"node_modules/own/calc.js": WORK, "node_modules/own/new.js": WORK})
-    git(root, "worktree", "add", "-q", "--detach", ".trees/one")
+    git(root, "clone", "-q", ".", ".trees/one")
     write(root, {".trees/one/node_modules/own/other.js": WORK})
     left_by_a_killed_host = write(state_dir() / "workspace/cache/frozen-old", {"project/file": ""})
     context = AuditContext.configured(root, AuditOptions(sandbox="bubblewrap"), ignore)

@@ -81,7 +81,7 @@ class Pi(Door):
                 with suppress(StoreError, RuntimeError, asyncio.CancelledError):
                     await self._converse(act, GoalCommand(session), VerifyCommand(session, server))
             finally:
-                session.release("pi was closed.")
+                await session.release("pi was closed.")
 
     async def _converse(self, act, goal, verify):
         if self.verify:
@@ -249,7 +249,7 @@ async def test_a_refusal_is_repeated_only_if_the_tree_held_still(root):
     for _ in range(2):
         await session.answer("update_goal", CLAIM)
     moved, still, repeated = session.gate.audits
-    session.release()
+    await session.release()
     assert moved.reason.not_done and moved.fingerprint == still.fingerprint
     assert (still.repeats, repeated.repeats) == (None, still.id)
 
@@ -259,7 +259,7 @@ async def test_a_stop_after_the_goal_closed_is_no_further_turn(root, monkeypatch
     session = new_session(root)
     await session.set(GOAL, OPTIONS, None)
     assert [await session.end_turn(), await session.end_turn()] == [None, None]
-    session.release()
+    await session.release()
     assert len(session.goal.turns) == 1
 
 
@@ -272,7 +272,7 @@ async def test_a_goal_that_completes_while_it_is_being_resumed_stays_closed(root
         write(root, {"hello.txt": ""})
         await first.answer("update_goal", CLAIM)
         await first.end_turn()
-        first.release()
+        await first.release()
         return await take_over(*arguments)
 
     monkeypatch.setattr(second.current, "take_over", complete_first)

@@ -74,10 +74,13 @@ class ModelServer:
 
     `models` is what the listing gives: ids or whole records; a string is its raw body; None is a 404.
     With `key`, a request that lacks it gets a 401. A script that runs out gets a 400.
+    A contract's writer is answered from `writer`, a script of its own. Without one, it files nothing, for free.
     """
 
-    def __init__(self, script=(), *, models=("m",), key=None):
+    def __init__(self, script=(), *, models=("m",), key=None, writer=None):
         self.script = script
+        self.writer = deque(writer) if isinstance(writer, list) else writer
+        self.writer_requests: list[Request] = []
         self.models = models
         self.key = key
         self.requests: list[Request] = []
@@ -145,9 +148,12 @@ class ModelServer:
         return [shared | ({"id": m} if isinstance(m, str) else m) for m in self.models or ()]
 
     def _reply_to(self, request):
+        writes_contract = any(tool.endswith("propose") for tool in request.tools)
+        if writes_contract and self.writer is None:
+            return Reply("I file no check.", input_tokens=0, output_tokens=0)
         with self._lock:
-            self.requests.append(request)
-            reply = self._script
+            (self.writer_requests if writes_contract else self.requests).append(request)
+            reply = self.writer if writes_contract else self._script
             if not callable(reply):
                 reply = reply.popleft() if reply else http_error(400, "The script has no more replies.")
         try:

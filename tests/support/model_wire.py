@@ -155,7 +155,11 @@ def _anthropic(request, reply):
         output.append(_event("content_block_start", index=index, content_block=empty))
         output += [_event("content_block_delta", index=index, delta=delta) for delta in deltas]
         output.append(_event("content_block_stop", index=index))
-    start = message | {"content": [], "stop_reason": None, "usage": message["usage"] | {"output_tokens": 1}}
+    start = message | {
+        "content": [],
+        "stop_reason": None,
+        "usage": message["usage"] | {"output_tokens": min(1, reply.output_tokens)},
+    }
     ending = _event(
         "message_delta",
         delta={"stop_reason": message["stop_reason"], "stop_sequence": None},
