@@ -85,7 +85,7 @@ def lacks_something(output: str, tree: Tree) -> bool:
 def hook_sources() -> dict[str, Path]:
     """The files that a box needs before it can run a check, by their path under `results.HOOKS`."""
     sources = {}
-    for path in sorted(Path(__file__).parent.glob("*/hooks/*")):
+    for path in sorted(Path(__file__).parent.glob("**/hooks/*")):
         if path.is_file():
             sources[f"{path.parent.parent.name}/{path.name}"] = path
     return sources

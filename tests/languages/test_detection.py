@@ -79,6 +79,22 @@ WORKSPACE = {
             {"api/pyproject.toml": "", "api/test_a.py": A_TEST, "web/package.json": package("x")},
             {"test:web": "cd web && npm test", "test:api": "cd api && python3 -m pytest"},
         ),
+        (
+            {"package.json": '{"scripts": {"format": "x"}}', "frontend/package.json": package("x")},
+            {"test:frontend": "cd frontend && npm test"},
+        ),
+        (
+            {"package.json": '{"scripts": {"test": "x"}}', "web/package.json": package("x")},
+            {"test": "npm test", "test:web": "cd web && npm test"},
+        ),
+        (
+            {
+                "package.json": '{"scripts": {"test": "npm test --prefix web"}}',
+                "web/package.json": package("x"),
+            },
+            {"test": "npm test"},
+        ),
+        ({"package.json": package("x"), "dist/package.json": package("x")}, {"test": "npm test"}),
         ({"_examples/a/go.mod": "module a", "_examples/a/a.go": ""}, {}),
         ({"examples/a/package.json": package("x"), "tests/fixture/go.mod": "", "tests/fixture/a.go": ""}, {}),
     ],

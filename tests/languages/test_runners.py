@@ -1,5 +1,6 @@
 """What is particular to one runner. What holds for all is in test_conformance.py."""
 
+import json
 import sys
 
 import pytest
@@ -7,7 +8,7 @@ import pytest
 from goal_auditor.evidence import CheckRunner, EvidenceOptions
 from goal_auditor.languages.commands import given_check
 from tests.languages.samples import MOCHA, outcomes, run
-from tests.support.calculators import NODE_TEST, PYTEST, UNITTEST
+from tests.support.calculators import GO, JEST, NODE_TEST, PYTEST, UNITTEST, VITEST, package
 from tests.support.evidence import audit, stage
 
 
@@ -73,3 +74,63 @@ async def test_the_commands_own_output_and_sitecustomize_are_kept(tmp_path):
 async def test_a_log_that_the_project_scribbles_on_is_not_a_crash(tmp_path):
     command = """for r in pytest node-test go jest cargo x; do echo '{"outcome": 1}' >$GOAL_AUDITOR_LOGS/$r.1; done"""
     assert (await run(tmp_path, PYTEST.files, command)).tested == []
+
+
+BOTH_PASS = {"add": "passed", "double": "passed"}
+# As react-scripts starts jest: from a script of its own, and watching unless it is told not to.
+REACT_SCRIPTS = """const argv = process.argv.slice(2);
+if (!argv.includes("--watchAll=false")) argv.push("--watchAll");
+require("jest").run(argv);
+"""
+
+
+@pytest.mark.parametrize(
+    ("calc", "script"),
+    [
+        (JEST, "NODE_OPTIONS=--experimental-vm-modules jest --watchAll"),
+        (JEST, "node tools/react-scripts/scripts/test.js calc"),
+        (NODE_TEST, "env -i PATH=$PATH NODE_OPTIONS=--no-warnings node --test --watch"),
+        (VITEST, "vitest watch"),
+        (MOCHA, "mocha -w calc.test.js"),
+    ],
+    ids=["jest", "react-scripts", "node-test", "vitest", "mocha"],
+)
+async def test_a_script_that_watches_or_replaces_the_options_runs_once_and_reports(tmp_path, calc, script):
+    manifest = json.loads(calc.files["package.json"]) | {"scripts": {"test": script}}
+    files = {"package.json": json.dumps(manifest)}
+    if "react-scripts" in script:
+        files["tools/react-scripts/scripts/test.js"] = REACT_SCRIPTS
+    result = await run(tmp_path, calc.files | files, "npm test")
+    assert (result.green, outcomes(result)) == (True, BOTH_PASS)
+
+
+@pytest.mark.parametrize(
+    ("calc", "command"),
+    [
+        (GO, "GOFLAGS=-mod=mod go test -vet=off ."),
+        (UNITTEST, f"env -i {sys.executable} -m unittest"),
+        (PYTEST, "pytest -p no:legacypath"),
+    ],
+    ids=["GOFLAGS", "env-i", "no-legacypath"],
+)
+async def test_the_hook_survives_the_commands_own_settings(tmp_path, calc, command):
+    result = await run(tmp_path, calc.files, command)
+    assert (result.green, outcomes(result)) == (True, BOTH_PASS)
+
+
+async def test_an_early_failure_does_not_hide_the_tests_after_it(tmp_path):
+    result = await run(tmp_path, PYTEST.files | PYTEST.edit(PYTEST.bug), "pytest -x")
+    assert outcomes(result) == {"add": "failed", "double": "passed"}
+
+
+async def test_the_hooks_do_not_count_in_the_projects_coverage(tmp_path):
+    files = NODE_TEST.files | {
+        "package.json": package("node --test --experimental-test-coverage --test-coverage-lines=100")
+    }
+    result = await run(tmp_path, files, "npm test")
+    assert (result.green, "calc.js" in result.output, ".cjs" in result.output) == (True, True, False)
+
+
+async def test_a_make_target_runs_beside_a_folder_of_its_name(tmp_path):
+    files = {**UNITTEST.files, "Makefile": "test:\n\tpython3 -m unittest\n", "test/data.txt": ""}
+    assert outcomes(await run(tmp_path, files, "make test")) == BOTH_PASS

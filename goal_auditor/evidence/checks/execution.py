@@ -51,6 +51,7 @@ shim() {{
 }}
 mkdir -p "$logs" "$bin"
 {{
+shim env languages/env.sh
 {preludes}
 }} 2>/dev/null
 (PATH=$bin:$PATH; unset logs bin real tool site; eval {command})

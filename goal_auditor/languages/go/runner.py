@@ -12,7 +12,11 @@ from goal_auditor.core.text import one_line
 from goal_auditor.languages.paths import folder_of, join, relative
 from goal_auditor.languages.results import HOOKS, MESSAGE_CHARS, Case, Focus, Log, Outcome, Runner, cut_short
 
-_PRELUDE = f'export GOFLAGS="${{GOFLAGS-}} -count=1 -exec={HOOKS}/go/go.sh"'
+_PRELUDE = f"""
+export GOAL_AUDITOR_GOFLAGS="-count=1 -exec={HOOKS}/go/go.sh"
+export GOFLAGS="${{GOFLAGS-}} $GOAL_AUDITOR_GOFLAGS"
+shim go go/flags.sh
+"""
 _OUTCOMES: dict[str, Outcome] = {"PASS": "passed", "FAIL": "failed", "SKIP": "skipped"}
 _STARTED = re.compile(r"=== (RUN|CONT|NAME) +(\S+)")
 _ENDED = re.compile(r"--- (PASS|FAIL|SKIP): (\S+) \((\d+\.\d+)s\)$")

@@ -8,8 +8,8 @@ from typing import Any
 
 from goal_auditor.core.tree import Tree
 from goal_auditor.languages.check import Check, Kind
-from goal_auditor.languages.manifests import folders_with, outermost, read_json, table
-from goal_auditor.languages.paths import folder_of, join, within
+from goal_auditor.languages.manifests import folders_with, read_json, table
+from goal_auditor.languages.paths import folder_of, join, named_paths, within
 
 _SCRIPTS: dict[Kind, tuple[str, ...]] = {
     "typecheck": ("typecheck", "type-check", "check-types", "check:types", "tsc"),
@@ -24,11 +24,12 @@ _LOCKS = {
     "bun.lock": "bun",
     "bun.lockb": "bun",
 }
+_RUNS_ALL_PACKAGES = re.compile(r"\b(?:lerna|nx|turbo|rush)\b")
 _NO_PACKAGE = re.compile(r"Cannot find (?:module|package) '((?:@[\w.-]+/)?\w[\w.-]*)")
 
 
 def detect(tree: Tree) -> Iterator[Check]:
-    for top in outermost(folders_with(tree, "package.json")):
+    for top in _tops(tree):
         manager = _manager(tree, top)
         members = {folder: read_json(tree, join(folder, "package.json")) for folder in _members(tree, top)}
         checks = list(_scripts(tree, top, manager, ()))
@@ -45,6 +46,30 @@ def detect(tree: Tree) -> Iterator[Check]:
                 command = posixpath.relpath(join(top, "node_modules/.bin/tsc"), folder) + " --noEmit"
                 uses = _used(folder, members)
                 yield Check("typecheck", "tsc", command, folder, fallback="tsc --noEmit", uses=uses)
+
+
+def _tops(tree: Tree) -> list[str]:
+    """The packages that no package around them takes care of."""
+    tops: list[str] = []
+    members: set[str] = set()
+    for folder in folders_with(tree, "package.json"):
+        if any(within(folder, member) for member in members):
+            continue
+        if not any(within(folder, top) and _stands_for(tree, top, folder) for top in tops):
+            tops.append(folder)
+            members.update(_members(tree, folder))
+    return tops
+
+
+def _stands_for(tree: Tree, top: str, folder: str) -> bool:
+    """Whether `top` is the original of a package that is no member, leaves it out, or runs its tests."""
+    outer, inner = read_json(tree, join(top, "package.json")), read_json(tree, join(folder, "package.json"))
+    if "name" in outer and outer["name"] == inner.get("name"):
+        return True
+    if _is_excluded(tree, top, folder):
+        return True
+    script = str(table(outer, "scripts").get("test", ""))
+    return bool(_RUNS_ALL_PACKAGES.search(script)) or folder in named_paths(script, top)
 
 
 def lacks_a_package(output: str, tree: Tree) -> bool:
@@ -82,8 +107,7 @@ def _manager(tree: Tree, top: str) -> str:
     return "npm"
 
 
-def _members(tree: Tree, top: str) -> list[str]:
-    """The folders of the workspace's packages."""
+def _workspace_patterns(tree: Tree, top: str) -> list[object]:
     declared = read_json(tree, join(top, "package.json")).get("workspaces")
     patterns = table(declared).get("packages", declared)
     pnpm_workspace = tree.text(join(top, "pnpm-workspace.yaml"))
@@ -91,6 +115,18 @@ def _members(tree: Tree, top: str) -> list[str]:
         patterns = _pnpm_packages(pnpm_workspace)
     if not isinstance(patterns, list):
         return []
+    return patterns
+
+
+def _is_excluded(tree: Tree, top: str, folder: str) -> bool:
+    """Whether the workspace leaves this package out on purpose."""
+    exclusions = [str(pattern)[1:] for pattern in _workspace_patterns(tree, top) if str(pattern)[:1] == "!"]
+    return _listed(posixpath.relpath(folder, top), exclusions)
+
+
+def _members(tree: Tree, top: str) -> list[str]:
+    """The folders of the workspace's packages."""
+    patterns = _workspace_patterns(tree, top)
     members = []
     for path in tree.named("package.json"):
         folder = folder_of(path)

@@ -22,18 +22,26 @@ from goal_auditor.languages.results import (
     records,
 )
 
-_PRELOAD = f'export NODE_OPTIONS="${{NODE_OPTIONS-}} --require={HOOKS}/javascript/preload.cjs"'
-
-_REPORT = f'export NODE_OPTIONS="$NODE_OPTIONS --test-reporter={HOOKS}/javascript/reporter.cjs'
+# Coverage tools count every file that is loaded, unless it lies in a folder of this name.
+_HOME = f"{HOOKS}/node_modules"
+_REPORTER = f"--test-reporter={_HOME}/reporter.cjs"
 _STDOUT = " --test-reporter-destination=stdout"
+
+
+def _prelude(options: str) -> str:
+    """Commands often set NODE_OPTIONS themselves, so a shim on PATH brings ours back."""
+    return f"""
+[ -d {_HOME} ] || {{ mkdir {_HOME} && cp {HOOKS}/javascript/*.cjs {_HOME}; }}
+export GOAL_AUDITOR_NODE_OPTIONS="--require={_HOME}/preload.cjs {options}"
+export NODE_OPTIONS="${{NODE_OPTIONS-}} $GOAL_AUDITOR_NODE_OPTIONS" GOAL_AUDITOR_NODE=$bin/node
+export TURBO_ENV_MODE=loose
+shim node javascript/node.sh
+"""
+
 
 # Node wants one destination for each reporter, and a command may name a reporter without one.
 # A Node from before reporters takes neither option.
-_PRELUDES = (
-    f'{_PRELOAD}\n{_REPORT}{_STDOUT}"',
-    f'{_PRELOAD}\n{_REPORT}{_STDOUT * 2}"',
-    _PRELOAD,
-)
+_PRELUDES = (_prelude(_REPORTER + _STDOUT), _prelude(_REPORTER + _STDOUT * 2), _prelude(""))
 _OBJECTION = (
     r"must match the number of specified '--test-reporter-destination'|--test-reporter\S* is not allowed"
 )
@@ -85,6 +93,7 @@ def _explained(failure: str) -> dict[str, str]:
 _runner = partial(Runner, reports_families=False, is_named=lambda case, declared: True)
 
 NODE_TEST = _runner("node-test", _PRELUDES, _parse_node_test, objection=_OBJECTION, runs_whole_files=True)
-JEST = _runner("jest", (_PRELOAD,), partial(_parse_jest, "jest"))
-VITEST = _runner("vitest", (_PRELOAD,), partial(_parse_jest, "vitest"))
-MOCHA = _runner("mocha", (_PRELOAD,), partial(logged_cases, "mocha"))
+# The prelude of node:test loads their hooks too.
+JEST = _runner("jest", ("",), partial(_parse_jest, "jest"))
+VITEST = _runner("vitest", ("",), partial(_parse_jest, "vitest"))
+MOCHA = _runner("mocha", ("",), partial(logged_cases, "mocha"))

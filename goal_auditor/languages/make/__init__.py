@@ -19,6 +19,7 @@ _TARGETS: dict[Kind, tuple[str, ...]] = {
 }
 _RULE = re.compile(r"^(\w[\w ./-]*)::?(?![:=])", re.MULTILINE)
 _RUNS_MAKE = re.compile(r"\bmake\b")
+_MAKES_TESTS = re.compile(r"((?:^|[;&|(]) *make)(?=[^;&|\n]* (tests?|check)(?![^\s;&|)]))")
 _COMPILED = (".c", ".cc", ".cpp", ".go", ".rs", ".ts", ".java")
 _LISTED_BY_HAND = (".c", ".cc", ".cpp", ".h", ".hpp")
 
@@ -39,6 +40,10 @@ class Make(Language):
                 if name in targets:
                     yield Check(kind, f"make-{name}", f"make {name}")
                     break
+
+    def prepare_command(self, command: str) -> str:
+        """Beside a folder named `test`, make takes a target of that name for done, unless it is phony."""
+        return _MAKES_TESTS.sub(r"\1 $([ ! -e \2 ] || echo --eval=.PHONY:\2)", command)
 
     def files_to_refresh(self, check: Check, tree: Tree) -> list[str]:
         """make trusts any ignored binary that is newer than its sources."""

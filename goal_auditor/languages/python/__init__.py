@@ -25,7 +25,7 @@ from goal_auditor.languages.results import HOOKS, Case, Runner, logged_cases
 _PRELUDE = f"""
 export PYTHONPATH="${{PYTHONPATH:+$PYTHONPATH:}}{HOOKS}/python"
 for tool in python python3 pytest py.test coverage; do shim "$tool" python/python.sh; done
-for site in .venv/lib/python3*/site-packages venv/lib/python3*/site-packages; do
+for site in .venv/lib/python3*/site-packages venv/lib/python3*/site-packages env/lib/python3*/site-packages; do
     [ -d "$site" ] && cp {HOOKS}/python/goal_auditor.pth "$site/"
 done
 """

@@ -1,12 +1,26 @@
 // Loaded by every Node process of a check. Asks jest, vitest and eslint for their machine formats, and
-// listens to mocha.
+// listens to mocha. A tool that would wait for changes is made to run once.
 "use strict";
 const fs = require("fs");
 
 const logs = process.env.GOAL_AUDITOR_LOGS;
 const focus = JSON.parse(process.env.GOAL_AUDITOR_FOCUS || "null");
+const script = process.argv[1] || "";
+if (logs) stopWatching();
 const args = process.argv.slice(2);
 const given = (option) => args.some((arg) => option.test(arg));
+
+function stopWatching() {
+  const watcher = /\/(?:\.?bin\/)?_?(jest|vitest|mocha|ava|tap|tsc|tsx|react-scripts|craco)(?:\.[cm]?js|\/dist\/cli\.mjs)?$/;
+  const tool = (watcher.exec(script) || [])[1];
+  if (!tool || !/\/(?:node_modules|bin)\//.test(script)) return;
+  const shortForm = ["vitest", "mocha", "ava", "tap", "tsc"].includes(tool); // jest's -w sets its workers
+  const watches = (arg) => /^--watch(?:-?all)?(?:=true)?$/i.test(arg) || (shortForm && arg === "-w");
+  const kept = process.argv.slice(2).filter((arg) => !watches(arg));
+  if (tool === "vitest" && ["watch", "dev"].includes(kept[0])) kept[0] = "run";
+  if (tool === "tsx" && kept[0] === "watch") kept.shift();
+  process.argv.splice(2, Infinity, ...kept);
+}
 
 function add(...options) {
   const end = process.argv.indexOf("--");
@@ -49,6 +63,17 @@ const tools = {
 const program = /\/node_modules\/(?:\.bin\/|(?:jest|jest-cli|eslint)\/bin\/|vitest\/)(jest|vitest|eslint)(?:\.m?js)?$/;
 const started = program.exec(process.argv[1] || "") || /\/bin\/(jest|vitest|eslint)$/.exec(process.argv[1] || "");
 if (logs && started) tools[started[1]]();
+
+// These hand their arguments to jest, and add --watch unless they are told not to.
+if (logs && /\/(?:react-scripts|react-app-rewired|craco(?:\/dist)?)\/scripts\/test(?:\.js)?$/.test(script)) {
+  if (!given(/^--watchAll=false$/)) add("--watchAll=false");
+  tools.jest();
+}
+
+// yarn puts a `node` of its own first on the PATH of a script, which would pass our shim by.
+if (logs && /\/yarn(?:pkg|-[\d.]+)?(?:\.c?js)?$/.test(script) && fs.existsSync(process.env.GOAL_AUDITOR_NODE || "")) {
+  process.execPath = process.env.GOAL_AUDITOR_NODE;
+}
 
 // Loaders and --parallel run this file again in threads and workers, which report through their parent.
 const isMain = require("worker_threads").isMainThread;

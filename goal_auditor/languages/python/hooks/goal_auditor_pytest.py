@@ -15,8 +15,10 @@ def pytest_configure(config):
     if log.files is not None:
         # For a few tests, workers and long tracebacks would cost more than the tests do.
         config.option.dist, config.option.tbstyle = "no", "line"
-        config.option.maxfail = 0
-    config.pluginmanager.register(Recorder(log, str(config.rootdir)))
+    # An old failure must not keep the tests after it from showing a new one.
+    config.option.maxfail = 0
+    root = getattr(config, "rootpath", None) or config.rootdir  # the first came with pytest 6.1
+    config.pluginmanager.register(Recorder(log, str(root)))
 
 
 class Recorder:
