@@ -152,6 +152,12 @@ class Store:
             )
         return goals, audits
 
+    def compact(self) -> None:
+        """Give the space of deleted records back to the disk. SQLite otherwise keeps it for later ones."""
+        with self._connection() as db:
+            db.execute("VACUUM")
+            db.execute("PRAGMA wal_checkpoint(TRUNCATE)")
+
     def baselines(self) -> set[str]:
         """The saved baselines that some record still names."""
         query = (
@@ -201,13 +207,18 @@ class Store:
 
     @contextmanager
     def _transaction(self, *, write: bool = False) -> Iterator[sqlite3.Connection]:
+        with self._connection() as db:
+            db.execute("BEGIN IMMEDIATE" if write else "BEGIN")
+            yield db
+            db.execute("COMMIT")
+
+    @contextmanager
+    def _connection(self) -> Iterator[sqlite3.Connection]:
         try:
             self.directory.mkdir(mode=0o700, parents=True, exist_ok=True)
             with closing(sqlite3.connect(self.path, timeout=BUSY_SECONDS, isolation_level=None)) as db:
                 self._migrate(db)
-                db.execute("BEGIN IMMEDIATE" if write else "BEGIN")
                 yield db
-                db.execute("COMMIT")
         except sqlite3.OperationalError as error:
             if "locked" in str(error):
                 raise StoreError(

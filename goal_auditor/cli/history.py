@@ -73,6 +73,8 @@ def history(
                 count(pruned.baselines, "baseline"),
             )
             print("Deleted {}, {} and {}.".format(*gone))
+            if pruned.freed_bytes >= 100_000:
+                print(f"That freed {pruned.freed_bytes / 1e6:,.1f} MB.")
         return 0
     wanted = past.Filter(
         root=project,

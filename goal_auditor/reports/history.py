@@ -4,6 +4,7 @@ import os
 import re
 from collections import deque
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from datetime import datetime, timedelta
 from pathlib import Path
 from typing import Literal, NamedTuple
@@ -19,7 +20,7 @@ from goal_auditor.core.run import RunResult
 from goal_auditor.core.text import count, one_line
 from goal_auditor.reports.text import dollars
 from goal_auditor.store import Store
-from goal_auditor.workspace import prune_baselines
+from goal_auditor.workspace import any_workspace_in_use, prune_baselines
 
 _AGO = re.compile(r"(\d{1,5}) ?([mhdw])")
 _UNITS = {"m": "minutes", "h": "hours", "d": "days", "w": "weeks"}
@@ -86,6 +87,7 @@ class Pruned(Record):
     audits: int
     runs: int
     baselines: int
+    freed_bytes: int = 0
 
 
 def parse_time(text: str, flag: str, *, end_of_day: bool = False) -> datetime:
@@ -149,10 +151,28 @@ def history_text(history: History, noun: str, width: int) -> RenderableType:
 
 
 def prune(store: Store, before: datetime, root: Path | None) -> Pruned:
+    size = _size_of(store.directory)
     goals, reports = store.prune(before, root=root)
-    age = max((now() - before).total_seconds(), _DAY_S)
+    age = max((now() - before).total_seconds(), 0)
+    if any_workspace_in_use(store.directory):
+        age = max(age, _DAY_S)
     baselines = prune_baselines(store.directory, store.baselines(), unused_for_s=age)
-    return Pruned(audits=reports, runs=goals, baselines=baselines)
+    log = store.directory / "errors.log"
+    with suppress(OSError):
+        if root is None and log.stat().st_mtime < before.timestamp():
+            log.unlink()
+    store.compact()
+    freed = max(size - _size_of(store.directory), 0)
+    return Pruned(audits=reports, runs=goals, baselines=baselines, freed_bytes=freed)
+
+
+def _size_of(directory: Path) -> int:
+    size = 0
+    for folder, _, names in os.walk(directory):
+        for name in names:
+            with suppress(OSError):
+                size += os.lstat(os.path.join(folder, name)).st_size
+    return size
 
 
 def _audit_entry(report: Report) -> Entry:

@@ -14,6 +14,7 @@ from goal_auditor.system.paths import real
 from goal_auditor.workspace.baseline import Baseline, Snapshot
 from goal_auditor.workspace.choice import choose
 from goal_auditor.workspace.files import combined
+from goal_auditor.workspace.in_use import is_in_use, mark_in_use
 from goal_auditor.workspace.logs import own_logs
 from goal_auditor.workspace.snapshot import dependencies
 from goal_auditor.workspace.snapshot.saved import PREFIX, Manifest, SavedBaselines
@@ -39,6 +40,7 @@ class Workspace:
         if self._state_dir == self.root:
             raise UsageError(f"{root} is goal-auditor's own state directory. Name a project with --root.")
         self._untrusted = untrusted
+        self._marked = False
         self._scratch = self._state_dir / _HOME / "cache"
         self._saved = SavedBaselines(self._state_dir / _HOME)
         key = hashlib.sha256(os.fsencode(self.root)).hexdigest()[:32]
@@ -119,12 +121,19 @@ class Workspace:
         return combined(dependencies.stamps(self.root, snapshot.dependency_files).values())
 
     def _survey(self) -> Survey:
+        if not self._marked:
+            self._marked = True
+            mark_in_use(self._state_dir / _HOME, self)
         logs = own_logs(self.root, self._log_record)
         return Survey(self.root, self._state_dir, self._scratch, self._digests, logs)
 
     def _from_manifest(self, id: str, manifest: Manifest) -> Baseline:
         tree = self._saved.tree(manifest)
         return Baseline(tree, id, _SAVED, manifest.ignore_files, manifest.commit, frozenset(manifest.secrets))
+
+
+def any_workspace_in_use(state_dir: Path) -> bool:
+    return is_in_use(state_dir / _HOME)
 
 
 def prune_baselines(state_dir: Path, keep: Collection[str], *, unused_for_s: float = 24 * 3600) -> int:

@@ -1,5 +1,6 @@
 """`history` and `show`, as a user runs them."""
 
+import random
 import re
 import shutil
 from datetime import UTC, datetime, timedelta
@@ -139,3 +140,23 @@ def test_pruning_keeps_what_an_unfinished_run_needs(tmp_path, store, monkeypatch
 def test_wrong_usage_gets_one_document_with_the_fix(tmp_path, words, message):
     done = cli(*words, "--json", cwd=tmp_path)
     assert done.code == 2 and message in done.json["message"]
+
+
+def test_pruning_gives_the_space_back(tmp_path, store):
+    root = write(tmp_path / "p", {"data.bin": random.Random(0).randbytes(2_000_000)})
+    baseline = Workspace(root, state_dir()).save_baseline().id
+    store.save_audit(samples.audit(baseline=baseline).report, "+ line\n" * 300_000)
+    pruned = cli("history", "--prune", "0m", "--json").json
+    left = sum(path.lstat().st_size for path in state_dir().rglob("*") if not path.is_dir())
+    assert (pruned["audits"], pruned["baselines"]) == (1, 1)
+    assert left < 200_000 and pruned["freed_bytes"] > 4_000_000
+
+
+def test_settings_that_were_ignored_are_among_the_notices(tmp_path, user_dirs):
+    root = write(repository(tmp_path / "p", CALC), {"calc.py": FIXED})
+    write(user_dirs / "pi", {"goal-auditor.json": '{"require": "proofs",}'})
+    env = {"PI_GOAL_AUDITOR_MIN_CONFIDENCE": "high"}
+    notices = cli("audit", "Fix add", "--no-model", "--check", "true", "--json", cwd=root, env=env).json[
+        "notices"
+    ]
+    assert "comma after the last item" in notices[0] and "MIN_CONFIDENCE" in notices[1]
