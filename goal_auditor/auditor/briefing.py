@@ -1,7 +1,7 @@
 """The words that an auditor is sent. Whatever comes from the project, the agent or a model is marked as data."""
 
 from collections.abc import Iterable, Sequence
-from importlib.resources import files
+from pathlib import Path
 from string import Template
 from textwrap import indent
 
@@ -11,6 +11,7 @@ from goal_auditor.core.proofs import holds
 from goal_auditor.core.report import CheckResult, Finding, Opinion, Proof, ProofRun, place_of
 from goal_auditor.core.text import cut, one_line
 from goal_auditor.models.fencing import as_data
+from goal_auditor.system.installation import shipped_text
 
 MAX_DIFF = 120_000
 MAX_SECTION = 20_000
@@ -22,7 +23,7 @@ TAIL = {True: 400, False: 3000}
 
 
 def prompt(name: str, **values: str) -> str:
-    text = files(__package__).joinpath("prompts", f"{name}.txt").read_text(encoding="utf-8")
+    text = shipped_text(Path(__file__).parent / "prompts" / f"{name}.txt")
     return Template(text.strip()).substitute(values)
 
 

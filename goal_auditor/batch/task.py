@@ -75,7 +75,7 @@ def check_worker(options: AuditOptions, settings: Mapping[str, Any]) -> None:
     """Raise the `AuditFault` that every job would end in here."""
     with tempfile.TemporaryDirectory(prefix="goal-auditor-") as empty:
         root = Path(empty).resolve()
-        asyncio.run(AuditContext(root, options, _settings(root, root, options, settings), ignore).preflight())
+        asyncio.run(_context(root, root, options, settings).preflight())
 
 
 def failed(job: Job, error: Exception) -> JobResult:
@@ -110,23 +110,25 @@ def _audit(task: Task) -> Report:
     options = task.options.model_copy(update={"checks": tuple(job.checks)}) if job.checks else task.options
     with working_copy(job, task.patch, task.attempt_id) as (root, base):
         origin = root if is_git_url(job.repo) else Path(job.repo)
-        context = AuditContext(root, options, _settings(root, origin, options, task.settings), ignore)
+        context = _context(root, origin, options, task.settings)
         if task.model_slots is not None:
             context.model_slot = partial(_slot, task.model_slots)
         submission = Submission(job.goal, job.claim, source=without_credentials(job.repo))
         return asyncio.run(audit_against(context, base, submission, already_read=task.contract))
 
 
-def _settings(root: Path, origin: Path, options: AuditOptions, client: Mapping[str, Any]) -> Settings:
+def _context(root: Path, origin: Path, options: AuditOptions, client: Mapping[str, Any]) -> AuditContext:
     """`root` may be a copy of `origin`, whose project settings then apply to it."""
-    own = load_settings(origin, strict=options.untrusted).settings
-    merged = Settings.model_validate(own.model_dump(by_alias=True) | dict(client))
+    own = load_settings(origin, strict=options.untrusted)
+    merged = Settings.model_validate(own.settings.model_dump(by_alias=True) | dict(client))
     moved: dict[str, object] = {"projects": {str(root): merged.project(origin)}}
     if merged.contract not in (None, *CONTRACT_WORDS):
         inner = place_inside(Path(str(merged.contract)), origin)
         if inner is not None:
             moved["contract"] = str(root / inner)
-    return merged.model_copy(update=moved)
+    context = AuditContext(root, options, merged.model_copy(update=moved), ignore)
+    context.notices = own.warnings
+    return context
 
 
 @asynccontextmanager

@@ -30,6 +30,7 @@ from goal_auditor.goals import prompts
 from goal_auditor.goals.gate import Gate
 from goal_auditor.goals.turn import TurnContext
 from goal_auditor.pipeline import AuditContext, GoalContract, Submission, fault_of, open_contract
+from goal_auditor.system.installation import hold_installation
 from goal_auditor.turn_check import correction_for, escalation_message
 
 BACK_OFF_S = 1.0
@@ -47,6 +48,7 @@ async def prepare_new_goal(
 ) -> tuple[Goal, GoalContract]:
     """Take the project as it is now for the baseline. The goal is not stored yet."""
     checked_goal(text)
+    context.installation = hold_installation()
     await preflight(context)
     with step(context.emit, "Saving the baseline") as outcome:
         context.baseline = await asyncio.to_thread(context.workspace.save_baseline)
@@ -65,6 +67,7 @@ async def prepare_new_goal(
 
 async def prepare_resume(goal: Goal, context: AuditContext) -> GoalContract:
     """The context has today's settings, and gets the goal's original baseline."""
+    context.installation = hold_installation()
     await preflight(context)
     context.baseline = await asyncio.to_thread(context.workspace.load_baseline, goal.baseline)
     return _contract_of(goal, context)
@@ -156,6 +159,7 @@ class ActiveGoal:
             tree = await self.read_tree()
             changed = tree is not None and tree != self._tree_at_turn_start
             self._record(turn, changed, error)
+            self._pause_if_installation_changed()
             gate.note(TurnEnded(tree, changed, error, corrected=bool(correction) and error is None))
             self._gather_news(turn, correction, was_approved)
         if error:
@@ -181,6 +185,13 @@ class ActiveGoal:
     def _record(self, turn: TurnContext, changed: bool, error: str | None) -> None:
         self.gate.amend(turns=(*self.gate.goal.turns, turn.as_record(changed, error)))
         self.turn = None
+
+    def _pause_if_installation_changed(self) -> None:
+        """No later claim could be approved, and one of those files is what ends the agent's processes."""
+        problem = self.gate.context.installation_problem()
+        if problem:
+            self.gate.warn(problem)
+            self.gate.halt(Halted("audit_error", problem))
 
     def _gather_news(self, turn: TurnContext, correction: str | None, was_approved: bool) -> None:
         is_approved = self.gate.goal.state.approved_tree is not None

@@ -65,6 +65,7 @@ class Session:
             return self._configured_context(AuditOptions(), agent_model)
         fixed = self.gate.context
         context = AuditContext(self.root, fixed.options, fixed.settings, self.emit)
+        context.notices = fixed.notices
         context.agent = self.agent
         context.agent_model = agent_model
         return context

@@ -1,18 +1,17 @@
 """The files under `sandbox/`, which a wheel carries as `goal_auditor/_sandbox`."""
 
 from functools import cache
-from pathlib import Path
 
-_PACKAGE = Path(__file__).resolve().parent.parent
+from goal_auditor.system.installation import PACKAGE, shipped_text
 
 
 @cache
 def asset(name: str) -> str:
-    shipped = _PACKAGE / "_sandbox"
+    shipped = PACKAGE / "_sandbox"
     if shipped.is_dir():
-        return (shipped / name).read_text()
-    checkout = _PACKAGE.parent
-    return (checkout / name if name == "Dockerfile" else checkout / "sandbox" / name).read_text()
+        return shipped_text(shipped / name)
+    checkout = PACKAGE.parent
+    return shipped_text(checkout / name if name == "Dockerfile" else checkout / "sandbox" / name)
 
 
 def script(name: str) -> str:

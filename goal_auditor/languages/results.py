@@ -17,6 +17,7 @@ from goal_auditor.core.report import Record, Text
 from goal_auditor.core.text import one_line
 from goal_auditor.core.tree import Tree
 from goal_auditor.languages.paths import relative
+from goal_auditor.system.installation import shipped_text
 
 HOOKS = "/tmp/.goal-auditor-hooks"
 """In a box, the files of each language's `hooks` folder lie in `HOOKS/<language>`."""
@@ -115,7 +116,7 @@ class Runner:
 
 
 def hook_text(language: str, name: str) -> str:
-    return (Path(__file__).parent / language / "hooks" / name).read_text(encoding="utf-8")
+    return shipped_text(Path(__file__).parent / language / "hooks" / name)
 
 
 def cut_short(runner: str, suite: str = "") -> Case:

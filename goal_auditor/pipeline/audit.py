@@ -54,6 +54,7 @@ async def audit(
         raise
     except Exception as error:
         progress.faults.append(fault_of(error, context.store.directory))
+    _refuse_a_changed_installation(context, progress)
     if contract:
         progress.contract_usage = contract.take_usage()
     return progress.record()
@@ -82,6 +83,15 @@ async def _run_steps(
     if written is not None and progress.decision().reason is Reason.APPROVED:
         which = f" ({', '.join(written[:5])})" if written else ""
         raise TreeChanged(f"Files were written during the audit{which}, so its approval is void.")
+
+
+def _refuse_a_changed_installation(context: AuditContext, progress: AuditProgress) -> None:
+    problem = context.installation_problem()
+    if problem is None:
+        return
+    progress.notices += (problem,)
+    if progress.decision().reason is Reason.APPROVED:
+        progress.faults.append(Fault(Reason.UNVERIFIED, problem))
 
 
 async def _note_change(context: AuditContext, progress: AuditProgress, snapshot: Snapshot) -> None:

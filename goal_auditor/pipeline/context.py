@@ -19,6 +19,7 @@ from goal_auditor.models import Model, ModelChoice, resolve_model
 from goal_auditor.settings import Settings, agent_dir, load_settings, state_dir
 from goal_auditor.settings.schema import seconds
 from goal_auditor.store import Store
+from goal_auditor.system.installation import Installation, about_changes
 from goal_auditor.workspace import Baseline, Snapshot, Workspace
 
 
@@ -39,6 +40,10 @@ class AuditContext:
         self.agent_model: ModelChoice | None = None
         self.model_slot: Callable[[], AbstractAsyncContextManager[object]] = nullcontext
         """Held for each conversation with a model. Waiting for it counts against no timer."""
+        self.notices: tuple[str, ...] = ()
+        """For every report, such as the settings that were ignored."""
+        self.installation: Installation | None = None
+        """goal-auditor's own files as they were before the agent started, where there is an agent."""
         self.memo: dict[str, str] = {}
         self._agent_dir = agent_dir(root)
         self._sandbox: Sandbox | None = None
@@ -52,7 +57,18 @@ class AuditContext:
         loaded = load_settings(root, flags, strict=options.untrusted)
         for warning in loaded.warnings:
             emit(Event("warning", warning))
-        return cls(root, options, loaded.settings, emit)
+        context = cls(root, options, loaded.settings, emit)
+        context.notices = loaded.warnings
+        return context
+
+    def installation_problem(self) -> str | None:
+        """Why nothing can be approved, if goal-auditor's own files have been changed."""
+        if self.installation is None:
+            return None
+        changed = self.installation.changed_files()
+        if not changed:
+            return None
+        return about_changes(changed)
 
     async def preflight(self) -> None:
         """Raise the `AuditFault` that any audit would end in, before work is spent."""

@@ -113,7 +113,7 @@ class AuditProgress:
             summary=self.submission.claim,
             changes=self.changes,
             fault=bool(self.faults) or decision.reason in _MODEL_FAULTS,
-            notices=(*self.notices, *self.evidence.notices),
+            notices=(*self.context.notices, *self.notices, *self.evidence.notices),
         )
 
 

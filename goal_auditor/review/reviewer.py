@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Sequence
-from importlib.resources import files
+from pathlib import Path
 from string import Template
 from typing import Literal
 
@@ -17,6 +17,7 @@ from goal_auditor.core.text import cut
 from goal_auditor.core.verdict import read_replies, verdict_of, without_thinking
 from goal_auditor.pipeline import AuditContext, Submission, audit
 from goal_auditor.skills import REVIEW, guide
+from goal_auditor.system.installation import shipped_text
 from goal_auditor.workspace import Snapshot
 
 MAX_BASIS_CHARS = 20_000
@@ -37,7 +38,7 @@ class ReviewFailed(AuditFault):
 
 
 def template(name: str, **values: str) -> str:
-    return Template(files(__package__).joinpath(name).read_text("utf-8")).substitute(values).strip()
+    return Template(shipped_text(Path(__file__).with_name(name))).substitute(values).strip()
 
 
 async def first_review(context: AuditContext, loop: ReviewLoop, snapshot: Snapshot) -> tuple[Review, Usage]:

@@ -7,7 +7,7 @@ is unclear or at odds in its reply is read the way that is worse for the agent's
 import re
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
-from importlib.resources import files
+from pathlib import Path
 from string import Template
 from typing import Any
 
@@ -28,6 +28,7 @@ from goal_auditor.isolation import Box
 from goal_auditor.models import Model
 from goal_auditor.models.protocol import Tool
 from goal_auditor.pipeline import AuditContext
+from goal_auditor.system.installation import shipped_text
 from goal_auditor.turn_check.persona import PROMPT_TOOL, Persona
 from goal_auditor.turn_check.transcript import Transcript
 
@@ -99,7 +100,7 @@ async def examine(
     context: AuditContext, model: Model, box: Box, persona: Persona, briefing: TurnBriefing
 ) -> ModelFindings:
     found = ModelFindings()
-    rules = Template(files(__package__).joinpath("rules.txt").read_text("utf-8"))
+    rules = Template(shipped_text(Path(__file__).with_name("rules.txt")))
     assignment = Assignment(
         system=f"{persona.prompt}\n\n{rules.substitute(data_rule=DATA_RULE).strip()}",
         message=_message(briefing),

@@ -6,7 +6,6 @@ alone, with a warning, and the shipped value stays.
 
 import os
 import re
-from importlib.resources import files
 from pathlib import Path
 
 from pydantic import BaseModel, Field, ValidationError
@@ -15,6 +14,7 @@ from goal_auditor.auditor import TOOL_NAMES
 from goal_auditor.core.errors import UsageError
 from goal_auditor.core.text import decode, one_line
 from goal_auditor.settings import agent_dir
+from goal_auditor.system.installation import shipped_text
 from goal_auditor.system.paths import is_inside
 
 MAX_FILE_BYTES = 256 * 1024
@@ -37,7 +37,7 @@ class Persona(BaseModel, validate_assignment=True):
 def load_persona(root: Path, *, strict: bool = False) -> tuple[Persona, list[str]]:
     """With its warnings. With `strict`, what would be ignored is an error."""
     persona = Persona()
-    _apply(files(__package__).joinpath("verifier.yaml").read_text("utf-8"), persona)
+    _apply(shipped_text(Path(__file__).with_name("verifier.yaml")), persona)
     directory = agent_dir(None)
     assert directory is not None
     path = directory / "personas" / "verifier.yaml"

@@ -26,6 +26,7 @@ from goal_auditor.evidence.scans.context import Hit, ScanContext
 from goal_auditor.evidence.scans.source_files import CodeScope, SourceFile, root_of
 from goal_auditor.languages.roles import role_of
 from goal_auditor.languages.scan_syntax import span_of
+from goal_auditor.system.installation import shipped_text
 
 if TYPE_CHECKING:
     from ast_grep_py import SgNode
@@ -62,7 +63,7 @@ class ScanPattern:
 
 @cache
 def _load(path: Path) -> list[ScanPattern]:
-    return [ScanPattern(**row) for row in yaml.safe_load(path.read_text(encoding="utf-8"))]
+    return [ScanPattern(**row) for row in yaml.safe_load(shipped_text(path))]
 
 
 def patterns_for(file: SourceFile) -> list[ScanPattern]:

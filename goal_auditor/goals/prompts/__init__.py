@@ -1,13 +1,14 @@
 """What the host says to the agent."""
 
 from collections.abc import Sequence
-from importlib import resources
+from pathlib import Path
 from string import Template
 
 from goal_auditor.core.objections import objections
 from goal_auditor.core.report import Report
 from goal_auditor.core.run import Goal
 from goal_auditor.core.text import cut, printable
+from goal_auditor.system.installation import shipped_text
 
 MAX_OBJECTIONS_CHARS = 16_000
 
@@ -60,4 +61,4 @@ def _listed(found: Sequence[str]) -> str:
 
 
 def _fill(name: str, **values: str) -> str:
-    return Template(resources.files(__name__).joinpath(name).read_text("utf-8")).substitute(values)
+    return Template(shipped_text(Path(__file__).with_name(name))).substitute(values)
