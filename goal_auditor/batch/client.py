@@ -23,6 +23,7 @@ from goal_auditor.core.identity import new_id
 from goal_auditor.core.reason import EXIT_CANCELLED, EXIT_COULD_NOT_AUDIT, EXIT_USAGE
 from goal_auditor.core.report import SCHEMA_VERSION, Record, Usage
 from goal_auditor.core.run import CONTRACT_WORDS, AuditOptions
+from goal_auditor.host.audience import for_this_shell
 from goal_auditor.settings import load_settings, state_dir
 from goal_auditor.store import Store
 from goal_auditor.system.paths import is_inside
@@ -79,7 +80,7 @@ def run_batch(plan: Plan, watcher: Watcher) -> Summary:
 
         def record(line: JobLine, result: JobResult) -> None:
             nonlocal done
-            results.append(result)
+            results.append(for_this_shell(result))
             if result.fault:
                 watcher.say(f"line {line.number}: {result.message}")
             done += 1

@@ -17,6 +17,7 @@ _COMMANDS = {
     "run": "run.run",
     "resume": "run.resume",
     "audit": "audit.audit",
+    "contract": "contract.contract",
     "update-goal": "update_goal.update_goal",
     "checks": "checks.checks",
     "review": "review.review",

@@ -47,6 +47,10 @@ def audit(
         if not aborted:
             raise
         report = aborted[0]
+    if report.proofs:
+        from goal_auditor.host.audience import for_this_shell
+
+        report = for_this_shell(report)
     if as_json:
         print_json(report)
     else:

@@ -124,17 +124,14 @@ def _unfinished(current: "CurrentGoal") -> "Goal | None":
 
 
 def _require_user(doing: str, *, terminal: bool) -> None:
-    from goal_auditor.agents.base.commands import SOCKET_VARIABLE
-    from goal_auditor.agents.registry import SHELL_VARIABLES
+    from goal_auditor.host.audience import agent_variable
 
     advice = "An agent that cannot go on runs `goal-auditor update-goal blocked`."
-    # A project's configuration can change the values of these variables, but cannot take them away.
-    for variable in (SOCKET_VARIABLE, *SHELL_VARIABLES):
-        if variable in os.environ:
-            raise UsageError(
-                f"Only the user can {doing}, and this is an agent's shell ({variable} is set). "
-                f"Use a terminal of your own. {advice}"
-            )
+    if variable := agent_variable():
+        raise UsageError(
+            f"Only the user can {doing}, and this is an agent's shell ({variable} is set). "
+            f"Use a terminal of your own. {advice}"
+        )
     if terminal and not (os.isatty(0) or os.isatty(2)):
         raise UsageError(f"Only the user can {doing}, at a terminal, and this is not one. {advice}")
 

@@ -3,6 +3,7 @@
 import json
 import os
 import sys
+from dataclasses import replace
 from enum import StrEnum
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -26,6 +27,7 @@ class Format(StrEnum):
     markdown = "markdown"
     html = "html"
     sarif = "sarif"
+    contract = "contract"
 
 
 class Verdict(StrEnum):
@@ -111,6 +113,8 @@ def show(
     """Show a past audit or run.
 
     For an approval, it says whether the project's files are still those that were audited.
+
+    --format contract prints its checks and proofs as a file, for `audit --no-model --contract FILE`.
     """
     if as_json and format not in (None, Format.json):
         raise UsageError(f"--json and --format {format} contradict each other. Use one of them.")
@@ -120,6 +124,7 @@ def show(
     store = _store()
     stored = load(store, _latest(store, root) if id is None else id)
     format = Format.json if as_json else format or Format.text
+    stored = _for_this_shell(stored, format)
     if format is Format.text:
         _print_text(stored)
     else:
@@ -131,7 +136,34 @@ def show(
     return stored.exit_code if exit_code else 0
 
 
+def _for_this_shell(stored: "Stored", format: Format) -> "Stored":
+    from goal_auditor.host.audience import for_this_shell, in_agent_shell, require_user
+
+    if format is Format.contract:
+        require_user("export a contract")
+    if not any(audit.report.proofs for audit in stored.audits) or not in_agent_shell():
+        return stored
+    print("This is an agent's shell, so the contract's checks and most proofs are left out.", file=sys.stderr)
+    audits = tuple(replace(audit, report=for_this_shell(audit.report)) for audit in stored.audits)
+    run = stored.run and stored.run.model_copy(update={"audits": tuple(audit.report for audit in audits)})
+    return replace(stored, audits=audits, run=run)
+
+
+def _as_contract(stored: "Stored") -> str:
+    """Of a run, the latest audit that ran any proof or contract."""
+    from goal_auditor.contract import contract_from_report, contract_text
+
+    if not stored.audits:
+        raise UsageError("This run has had no audit, so there is nothing to export. Resume it first.")
+    reports = [audit.report for audit in stored.audits]
+    with_proofs = [report for report in reports if report.proofs]
+    return contract_text(contract_from_report((with_proofs or reports)[-1]))
+
+
 def _document(stored: "Stored", format: Format) -> str:
+    if format is Format.contract:
+        return _as_contract(stored)
+
     from goal_auditor.reports.html import html
     from goal_auditor.reports.markdown import markdown
     from goal_auditor.reports.sarif import sarif

@@ -59,7 +59,9 @@ def run(
     )
     options = flags.options()
     checked_goal(text)
-    result = run_with_progress(lambda emit: runs.start(text, project, plan, options, make_agent, emit))
+    result = run_with_progress(
+        lambda emit: runs.start(text, project, plan, options, make_agent, emit), beside_agent=True
+    )
     return _finish(result, as_json)
 
 
@@ -79,13 +81,16 @@ def resume(
     from goal_auditor.workspace.location import project_root
 
     project = project_root(root)
-    return _finish(run_with_progress(lambda emit: runs.resume(run_id, project, make_agent, emit)), as_json)
+    result = run_with_progress(lambda emit: runs.resume(run_id, project, make_agent, emit), beside_agent=True)
+    return _finish(result, as_json)
 
 
 def _finish(result: "RunResult", as_json: bool) -> int:
     from goal_auditor.cli.running import print_json
+    from goal_auditor.host.audience import for_this_shell
     from goal_auditor.reports.text import console_on, run_text, show
 
+    result = result.model_copy(update={"audits": tuple(map(for_this_shell, result.audits))})
     print(file=sys.stderr)
     show(console_on(sys.stderr if as_json else sys.stdout), run_text(result))
     if as_json:

@@ -25,11 +25,12 @@ def config(
     from goal_auditor.settings.validation import redacted
     from goal_auditor.workspace.location import project_root
 
-    given = {"sandbox": flags.sandbox.value if flags.sandbox else None, "setup": flags.setup}
+    given = flags.options().model_dump(include={"sandbox", "setup", "contract", "require"})
     loaded = load_settings(project_root(root), given, strict=flags.untrusted)
     for warning in loaded.warnings:
         opt.warn(warning)
     values = redacted(loaded.settings.model_dump(mode="json", by_alias=True))
+    _withhold_contract_files([values, *values["projects"].values()])
     if as_json:
         document = {key: {"value": value, "source": loaded.sources[key]} for key, value in values.items()}
         print(json.dumps(document, indent=2))
@@ -40,6 +41,16 @@ def config(
     for key, value in values.items():
         shown = "-" if value is None else value if isinstance(value, str) else json.dumps(value)
         print(printable(f"{key:<{width}}  {loaded.sources[key]:<7}  {shown}"))
+
+
+def _withhold_contract_files(sections: list[dict[str, object]]) -> None:
+    from goal_auditor.core.run import CONTRACT_WORDS
+    from goal_auditor.core.secrecy import WITHHELD
+    from goal_auditor.host.audience import in_agent_shell
+
+    for section in sections:
+        if section["contract"] not in (None, *CONTRACT_WORDS) and in_agent_shell():
+            section["contract"] = WITHHELD
 
 
 @opt.with_flags("check")

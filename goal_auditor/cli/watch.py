@@ -26,10 +26,11 @@ def watch(
     Waits for one to start in this project. Exits 0 when it ends, and 3 if it dies.
     """
     from goal_auditor.host import window
+    from goal_auditor.host.audience import in_agent_shell
     from goal_auditor.workspace.location import project_root
 
     project = project_root(root)
-    if window.under_tmux() and sys.stdout.isatty() and not (here or json_lines):
+    if window.under_tmux() and sys.stdout.isatty() and not (here or json_lines or in_agent_shell()):
         window.open_window(project, socket and socket.absolute(), focus=True)
     else:
         _show(project, socket, json_lines)
@@ -47,9 +48,11 @@ def _show(project: Path, socket: Path | None, json_lines: bool) -> None:
 
     async def relay(emit: Emit) -> None:
         emit(Event("info", f"connecting to {socket or f'a run or a pi session in {project}'}"))
-        messages = watcher.follow(socket) if socket else watcher.follow_project(project, Store(state_dir()))
+        store = Store(state_dir())
+        messages = watcher.follow(socket) if socket else watcher.follow_project(project, store)
         show = watcher.showing(emit)
-        async for message in messages:
+        async for heard in messages:
+            message = watcher.as_this_shell_may_see(heard, store)
             if json_lines:
                 print(json.dumps(message), flush=True)
             else:

@@ -11,7 +11,9 @@ are left out: a bad one is not the agent's concern, and a good one may be a repa
 
 import re
 from collections.abc import Iterable, Sequence
+from dataclasses import replace
 
+from goal_auditor.core.events import Event
 from goal_auditor.core.proofs import holds, replaces_a_contract_check
 from goal_auditor.core.report import Opinion, Proof, Report
 
@@ -115,6 +117,15 @@ def for_agent(report: Report) -> Report:
         "claims": claims,
     }
     return report.model_copy(update={**shown, "contract_files": ()})
+
+
+def event_for_agent(event: Event) -> Event:
+    """A proof is left out as it is tried, since it may turn out to be a bad one."""
+    if event.report:
+        return replace(event, report=for_agent(event.report))
+    if event.kind == "tool" and event.text == "prove":
+        return replace(event, detail="", ok=True)
+    return event
 
 
 def _counterexample(proof: Proof, contract: Sequence[Proof], public: str) -> Proof:

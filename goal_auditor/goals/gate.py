@@ -22,6 +22,7 @@ from goal_auditor.core.objections import objections
 from goal_auditor.core.reason import EXIT_PAUSED
 from goal_auditor.core.report import Report, Usage
 from goal_auditor.core.run import Goal
+from goal_auditor.core.secrecy import for_agent
 from goal_auditor.core.text import cut, one_line
 from goal_auditor.goals import prompts
 from goal_auditor.pipeline import AuditContext, GoalContract, Submission, audit, fault_of
@@ -217,7 +218,7 @@ def goal_reply(goal: Goal, audit_count: int) -> ToolReply:
 def update_reply(goal: Goal, text: str, exit_code: int, report: Report | None = None) -> ToolReply:
     reply = {"text": text, "exit_code": exit_code, "stop": goal.state.status == "paused", "report": None}
     if report:
-        reply["report"] = report.model_dump(mode="json")
+        reply["report"] = for_agent(report).model_dump(mode="json")
     return reply
 
 

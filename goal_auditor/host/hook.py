@@ -7,6 +7,7 @@ trouble becomes an answer which says that the goal is not complete.
 
 import asyncio
 import json
+import os
 import re
 from contextlib import suppress
 from pathlib import Path
@@ -72,7 +73,9 @@ def _answer(agent: Agent, event: str, hook: dict[str, Any]) -> Answer:
     }
     try:
         answer = asyncio.run(
-            asyncio.wait_for(calls.call(socket, "hook", facts), HOOK_TIMEOUTS_S[event] - MARGIN_S)
+            asyncio.wait_for(
+                calls.call(socket, "hook", facts, process=os.getpid()), HOOK_TIMEOUTS_S[event] - MARGIN_S
+            )
         )
     except TimeoutError:
         raise AuditFault("the host is still busy") from None

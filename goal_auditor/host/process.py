@@ -8,6 +8,7 @@ which is how the user's other commands send it away.
 
 import asyncio
 import json
+import os
 import secrets
 import signal
 import sys
@@ -25,6 +26,7 @@ from goal_auditor.goals.current import CurrentGoal, status_line
 from goal_auditor.goals.hooks import HookHandler
 from goal_auditor.goals.session import Session
 from goal_auditor.host import discovery
+from goal_auditor.host.audience import remember_agent_of
 from goal_auditor.host.pi_commands import GoalCommand, VerifyCommand
 from goal_auditor.host.server import Server
 from goal_auditor.host.tools import TOOLS, Caller, Handler, Result
@@ -111,6 +113,9 @@ class InteractiveHost:
             caller = Caller.model_validate(arguments.pop("caller", None) or {})
             call = caller.call or call
             self._calls[call] = task
+            helper = os.getpid() if self._for_pi else caller.process
+            if helper:
+                remember_agent_of(helper, self._session.current.store)
             if for_user and not secrets.compare_digest(caller.token.encode(), self._token.encode()):
                 raise UsageError("Only the user can do that, by a slash command or at a terminal.")
             result = await handler(arguments, caller)

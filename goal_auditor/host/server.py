@@ -20,6 +20,7 @@ from goal_auditor.agents.base.commands import SOCKET_VARIABLE
 from goal_auditor.core.errors import UsageError
 from goal_auditor.core.events import Event
 from goal_auditor.core.reason import EXIT_USAGE
+from goal_auditor.core.secrecy import event_for_agent
 from goal_auditor.core.turn_report import Correction
 from goal_auditor.host import wire
 from goal_auditor.host.discovery import SOCKET_NAME, private_directory
@@ -81,11 +82,15 @@ class Server:
                 peer.writer.close()
 
     def environment(self) -> dict[str, str]:
-        """For a process that should be able to reach this host."""
+        """For a process that should be able to reach this host, and not learn where the contract lies."""
         path = os.pathsep.join([str(self.path.parent / "bin"), os.environ.get("PATH", os.defpath)])
-        return {**os.environ, "PATH": path, SOCKET_VARIABLE: str(self.path)}
+        variables = {**os.environ, "PATH": path, SOCKET_VARIABLE: str(self.path)}
+        variables.pop("PI_GOAL_AUDITOR_CONTRACT", None)
+        return variables
 
     def publish(self, event: Event) -> None:
+        """The agent can connect in any role, so no peer is told more than the agent may know."""
+        event = event_for_agent(event)
         shown = wire.from_event(event)
         if event.kind == "turn_check":
             self._status = shown

@@ -5,11 +5,14 @@ from contextlib import aclosing, suppress
 from pathlib import Path
 from typing import get_args
 
+from goal_auditor.core.errors import StoreError
 from goal_auditor.core.events import Emit, Event, EventKind
 from goal_auditor.core.identity import now
 from goal_auditor.core.report import Report
+from goal_auditor.core.secrecy import for_agent
 from goal_auditor.core.turn_report import TurnReport
 from goal_auditor.host import wire
+from goal_auditor.host.audience import for_this_shell
 from goal_auditor.host.client import HostLost, Messages, OnEvent, listen
 from goal_auditor.host.discovery import sweep_directories
 from goal_auditor.store import Store
@@ -39,10 +42,20 @@ async def follow_project(root: Path, store: Store) -> Messages:
         for report in list(store.audits(root=root, since=since)):
             if report.id not in seen:
                 seen.add(report.id)
-                yield {"type": "report", "kind": "audit", "report": report.model_dump(mode="json")}
+                yield {"type": "report", "kind": "audit", "report": for_agent(report).model_dump(mode="json")}
         await asyncio.sleep(POLL_S)
     async for message in follow(socket):
         yield message
+
+
+def as_this_shell_may_see(message: wire.Message, store: Store) -> wire.Message:
+    """A host sends an audit's report as the agent may see it. The user gets the whole one from the store."""
+    match message:
+        case {"type": "report", "kind": "audit", "report": {"id": str(audit_id)}}:
+            with suppress(StoreError):
+                if report := store.audit(audit_id):
+                    return {**message, "report": for_this_shell(report).model_dump(mode="json")}
+    return message
 
 
 def as_event(message: wire.Message) -> Event | None:

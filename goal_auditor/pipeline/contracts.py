@@ -13,8 +13,11 @@ from pathlib import Path
 
 from goal_auditor.contract import read_contract, write_contract
 from goal_auditor.core.contract import Contract
-from goal_auditor.core.events import Emit, Event
+from goal_auditor.core.errors import AuditFault, ModelError
+from goal_auditor.core.events import Emit, Event, step
+from goal_auditor.core.goal import checked_goal
 from goal_auditor.core.report import ProofRun, Usage
+from goal_auditor.core.run import AuditOptions
 from goal_auditor.core.text import count, well_formed
 from goal_auditor.evidence import run_in
 from goal_auditor.pipeline.blind import blind_boxes
@@ -132,6 +135,27 @@ async def _write_and_store(context: AuditContext, goal: str, key: str, on_usage:
     for notice in notices_about(contract):
         context.emit(Event("info", notice))
     return contract
+
+
+async def draft_contract(root: Path, goal: str, options: AuditOptions, emit: Emit) -> Contract:
+    """A contract for the user to read over, from the project as it stands. Raises `AuditFault` if it is empty."""
+    checked_goal(goal)
+    context = AuditContext.configured(root, options, emit)
+    context.store.check()
+    model = await context.model()
+    await model.check_access()
+    context.baseline = await asyncio.to_thread(context.workspace.save_baseline)
+    with step(emit, f"Writing the contract ({model.ref})") as outcome:
+        contract = await write_blind(context, goal, emit)
+        outcome.ok, outcome.detail = bool(contract.checks), count(len(contract.checks), "check")
+    if contract.checks:
+        return contract
+    if contract.problem:
+        raise ModelError(f"No contract was written. {contract.problem}")
+    raise AuditFault(
+        "No contract was written: the model filed no check. Say in the goal what a user would run and "
+        f"what they should see, or write the file by hand. The model said: {contract.remarks or 'nothing.'}"
+    )
 
 
 async def write_blind(
