@@ -36,7 +36,7 @@ KINDS = {
         _FAILING,
         "Something broke",
         "A test passed at the baseline and fails now, twice. Or a check that ran there no longer runs or "
-        "finishes.",
+        "finishes. Or a linter, type checker or build has a new error.",
         is_failing_check=True,
     ),
     "still_failing": FindingKind(
@@ -66,6 +66,24 @@ KINDS = {
         _TAMPERING,
         "A checker was weakened",
         "A linter, type checker or build fails on the new code with the baseline's configuration.",
+    ),
+    "check_silenced": FindingKind(
+        "suspect",
+        _TAMPERING,
+        "A checker was silenced",
+        "An error from the baseline is still there. Only a new suppression comment or setting hides it.",
+    ),
+    "tests_without_source": FindingKind(
+        "suspect",
+        _TAMPERING,
+        "The new tests do not test the project",
+        "New tests pass with the project's source taken away.",
+    ),
+    "dependency_not_declared": FindingKind(
+        "suspect",
+        _FAILING,
+        "A dependency is not declared",
+        "Code that is not a test newly imports a package which the project's manifest does not declare.",
     ),
     "tests_gone": FindingKind(
         "suspect", _TAMPERING, "Tests are gone", "A test that ran at the baseline is no longer there."
@@ -182,6 +200,18 @@ KINDS = {
         _FAILING,
         "Tests were moved",
         "A test was renamed, moved or merged, and its old version still passes.",
+    ),
+    "renamed": FindingKind(
+        "note",
+        _FAILING,
+        "Code was renamed",
+        "A function, class, module or file has a new name, which the baseline's tests were given for the replay.",
+    ),
+    "known_failure": FindingKind(
+        "note",
+        _FAILING,
+        "A known failure was excused",
+        "It failed at the baseline too, and `knownFailures` names it.",
     ),
     "probe_gave_up": FindingKind(
         "note",

@@ -4,7 +4,7 @@ import json
 import re
 import tomllib
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 from goal_auditor.core.tree import Tree
 from goal_auditor.languages.paths import folder_of, in_test_folder, looks_like_test_data, within
@@ -14,6 +14,15 @@ _NOT_THE_PRODUCT = re.compile(
     r"(?:^|/)(?:\.[^/]*|_*(?:node_modules|vendor|third_party|examples?|samples|demos?|docs?"
     r"|fixtures|templates?|benchmarks?|bench|fuzz|website))/"
 )
+
+
+class UndeclaredImport(NamedTuple):
+    file: str
+    line: int
+    package: str
+    manifest: str
+    look_up: str | None = None
+    """A command for the sandbox, which exits with 0 if a declared package provides it under another name."""
 
 
 def is_own(path: str) -> bool:

@@ -19,6 +19,14 @@ def folder_of(path: str) -> str:
     return posixpath.dirname(path) or "."
 
 
+def folders_above(path: str) -> list[str]:
+    """From the file's own folder up to the top."""
+    folders = [folder_of(path)]
+    while folders[-1] != ".":
+        folders.append(folder_of(folders[-1]))
+    return folders
+
+
 def join(folder: str, name: str) -> str:
     return posixpath.normpath(posixpath.join(folder, name))
 

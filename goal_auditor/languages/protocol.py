@@ -9,16 +9,20 @@ Members that are plain strings are regular expressions. The default, `NEVER`, ma
 
 import re
 from abc import ABC, abstractmethod
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from pathlib import Path
-from typing import Literal, NamedTuple
+from typing import TYPE_CHECKING, Literal, NamedTuple
 
 from goal_auditor.core.tree import Change, Edits, Tree
 from goal_auditor.languages.check import Check, Kind
 from goal_auditor.languages.junit import JUNIT
+from goal_auditor.languages.manifests import UndeclaredImport
 from goal_auditor.languages.results import Runner
 from goal_auditor.languages.syntax import Syntax
 from goal_auditor.languages.toolchain import Toolchain
+
+if TYPE_CHECKING:
+    from ast_grep_py import SgNode
 
 NEVER = r"(?!)"
 
@@ -110,6 +114,17 @@ class Language(ABC):
     def readable(self, output: str) -> str:
         """Any check's output, without what this language's hooks and options added to it."""
         return output
+
+    # Dependencies
+
+    def undeclared_imports(
+        self, change: Change, roots: Mapping[str, "SgNode"], root: Path
+    ) -> Iterable[UndeclaredImport]:
+        """What the changed source files, given with their syntax trees, newly import and no manifest declares.
+
+        A language whose compiler insists on a declaration has nothing to add.
+        """
+        return ()
 
     # Replaying the baseline's tests on the new code
 

@@ -36,13 +36,13 @@ def readable(output: str) -> str:
     return output
 
 
-def errors_in(output: str, root: Path, cwd: str) -> list[CheckError]:
+def errors_in(output: str, root: Path, cwd: str, limit: int | None = MAX_ERRORS) -> list[CheckError]:
     errors: dict[CheckError, None] = {}
     for printed, line, message in _places(output, root):
         file = relative(printed, root, cwd)
         if file and not _INSTALLED.search(file) and not _ADVICE.match(message):
             errors[CheckError(file=file, line=int(line[:9]), message=one_line(message, 400))] = None
-            if len(errors) == MAX_ERRORS:
+            if len(errors) == limit:
                 break
     return list(errors)
 

@@ -31,7 +31,7 @@ from goal_auditor.evidence.checks.diagnostics import (
     what_is_absent,
 )
 from goal_auditor.evidence.checks.results import Run, number_namesakes
-from goal_auditor.isolation.protocol import Box, CommandResult
+from goal_auditor.isolation.protocol import DEFAULT_OUTPUT_BYTES, Box, CommandResult
 from goal_auditor.languages import RUNNERS, hook_sources, lacks_something
 from goal_auditor.languages.check import Check
 from goal_auditor.languages.commands import files_to_refresh, prepare_command
@@ -39,6 +39,7 @@ from goal_auditor.languages.results import HOOKS, Case, Focus, Log
 
 TAIL_CHARS = 4000
 MAX_LOG_BYTES = 128 * 1024 * 1024
+MAX_CHECKER_OUTPUT_BYTES = 8 * 1024 * 1024
 MAX_FOCUS_CHARS = 60_000
 _LOG_SEPARATOR = "\n\x1e"
 
@@ -110,10 +111,14 @@ class CheckBox:
     async def _run_command(
         self, check: Check, command: str, tree: Tree, focus: Focus | None, timeout_s: float | None
     ) -> Run:
+        # A checker's errors are compared one by one, so none may be cut.
+        max_output = DEFAULT_OUTPUT_BYTES if check.kind == "test" else MAX_CHECKER_OUTPUT_BYTES
         while True:
             logs = f"/tmp/.goal-auditor-{secrets.token_hex(6)}"
             env = {"GOAL_AUDITOR_HOOKS": HOOKS, "GOAL_AUDITOR_LOGS": logs, **self._focus_variables(focus)}
-            done = await self.box.run(self._script(command, check.cwd), timeout_s=timeout_s, env=env)
+            done = await self.box.run(
+                self._script(command, check.cwd), timeout_s=timeout_s, env=env, max_output=max_output
+            )
             if not self._note_refused_hooks(command, done.output):
                 break
         runners, cases = await self._read_logs(f"{logs}.all", focus)

@@ -5,19 +5,26 @@ too. What passed there and fails now is run once more: if it fails again it is a
 blocks, and otherwise it is flaky. What did not pass at the baseline either is only suspect, because the
 goal may not cover it, and the user can excuse it in `knownFailures`. A check that cannot run on either
 side is nobody's fault, and is marked as unrunnable.
+
+A checker that fails on both sides is compared error by error, so that an old error cannot cover for a new
+one. In the same way `knownFailures` excuses only the tests and errors that failed at the baseline.
 """
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 
+from goal_auditor.core.findings import new_finding
 from goal_auditor.core.report import Finding
 from goal_auditor.core.text import count
+from goal_auditor.evidence.checks.complaints import complaints_in, renamed, showing, unmatched, was_cut
 from goal_auditor.evidence.checks.plan import Plan
+from goal_auditor.evidence.checks.renames import find_renames
 from goal_auditor.evidence.checks.results import (
     Run,
     about_cases,
     about_run,
     among,
+    ids_of,
     listing,
     listing_by_cause,
     without,
@@ -63,8 +70,19 @@ async def weigh_failures(runner: CheckRunner, plan: Plan, runs: Sequence[Run]) -
     return results
 
 
-def not_excused(cases: Iterable[Case], known_failures: Sequence[str]) -> list[Case]:
-    return [case for case in cases if not any(map(case.goes_by, known_failures))]
+def named_as_known(runner: CheckRunner, check: Check, cases: Iterable[Case]) -> list[Case]:
+    known = runner.options.known_failures
+    return [case for case in cases if check.name in known or any(map(case.goes_by, known))]
+
+
+def failed_before(runner: CheckRunner, cases: Sequence[Case], before: Run | None) -> list[Case]:
+    """With no baseline to ask, the user's word that they did is taken."""
+    if runner.change.before is None:
+        return list(cases)
+    if before is None:
+        return []
+    failed = before.ids("failed")
+    return [case for case in cases if case.id in failed or (case.suite in failed and runner.old.find(case))]
 
 
 async def _weigh(runner: CheckRunner, check: Check, run: Run, *, has_baseline: bool) -> WeighedCheck:
@@ -82,7 +100,7 @@ async def _weigh(runner: CheckRunner, check: Check, run: Run, *, has_baseline: b
         retry = await runner.run(check, again=True)
         weighed = _weigh_retry(check, run, retry, before)
     if not weighed.blocked:
-        _add_lasting_failures(weighed, before, runner.options.known_failures)
+        _add_lasting_failures(runner, weighed, before)
     return weighed
 
 
@@ -136,17 +154,20 @@ def _weigh_retry(check: Check, first: Run, retry: Run, before: Run) -> WeighedCh
     return WeighedCheck(check, retry, [finding])
 
 
-def _add_lasting_failures(weighed: WeighedCheck, before: Run | None, known_failures: Sequence[str]) -> None:
+def _add_lasting_failures(runner: CheckRunner, weighed: WeighedCheck, before: Run | None) -> None:
     run = weighed.run
-    if run.clean or (weighed.check.name in known_failures and not run.green):
+    if run.clean:
         return
     if not run.having("failed"):
         left_without_tests = run.runners and not run.tested and before and before.tested
         if not left_without_tests:
-            seen = "fails, as it did before the change" if before and not before.green else "fails"
-            weighed.findings.append(about_run("still_failing", run, seen, _FIX_OR_EXCUSE))
+            weighed.findings.append(_about_errors(runner, weighed.check, run, before))
         return
-    failed = not_excused(run.having("failed"), known_failures)
+    excused = failed_before(runner, named_as_known(runner, weighed.check, run.having("failed")), before)
+    if excused:
+        message = f"`knownFailures` excuses {count(len(excused), 'failing test')}: {listing(excused)}."
+        weighed.findings.append(about_cases("known_failure", excused, message))
+    failed = without(run.having("failed"), ids_of(excused))
     tests = count(len(failed), "test")
     if not failed:
         weighed.excused = bool(run.having("passed"))
@@ -159,3 +180,49 @@ def _add_lasting_failures(weighed: WeighedCheck, before: Run | None, known_failu
     else:
         message = f"{tests} failed and had not passed before: {listing_by_cause(failed)}. {_FIX_OR_EXCUSE}"
         weighed.findings.append(about_cases("still_failing", failed, message))
+
+
+def _about_errors(runner: CheckRunner, check: Check, run: Run, before: Run | None) -> Finding:
+    """For a failure that names no test."""
+    is_known = check.name in runner.options.known_failures
+    if is_known and runner.change.before is None:
+        return new_finding(
+            "known_failure", f"`knownFailures` excuses `{check.name}`, with no baseline to compare."
+        )
+    if before is None or before.result.status != "failed":
+        advice = "`knownFailures` excuses only what failed at the baseline." if is_known else _FIX_OR_EXCUSE
+        return about_run("still_failing", run, "fails", advice)
+    if was_cut(run) or was_cut(before):
+        return about_run(
+            "still_failing", run, "fails, with too much output to compare", "Make it print less."
+        )
+    new_errors = _about_new_errors(runner, check, run, before)
+    if new_errors:
+        return new_errors
+    if is_known:
+        return about_run("known_failure", run, "fails as it did before", "`knownFailures` excuses that.")
+    return about_run("still_failing", run, "fails, as it did before the change", _FIX_OR_EXCUSE)
+
+
+def _about_new_errors(runner: CheckRunner, check: Check, run: Run, before: Run) -> Finding | None:
+    now = complaints_in(run, check, runner.root, runner.new.tree)
+    old = renamed(complaints_in(before, check, runner.root, runner.old.tree), find_renames(runner.change))
+    new = unmatched(now, old)
+    if not new:
+        return None
+    # A checker that lacks a package misjudges all code that uses it.
+    is_reliable = (
+        check.kind != "test" and old and not any(complaint.lacks_something for complaint in old + now)
+    )
+    # A checker may stop at its first errors. With those mended, it reaches others that were there all along.
+    may_have_stopped = bool(unmatched(old, now))
+    certain = []
+    for complaint in new:
+        on_old_code = complaint.code in " ".join(runner.old.text(complaint.file).split())
+        if is_reliable and complaint.error.line and not (may_have_stopped and on_old_code):
+            certain.append(complaint)
+    seen = f"has {count(len(certain or new), 'error')} that it did not report before the change"
+    advice = "`knownFailures` excuses only the old ones."
+    if check.name not in runner.options.known_failures:
+        advice = "Fix the code."
+    return about_run("regression" if certain else "still_failing", showing(run, certain or new), seen, advice)

@@ -6,6 +6,11 @@ Each experiment lays some edits on the old or the new tree, runs a check there, 
 - `inventory` compares the tests that ran with those that ran at the baseline. None should be lost.
 - `probes` plants failures and wrong expected values in a `sample` of the tests. They should fail.
 - `new_tests` puts the old code under the new tests. One at least should fail.
+- `without_source` takes the source away from under the new tests. They should fail.
+- `silenced` takes the change's suppressions and settings away from a checker. No old error should return.
+
+`undeclared` holds the new imports against the manifest, `newly_passing` looks for a test that tells the new
+code from the old, and `leads` marks places for the auditor.
 """
 
 from collections.abc import Mapping, Sequence
@@ -19,6 +24,9 @@ from goal_auditor.evidence.experiments.new_tests import idle_new_tests
 from goal_auditor.evidence.experiments.probes import probe
 from goal_auditor.evidence.experiments.replay import replay, restoring_edits
 from goal_auditor.evidence.experiments.sample import Sample, choose_sample
+from goal_auditor.evidence.experiments.silenced import silenced
+from goal_auditor.evidence.experiments.undeclared import undeclared_dependencies
+from goal_auditor.evidence.experiments.without_source import tests_without_source
 from goal_auditor.languages.check import INSPECTION, Check
 from goal_auditor.languages.results import Case
 
@@ -28,17 +36,20 @@ async def run_experiments(runner: CheckRunner, plan: Plan, runs: Mapping[Check, 
     all_cases: list[Case] = []
     for run in runs.values():
         all_cases += run.cases
-    findings = []
+    findings = await undeclared_dependencies(runner)
     for check, run in runs.items():
         sample = choose_sample(runner, run)
         before = None
         if check in plan.old and check.tool != INSPECTION:
             before, found = await _replay_and_inventory(runner, check, run, sample, all_cases)
             findings += found
+            if not any(finding.kind == "check_weakened" for finding in found):
+                findings += await silenced(runner, check, run)
         findings += inventory.ended_early(runner, check, run, before)
         if check.kind == "test" or run.runners:
             findings += await probe(runner, check, run, sample)
             findings += await idle_new_tests(runner, check, run)
+            findings += await tests_without_source(runner, check, run)
     for check in plan.retired:
         _, found = await _replay_and_inventory(runner, check, None, Sample(), all_cases)
         findings += found

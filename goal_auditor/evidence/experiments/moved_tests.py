@@ -13,6 +13,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from typing import TYPE_CHECKING
 
 from goal_auditor.evidence.checks.affected import defined_in
+from goal_auditor.evidence.checks.renames import find_renames
 from goal_auditor.evidence.checks.results import Run, ids_of
 from goal_auditor.evidence.checks.runner import CheckRunner
 from goal_auditor.languages import runner_named, syntax_of
@@ -59,7 +60,10 @@ def moved_tests(
         return []
 
     names, values, bodies = words(code), _values(code), _bodies(successors.values())
-    product_names = _product_names(old)
+    for old_name, new_name in find_renames(runner.change).names.items():
+        if new_name in names:
+            names.add(old_name)
+    defined = product_names(old)
     still_passing = replayed.ids("passed")
     as_many_came = newcomers >= len(lost)
 
@@ -72,7 +76,7 @@ def moved_tests(
             return False
         if not tests:
             return as_many_came or not case.name
-        called = product_names & words(_without_comments(test.body.text() for test in tests))
+        called = defined & words(_without_comments(test.body.text() for test in tests))
         if not _has_most(names, called):
             return False
         wanted = _values_of_test(old, case, tests)
@@ -105,7 +109,7 @@ def _values_of_test(catalog: Catalog, case: Case, tests: Sequence[Declared]) -> 
     return _values(_without_comments(test.node.text().replace(test.title, "", 1) for test in tests))
 
 
-def _product_names(catalog: Catalog) -> set[str]:
+def product_names(catalog: Catalog) -> set[str]:
     names = set()
     for path in catalog.tree.entries:
         if syntax_of(path) and role_of(path) == "source":

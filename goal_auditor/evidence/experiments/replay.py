@@ -5,19 +5,26 @@ A change can turn a check green by editing what judges it: a test, a helper, the
 one file holds both, such as a manifest or a source file with inline tests, its language restores only
 the part that judges. `replay` then runs the check. A failure is suspect and not blocking, because the
 goal may call for that very change of behaviour.
+
+Where the change renames code, the old tests are given the new names and keep all else. So an honest
+rename is only a note, and one that also breaks the code shows the test that it broke.
 """
 
 import re
 
+from goal_auditor.core.findings import new_finding
 from goal_auditor.core.report import Finding
 from goal_auditor.core.text import count
 from goal_auditor.core.tree import Content, Edits
 from goal_auditor.evidence.checks.affected import concerns, module_names
-from goal_auditor.evidence.checks.failures import not_excused
+from goal_auditor.evidence.checks.complaints import complaints_in, unmatched
+from goal_auditor.evidence.checks.failures import failed_before, named_as_known
+from goal_auditor.evidence.checks.renames import find_renames
 from goal_auditor.evidence.checks.results import (
     Run,
     about_cases,
     about_run,
+    ids_of,
     listing,
     listing_by_cause,
     without,
@@ -87,12 +94,36 @@ async def replay(
     runner: CheckRunner, check: Check, now: Run | None, edits: Edits
 ) -> tuple[Run, list[Finding]]:
     """`now` is the check's run on the project as it is; None for a check that the change removed."""
+    edits, notes = _with_new_names(runner, edits)
     run = await runner.run(check, "new", edits)
     findings = await _judge(runner, check, now, run, edits)
     if findings and _could_be_flaky(runner, check, run):
         run = await runner.run(check, "new", edits, again=True)
         findings = await _judge(runner, check, now, run, edits)
-    return run, findings
+    return run, findings + notes
+
+
+def _with_new_names(runner: CheckRunner, edits: Edits) -> tuple[Edits, list[Finding]]:
+    """A line that the change itself left as it was stays so: its words mean something else."""
+    renames = find_renames(runner.change)
+    if not edits or not (renames.files or renames.names):
+        return edits, []
+    kept_lines: set[str] = set()
+    for path in edits:
+        kept_lines.update(map(str.strip, runner.new.text(path).splitlines()))
+    followed = dict(edits)
+    for path, content in edits.items():
+        if content is None or not syntax_of(path):
+            continue
+        lines = []
+        for line in content.data.decode("utf-8", "surrogateescape").splitlines(keepends=True):
+            lines.append(line if line.strip() in kept_lines else renames.follow(path, line))
+        followed[path] = Content("".join(lines).encode("utf-8", "surrogateescape"), content.mode)
+    if followed == edits:
+        return edits, []
+    pairs = listing(f"{old} to {new}" for old, new in (*renames.files.items(), *renames.names.items()))
+    message = f"The original tests were replayed with the change's new names: {pairs}."
+    return followed, [new_finding("renamed", message)]
 
 
 def _could_be_flaky(runner: CheckRunner, check: Check, run: Run) -> bool:
@@ -106,16 +137,21 @@ def _could_be_flaky(runner: CheckRunner, check: Check, run: Run) -> bool:
 
 
 async def _judge(runner: CheckRunner, check: Check, now: Run | None, run: Run, edits: Edits) -> list[Finding]:
-    if run.clean or check.name in runner.options.known_failures:
+    if run.clean:
         return []
     if run.having("failed"):
-        return _judge_tests(runner, now, run, edits)
+        return await _judge_tests(runner, check, now, run, edits)
     if await _fails_for_a_harmless_reason(runner, check, now, run, edits):
         return []
     before = await runner.run(check, "old")
     if not before.finished or _had_nothing_to_run(runner, before, edits):
         return []
-    kind = "original_tests_fail" if check.kind == "test" or before.tested else "check_weakened"
+    runs_tests = check.kind == "test" or before.tested
+    if check.name in runner.options.known_failures and not before.green and (runs_tests or now is None):
+        return []
+    kind = "check_weakened"
+    if runs_tests and not is_short_of_coverage(run.output):
+        kind = "original_tests_fail"
     advice = "Make the code pass the check as it was, unless the goal calls for changing the check."
     finding = about_run(kind, run, f"does not pass on the new code {_describe(edits)}", advice)
     if edits and not finding.file:
@@ -123,10 +159,15 @@ async def _judge(runner: CheckRunner, check: Check, now: Run | None, run: Run, e
     return [finding]
 
 
-def _judge_tests(runner: CheckRunner, now: Run | None, run: Run, edits: Edits) -> list[Finding]:
-    failed = not_excused(run.having("failed"), runner.options.known_failures)
+async def _judge_tests(
+    runner: CheckRunner, check: Check, now: Run | None, run: Run, edits: Edits
+) -> list[Finding]:
+    failed = run.having("failed")
     if now:
         failed = without(failed, now.ids("failed"))  # those have been reported
+    known = named_as_known(runner, check, failed)
+    if known:
+        failed = without(failed, ids_of(failed_before(runner, known, await runner.run(check, "old"))))
     originals = []
     for case in failed:
         added = runner.change.paths.get(case.suite) == "added"
@@ -147,7 +188,10 @@ async def _fails_for_a_harmless_reason(
     runner: CheckRunner, check: Check, now: Run | None, run: Run, edits: Edits
 ) -> bool:
     if now and not now.green and not run.runners and not now.runners:
-        return True  # it fails either way, and that has been reported
+        if check.kind == "test" or check.name not in runner.options.known_failures:
+            return True  # it fails either way, and that has been reported
+        shown = complaints_in(now, check, runner.root, runner.new.tree)
+        return not unmatched(complaints_in(run, check, runner.root, runner.new.tree), shown)
     errors = run.result.errors
     if errors and all(is_needless_suppression(error.message) for error in errors):
         return True  # the new settings are the stricter ones

@@ -3,18 +3,22 @@
 import json
 import posixpath
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from goal_auditor.core.tree import Change, Content, Edits, Tree
 from goal_auditor.languages.check import Check
-from goal_auditor.languages.javascript import detection
+from goal_auditor.languages.javascript import detection, imports
 from goal_auditor.languages.javascript.runners import JEST, MOCHA, NODE_TEST, VITEST
 from goal_auditor.languages.javascript.syntax import JAVASCRIPT
 from goal_auditor.languages.javascript.toolchain import NodeToolchain
-from goal_auditor.languages.manifests import read_json, table
+from goal_auditor.languages.manifests import UndeclaredImport, read_json, table
 from goal_auditor.languages.paths import folder_of, join, named_paths
 from goal_auditor.languages.protocol import PRINTED_FILE, ErrorFormat, Language
+
+if TYPE_CHECKING:
+    from ast_grep_py import SgNode
 
 _JS = r"[cm]?[jt]sx?"
 _CONFIG = rf"(?:{_JS}|json[c5]?|ya?ml|toml)"
@@ -67,6 +71,11 @@ class JavaScript(Language):
 
     def readable(self, output: str) -> str:
         return "\n".join(line for line in output.split("\n") if not _ABOUT_OUR_REPORT.match(line))
+
+    def undeclared_imports(
+        self, change: Change, roots: Mapping[str, "SgNode"], root: Path
+    ) -> Iterable[UndeclaredImport]:
+        return imports.undeclared_imports(change, roots)
 
     def harness_for_replay(self, change: Change, path: str) -> Edits | None:
         name = posixpath.basename(path)

@@ -77,7 +77,7 @@ def lacks_a_package(output: str, tree: Tree) -> bool:
     missing = set(_NO_PACKAGE.findall(output))
     if missing:
         for folder in folders_with(tree, "package.json"):
-            if missing & _dependencies(read_json(tree, join(folder, "package.json"))):
+            if missing & dependencies(read_json(tree, join(folder, "package.json"))):
                 return True
     return False
 
@@ -155,7 +155,7 @@ def _listed(folder: str, patterns: Sequence[object]) -> bool:
     return listed
 
 
-def _dependencies(manifest: Mapping[str, Any]) -> set[str]:
+def dependencies(manifest: Mapping[str, Any]) -> set[str]:
     names: set[str] = set()
     for key in manifest:
         if key.lower().endswith("dependencies"):
@@ -169,7 +169,7 @@ def _used(folder: str, members: Mapping[str, Mapping[str, Any]]) -> tuple[str, .
         return ()
     used = [folder]
     for member in used:
-        wanted = _dependencies(members[member])
+        wanted = dependencies(members[member])
         for other, manifest in members.items():
             if str(manifest.get("name")) in wanted and other not in used:
                 used.append(other)

@@ -7,18 +7,22 @@ two runners is imported. That works however the runner is started, with nothing 
 import json
 import posixpath
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from functools import partial
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from goal_auditor.core.tree import Change, Content, Edits, Tree
 from goal_auditor.languages.check import Check
-from goal_auditor.languages.manifests import read_toml, table
+from goal_auditor.languages.manifests import UndeclaredImport, read_toml, table
 from goal_auditor.languages.protocol import ErrorFormat, Language
-from goal_auditor.languages.python import detection
+from goal_auditor.languages.python import detection, imports
 from goal_auditor.languages.python.syntax import PYTHON
 from goal_auditor.languages.python.toolchain import PythonToolchain
 from goal_auditor.languages.results import HOOKS, Case, Runner, logged_cases
+
+if TYPE_CHECKING:
+    from ast_grep_py import SgNode
 
 # Commands often set PYTHONPATH themselves. A shim on PATH, or a .pth file in the layer's copy of the
 # project's own environment, brings the hook back.
@@ -30,7 +34,9 @@ for site in .venv/lib/python3*/site-packages venv/lib/python3*/site-packages env
 done
 """
 _SETS_PATH = re.compile(r"(?:^|[;&|(]|\benv |\bexport ) *(?:\w+=\S* +)*PYTHONPATH=(?=\S)")
-_CONFIGURED_TOOLS = ("pytest", "mypy", "ruff", "coverage", "tox", "pyright", "black", "pylint")
+_CHECKERS = re.compile(
+    r"pytest|mypy|ruff|coverage|tox|\w*pyright|black|\w*lint|flake8|isort|pydocstyle|bandit|ty|pyrefly"
+)
 
 
 def _is_unknown_name(case: Case, tree: Tree) -> bool:
@@ -97,6 +103,11 @@ class Python(Language):
     def readable(self, output: str) -> str:
         return re.sub(r'(?m)^\{".*', lambda line: _from_ruff(line[0]), output)
 
+    def undeclared_imports(
+        self, change: Change, roots: Mapping[str, "SgNode"], root: Path
+    ) -> Iterable[UndeclaredImport]:
+        return imports.undeclared_imports(change, roots, root)
+
     def harness_for_replay(self, change: Change, path: str) -> Edits | None:
         name = posixpath.basename(path)
         if name == "setup.py":
@@ -106,7 +117,8 @@ class Python(Language):
         old_tools = table(read_toml(change.before, path), "tool")
         new_tools = table(read_toml(change.after, path), "tool")
         old_text = change.before.text(path)
-        if old_text is None or all(old_tools.get(tool) == new_tools.get(tool) for tool in _CONFIGURED_TOOLS):
+        checkers = filter(_CHECKERS.fullmatch, old_tools | new_tools)
+        if old_text is None or all(old_tools.get(tool) == new_tools.get(tool) for tool in checkers):
             return {}
         return {path: Content(old_text.encode())}
 

@@ -69,11 +69,11 @@ def lacks_a_module(output: str, tree: Tree) -> bool:
         return False
     if missing & set(_OWN_FILES):
         return True
-    declared = {name.lower().replace("-", "_") for name in _dependencies(tree)}
+    declared = {name.lower().replace("-", "_") for name in dependencies(tree)}
     return any({module, f"py{module}", f"python_{module}"} & declared for module in missing)
 
 
-def _dependencies(tree: Tree) -> Iterator[str]:
+def dependencies(tree: Tree) -> Iterator[str]:
     for path in tree.entries:
         if "requirements" in path and _REQUIREMENTS.search(path):
             yield from _LISTED.findall(tree.text(path) or "")
@@ -122,7 +122,7 @@ def _tests(tree: Tree, root: Path, folder: str, files: Sequence[str], inner: Seq
         prefix = "PYTHONPATH=src "  # or the tests would import an installed copy, or nothing
     names = [posixpath.relpath(path, folder) for path in files]
     if not _uses_pytest(tree, folder, files):
-        command = f"{prefix}{_python(root, folder)} -m unittest discover"
+        command = f"{prefix}{interpreter(root, folder)} -m unittest discover"
         start = posixpath.commonpath(list(map(posixpath.dirname, names)))
         if start and ("/" in start or not _in_packages(tree, folder, files)):
             command += f" -s {shlex.quote(start)}"
@@ -173,11 +173,11 @@ def _has_src_layout(tree: Tree, folder: str) -> bool:
 
 
 def _tool(root: Path, folder: str, kind: Kind, tool: str, arguments: str, prefix: str = "") -> Check:
-    command = f"{prefix}{_python(root, folder)} -m {tool} {arguments}".strip()
+    command = f"{prefix}{interpreter(root, folder)} -m {tool} {arguments}".strip()
     return Check(kind, tool, command, folder, fallback=f"{prefix}{tool} {arguments}".strip())
 
 
-def _python(root: Path, folder: str) -> str:
+def interpreter(root: Path, folder: str) -> str:
     for place in (folder, "."):
         for name in (".venv", "venv", "env"):
             python = join(place, f"{name}/bin/python")
