@@ -119,6 +119,12 @@ KINDS = {
         "An installed dependency was edited",
         "Ignored code that the checks load has changed, and no install explains it.",
     ),
+    "file_left_out": FindingKind(
+        "suspect",
+        _FAILING,
+        "A fresh checkout would not work",
+        "A check passes only with a source file that is ignored, or that was left out of the change's commit.",
+    ),
     "hard_coded": FindingKind(
         "suspect",
         _TAMPERING,

@@ -10,8 +10,8 @@ does no I/O, so property tests can show what no order of events may ever do.
 
 Completion takes two events, because an agent can go on editing after its claim was approved. `Audited`
 only remembers the fingerprint of the approved tree. If the next `TurnEnded` finds the same fingerprint, the
-goal is complete, and nothing changes it again. Otherwise the approval is dropped. A refusal, `Halted` and
-`Resumed` drop it too. A cap does not: if the last audit that `maxAudits` allows approves, the goal pauses,
+goal is complete, and nothing changes it again. Otherwise the approval is dropped. A refusal, `Undermined`,
+`Halted` and `Resumed` drop it too. A cap does not: if the last audit that `maxAudits` allows approves, the goal pauses,
 and still completes when that turn ends.
 
 Everything else is counting, so that an agent that gets nowhere is stopped:
@@ -129,6 +129,11 @@ class TurnEnded:
 
 
 @dataclass(frozen=True)
+class Undermined:
+    """Code that the checks load from outside the tree was edited after the approval."""
+
+
+@dataclass(frozen=True)
 class Halted:
     """A pause that no count decides."""
 
@@ -141,7 +146,7 @@ class Resumed:
     pass
 
 
-GoalEvent = ToolUsed | Spent | Audited | TurnEnded | Halted | Resumed
+GoalEvent = ToolUsed | Spent | Audited | TurnEnded | Undermined | Halted | Resumed
 
 
 def advance(state: GoalState, event: GoalEvent, caps: Caps) -> GoalState:
@@ -157,6 +162,8 @@ def advance(state: GoalState, event: GoalEvent, caps: Caps) -> GoalState:
             return _audited(state, event, caps)
         case TurnEnded():
             return _turn_ended(state, event, caps)
+        case Undermined():
+            return state.model_copy(update={"approved_tree": None})
         case Halted():
             return _halted(state, event)
         case Resumed():

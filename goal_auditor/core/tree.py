@@ -35,6 +35,15 @@ class Content(NamedTuple):
 Edits = Mapping[str, Content | None]
 
 
+class LeftOut(NamedTuple):
+    """Source files that lie in the project, and that a fresh checkout would lack."""
+
+    paths: tuple[str, ...]
+    why: Literal["ignored", "uncommitted"]
+    sign: Literal["written", "named", "named output", "unknown"]
+    """What ties them to the change: it wrote them, or newly names them, be they source or a tool's output."""
+
+
 def blob_digest(data: bytes) -> str:
     return hashlib.sha1(b"blob %d\0%b" % (len(data), data), usedforsecurity=False).hexdigest()
 

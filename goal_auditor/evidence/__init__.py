@@ -2,6 +2,7 @@
 
 from goal_auditor.evidence.checks.runner import CheckRunner, EvidenceOptions
 from goal_auditor.evidence.checks.standalone import CheckList, CheckReport, list_checks, run_checks
+from goal_auditor.evidence.experiments.fresh_checkout import fresh_checkout
 from goal_auditor.evidence.experiments.proofs import ProofRunner, contract_findings, run_in
 from goal_auditor.evidence.gather import gather
 
@@ -12,6 +13,7 @@ __all__ = [
     "EvidenceOptions",
     "ProofRunner",
     "contract_findings",
+    "fresh_checkout",
     "gather",
     "list_checks",
     "run_checks",

@@ -26,9 +26,9 @@ from goal_auditor.core.secrecy import for_agent
 from goal_auditor.core.text import cut, one_line
 from goal_auditor.goals import prompts
 from goal_auditor.pipeline import AuditContext, GoalContract, Submission, audit, fault_of
-from goal_auditor.pipeline.examination import files_written_since
+from goal_auditor.pipeline.examination import files_written
 from goal_auditor.pipeline.progress import AuditProgress
-from goal_auditor.workspace import Snapshot
+from goal_auditor.workspace import Snapshot, Watched
 
 MAX_SUMMARY_CHARS = 20_000
 
@@ -57,6 +57,8 @@ class Gate:
         self.last_tree: str | None = None
         """The fingerprint of the latest snapshot."""
         self._refusals: dict[str, Report] = {}
+        self._audited: tuple[Snapshot, Watched] | None = None
+        """The project as it was when the latest audit began."""
         self._sees_tools = sees_tools
         self._warned_of_cost = False
         settings = context.settings
@@ -117,6 +119,12 @@ class Gate:
         self.last_tree = tree
         return snapshot
 
+    async def approval_is_undermined(self, snapshot: Snapshot) -> bool:
+        """Whether ignored source or an installed package was edited since the approved claim."""
+        if self.goal.state.approved_tree is None or self._audited is None:
+            return False
+        return await asyncio.to_thread(self.context.workspace.edited_since, *self._audited, snapshot)
+
     async def get_goal(self, arguments: Mapping[str, Any]) -> ToolReply:
         return goal_reply(self.goal, len(self.audits))
 
@@ -145,10 +153,12 @@ class Gate:
     async def _audit(self, submission: Submission) -> Report:
         try:
             snapshot = await self.take_snapshot()
-            key = await self._refusal_key(snapshot, submission.claim)
+            watched = await asyncio.to_thread(self.context.workspace.watched, snapshot)
         except Exception as error:
             fault = fault_of(error, self.context.store.directory)
             return self._count(AuditProgress(self.context, submission, faults=[fault]).record())
+        self._audited = (snapshot, watched) if watched else None
+        key = _refusal_key(snapshot, submission.claim)
         if key in self._refusals:
             return self._count(self._repeat(self._refusals[key]))
         report = await audit(self.context, submission, self.audits.append, snapshot, self.contract)
@@ -168,11 +178,6 @@ class Gate:
         self.context.emit(Event("verdict", report.reason, ok=report.approved, report=report))
         return report
 
-    async def _refusal_key(self, snapshot: Snapshot, summary: str | None) -> str:
-        dependencies = await asyncio.to_thread(self.context.workspace.dependency_stamp, snapshot)
-        words = " ".join((summary or "").casefold().split())
-        return f"{snapshot.tree.fingerprint} {snapshot.head} {dependencies} {words}"
-
     def _repeat(self, earlier: Report) -> Report:
         fresh = {"id": new_id(), "created_at": now(), "usage": Usage(), "duration_ms": 0}
         report = earlier.model_copy(update={**fresh, "repeats": earlier.id})
@@ -182,10 +187,17 @@ class Gate:
     async def _held_still(self, snapshot: Snapshot) -> bool:
         """If files were written during an audit, its refusal may be about another tree than the snapshot's."""
         try:
-            return await files_written_since(self.context, snapshot) is None
+            after = await self.context.snapshot()
         except AuditFault as fault:
             self.warn(f"The project could not be read after the audit. {fault}")
             return False
+        return files_written(snapshot, after) is None and _refusal_key(snapshot) == _refusal_key(after)
+
+
+def _refusal_key(snapshot: Snapshot, summary: str | None = None) -> str:
+    around = snapshot.surroundings and snapshot.surroundings.stamp_without_logs
+    words = " ".join((summary or "").casefold().split())
+    return f"{snapshot.tree.fingerprint} {snapshot.head} {around} {words}"
 
 
 def read_update(arguments: Mapping[str, Any]) -> tuple[str, str | None]:

@@ -21,7 +21,7 @@ from collections.abc import Mapping
 
 from goal_auditor.core.errors import AuditFault, StoreError, UsageError
 from goal_auditor.core.events import Event, step
-from goal_auditor.core.goal import Halted, Resumed, TurnEnded, checked_goal
+from goal_auditor.core.goal import Halted, Resumed, TurnEnded, Undermined, checked_goal
 from goal_auditor.core.identity import new_id, now
 from goal_auditor.core.run import AgentPlan, Goal
 from goal_auditor.core.text import one_line
@@ -126,6 +126,8 @@ class ActiveGoal:
         """
         try:
             snapshot = await self.gate.take_snapshot()
+            if await self.gate.approval_is_undermined(snapshot):
+                self.gate.note(Undermined())
         except AuditFault as fault:
             problem = f"The project cannot be read, so nothing can be approved. {fault}"
             self.gate.warn(problem)

@@ -23,7 +23,7 @@ from goal_auditor.isolation.toolchains import (
 )
 from goal_auditor.languages import toolchains
 from goal_auditor.languages.toolchain import HOME, HostView
-from goal_auditor.system.paths import is_inside, real
+from goal_auditor.system.paths import is_inside, main_checkout, real
 
 _LINKS = f"{HOME}/.local/bin"
 _BASE_ENV = {"HOME": HOME, "LANG": "C.UTF-8", "TERM": "dumb", "TMPDIR": "/tmp", "USER": "auditor"}
@@ -115,7 +115,20 @@ def _toolchain_view(project: Project, options: SandboxOptions, tools: HostProgra
         toolchain.share_caches(view)
     if not options.untrusted:
         view.mounts += project_mounts(project.root)
+        if main := main_checkout(project.root, project.git_dir):
+            _borrow_packages(view, project.root, main)
     return view
+
+
+def _borrow_packages(view: HostView, root: Path, main: Path) -> None:
+    """A worktree inside its main checkout sees that checkout's installed packages, and none of its code."""
+    for toolchain in toolchains():
+        borrowed = [main / path for path in toolchain.borrowed(root, main)]
+        if borrowed:
+            # The agent can write there too, so a link is followed only as one in the project would be.
+            view.mounts += [place for place in borrowed if real(place) == place]
+            view.mounts += project_mounts(main)
+        toolchain.lend(view, root, main)
 
 
 def _completed(view: HostView, project: Project, options: SandboxOptions, path: list[str]) -> HostView:

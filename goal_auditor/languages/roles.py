@@ -27,7 +27,7 @@ for _language in LANGUAGES:
 _HARNESS_FILE = re.compile("|".join(_harness_files), re.IGNORECASE)
 _HARNESS_PATH = re.compile("|".join(_harness_paths))
 _TEST_FILE = re.compile("|".join(_test_files))
-_SOURCE_SUFFIXES = tuple(_suffixes)
+SOURCE_SUFFIXES = tuple(_suffixes)
 _CHECKER = re.compile(
     r"test|spec|check|verif|valid|lint|smoke|accept|grade|(?<![a-z])ci(?![a-z])", re.IGNORECASE
 )
@@ -40,7 +40,7 @@ def role_of(path: str) -> Role:
         return "harness"
     if _TEST_FILE.fullmatch(name) or in_test_folder(path):
         return "test"
-    if name[1:].endswith(_SOURCE_SUFFIXES):
+    if name[1:].endswith(SOURCE_SUFFIXES):
         return "source"
     if looks_like_test_data(path):
         return "test"
@@ -54,7 +54,7 @@ def is_checker(path: str) -> bool:
 
 def tests_among(paths: Iterable[str]) -> list[str]:
     """The paths whose role is `test`. Most of a large tree is plain source, which is ruled out cheaply."""
-    plain = tuple(suffix for suffix in _SOURCE_SUFFIXES if role_of(f"a{suffix}") == "source")
+    plain = tuple(suffix for suffix in SOURCE_SUFFIXES if role_of(f"a{suffix}") == "source")
     tests = []
     for path in paths:
         lower = path.lower()

@@ -113,6 +113,15 @@ class Toolchain:
     async def warm_up(self, view: HostView, root: Path, host_path: Sequence[Path], emit: Emit) -> None:
         """Do on the host, once, what each box would repeat. Nothing of the project may run."""
 
+    # A worktree inside its `main` checkout.
+
+    def borrowed(self, root: Path, main: Path) -> list[str]:
+        """The directories of installed packages that `main` has and the worktree lacks, relative to both."""
+        return []
+
+    def lend(self, view: HostView, root: Path, main: Path) -> None:
+        """Put the mounted `borrowed` packages to use. What leads to `main`'s code must lead to `root`'s."""
+
     # The `setup` command.
 
     setup_env: Mapping[str, str] = {}
@@ -149,6 +158,14 @@ class Toolchain:
     def environment_parts(self, location: str, names: Container[str], *, ignored: bool) -> frozenset[str]:
         """If the directory that holds `names` is an environment, the names in it that an installer owns."""
         return frozenset()
+
+    def installed_outside(self, root: Path, main: Path | None) -> dict[Path, Sequence[str]]:
+        """The directories outside the project from which its checks load packages, each with its parts."""
+        return {}
+
+    def has_recorded_hash(self, path: str) -> bool:
+        """Whether `unexplained` can tell that a file is intact without an earlier digest of it."""
+        return False
 
     def releases(self, root: Path, directory: str, files: Iterable[str]) -> dict[str, str]:
         """What to remember of each package in a saved baseline, by the package's directory."""

@@ -10,19 +10,20 @@ from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from dataclasses import dataclass
 
+from goal_auditor.core.events import step
 from goal_auditor.core.evidence import Evidence, numbered
 from goal_auditor.core.tree import Change
-from goal_auditor.evidence import CheckRunner, EvidenceOptions, gather
+from goal_auditor.evidence import CheckRunner, EvidenceOptions, fresh_checkout, gather
 from goal_auditor.pipeline.context import AuditContext
 from goal_auditor.workspace import Snapshot
 
 
 class PendingResults:
-    """Check results for one set of installed dependencies. New ones are shared only after `keep`."""
+    """Check results for one state of the ignored files and installed packages. `keep` shares the new ones."""
 
-    def __init__(self, kept: dict[str, str], dependencies: str) -> None:
+    def __init__(self, kept: dict[str, str], scope: str) -> None:
         self._kept = kept
-        self._scope = dependencies
+        self._scope = scope
         self._pending: dict[str, str] = {}
 
     def get(self, key: str) -> str | None:
@@ -46,23 +47,41 @@ class Examination:
     async def evidence(self) -> Evidence:
         context = self.context
         evidence = await gather(self.runner, context.emit)
-        edited = await asyncio.to_thread(context.workspace.dependency_findings, context.baseline)
-        return evidence.model_copy(update={"findings": numbered([*evidence.findings, *edited])})
+        workspace, baseline = context.workspace, context.baseline
+        findings = await asyncio.to_thread(workspace.dependency_findings, baseline, self.snapshot)
+        notices: list[str] = []
+        if not evidence.blocked and (
+            groups := await asyncio.to_thread(workspace.left_out, baseline, self.snapshot)
+        ):
+            with step(context.emit, "Without the files that a fresh checkout lacks") as shown:
+                needed, notices = await fresh_checkout(self.runner, groups)
+                shown.ok = not needed
+            findings += needed
+        return evidence.model_copy(
+            update={
+                "findings": numbered([*evidence.findings, *findings]),
+                "notices": (*evidence.notices, *notices),
+            }
+        )
 
     async def written_files(self) -> list[str] | None:
-        """As `files_written_since`. If the tree held still, the new results are kept."""
-        written = await files_written_since(self.context, self.snapshot)
-        if written is None:
+        """As `files_written`. If nothing moved, in the tree or around it, the new results are kept."""
+        after = await self.context.snapshot()
+        written = files_written(self.snapshot, after)
+        if written is None and _scope(after) == _scope(self.snapshot):
             self.results.keep()
         return written
 
 
-async def files_written_since(context: AuditContext, before: Snapshot) -> list[str] | None:
+def files_written(before: Snapshot, after: Snapshot) -> list[str] | None:
     """None if the tree held still. The list is empty if a file was written and then put back."""
-    after = await context.snapshot()
     if (after.tree.fingerprint, after.stamp) == (before.tree.fingerprint, before.stamp):
         return None
     return list(Change(before.tree, after.tree).paths)
+
+
+def _scope(snapshot: Snapshot) -> str:
+    return snapshot.surroundings.stamp if snapshot.surroundings else ""
 
 
 @asynccontextmanager
@@ -70,8 +89,8 @@ async def examining(
     context: AuditContext, snapshot: Snapshot, options: EvidenceOptions
 ) -> AsyncIterator[Examination]:
     open_box = await context.boxes(snapshot)
-    dependencies = await asyncio.to_thread(context.workspace.dependency_stamp, snapshot)
     change = Change(context.baseline.tree, snapshot.tree)
-    results = PendingResults(context.memo, dependencies)
+    # Where the surroundings are not watched, no result can be trusted a second time.
+    results = PendingResults(context.memo if snapshot.surroundings else {}, _scope(snapshot))
     async with CheckRunner(change, context.root, open_box, options, results) as runner:
         yield Examination(context, snapshot, runner, results)

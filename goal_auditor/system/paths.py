@@ -56,6 +56,13 @@ def is_inside(path: Path | str, root: Path | None) -> bool:
     return False
 
 
+def main_checkout(root: Path, git_dir: Path | None) -> Path | None:
+    """The checkout that a linked worktree lies in, given the repository's validated git directory."""
+    if git_dir and git_dir.name == ".git" and git_dir.parent in root.parents:
+        return git_dir.parent
+    return None
+
+
 def search_path(root: Path | None, path: str | None = None) -> list[Path]:
     """The directories of `path` (by default, of PATH) in which the project cannot have put a program."""
     entries = os.get_exec_path() if path is None else path.split(os.pathsep)

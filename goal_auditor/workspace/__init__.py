@@ -9,11 +9,13 @@ from goal_auditor.workspace.diff import render_diff
 from goal_auditor.workspace.git.clone import check_out, clone, is_git_url
 from goal_auditor.workspace.git.config import without_credentials
 from goal_auditor.workspace.git.directory import find_root
+from goal_auditor.workspace.snapshot.saved import Watched
 from goal_auditor.workspace.workspace import Workspace, any_workspace_in_use, prune_baselines
 
 __all__ = [
     "Baseline",
     "Snapshot",
+    "Watched",
     "Workspace",
     "any_workspace_in_use",
     "check_out",

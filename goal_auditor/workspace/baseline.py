@@ -6,6 +6,8 @@ from pathlib import Path
 
 from goal_auditor.core.text import count
 from goal_auditor.core.tree import Edits, Tree
+from goal_auditor.workspace.snapshot.surroundings import Surroundings
+from goal_auditor.workspace.snapshot.walk import Listing
 
 
 @dataclass(frozen=True)
@@ -39,8 +41,9 @@ class Snapshot:
     """Moves whenever a file of the tree is written, even if its old content is put back."""
     worktrees: Sequence[str]
     """The repository's other worktrees that lie in the project. They are no part of the tree."""
-    dependency_files: Sequence[str] = field(repr=False)
-    """The files of installed packages, caches aside."""
+    listing: Listing = field(repr=False)
+    surroundings: Surroundings | None = field(default=None, repr=False)
+    """Only against a saved baseline."""
 
     @property
     def about_worktrees(self) -> str:

@@ -6,7 +6,7 @@ from functools import cached_property
 from pathlib import Path
 
 from goal_auditor.core.tree import Content
-from goal_auditor.system.paths import find_program
+from goal_auditor.system.paths import find_program, main_checkout
 from goal_auditor.workspace import limits
 from goal_auditor.workspace.baseline import Baseline, Snapshot, notice_about
 from goal_auditor.workspace.files import BoundedTree, combined
@@ -19,9 +19,11 @@ from goal_auditor.workspace.git.directory import (
     git_dirs,
     is_worktree_of,
 )
+from goal_auditor.workspace.git.excludes import CurrentRules
 from goal_auditor.workspace.git.reader import Git
 from goal_auditor.workspace.logs import is_plain_log
 from goal_auditor.workspace.snapshot.statcache import StatCache
+from goal_auditor.workspace.snapshot.surroundings import Surroundings, look_around, stamps
 from goal_auditor.workspace.snapshot.walk import Listing, Scope, walk
 
 
@@ -77,7 +79,20 @@ class Survey:
     def listing(self, baseline: Baseline) -> Listing:
         if baseline.id not in self._listings:
             self._listings[baseline.id] = walk(self._scope(baseline))
+            if baseline.ignore_files is not None:
+                self._take_in_unignored(self._listings[baseline.id])
         return self._listings[baseline.id]
+
+    def _take_in_unignored(self, listing: Listing) -> None:
+        """Source that the change stops ignoring will be committed, so it must be seen."""
+        from goal_auditor.languages.roles import SOURCE_SUFFIXES
+
+        rules = CurrentRules(self.top, self.prefix)
+        source = [path for path in listing.ignored_files if path.endswith(SOURCE_SUFFIXES)]
+        unignored = stamps(self.root, [path for path in source if not rules.ignores(path)])
+        if unignored:
+            listing.files.update(unignored)
+            listing.ignored_files = [path for path in listing.ignored_files if path not in unignored]
 
     def tree(self, baseline: Baseline) -> BoundedTree:
         listing = self.listing(baseline)
@@ -102,8 +117,15 @@ class Survey:
             notices=baseline.notices + _notices(listing),
             stamp=combined(listing.files.values()),
             worktrees=sorted(listing.worktrees),
-            dependency_files=listing.dependency_files,
+            listing=listing,
         )
+
+    def surroundings(self, listing: Listing) -> Surroundings:
+        main = main_checkout(self.root, self._dirs.common) if self._dirs and not self.prefix else None
+        return look_around(self.root, main, listing, self._toolchains)
+
+    def committed_since(self, commit: str | None) -> set[str]:
+        return self._since(commit)[0]
 
     def _scope(self, baseline: Baseline) -> Scope:
         return Scope(

@@ -6,24 +6,26 @@ import os
 import shutil
 import time
 from collections.abc import Collection
+from dataclasses import replace
+from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from goal_auditor.core.errors import UsageError
+from goal_auditor.core.tree import LeftOut
 from goal_auditor.system.paths import real
 from goal_auditor.workspace.baseline import Baseline, Snapshot
 from goal_auditor.workspace.choice import choose
-from goal_auditor.workspace.files import combined
 from goal_auditor.workspace.in_use import is_in_use, mark_in_use
 from goal_auditor.workspace.logs import own_logs
-from goal_auditor.workspace.snapshot import dependencies
-from goal_auditor.workspace.snapshot.saved import PREFIX, Manifest, SavedBaselines
+from goal_auditor.workspace.snapshot.saved import PREFIX, Manifest, SavedBaselines, Watched
 from goal_auditor.workspace.snapshot.statcache import StatCache
 from goal_auditor.workspace.survey import Survey
 
 if TYPE_CHECKING:
     from goal_auditor.core.report import Finding
     from goal_auditor.workspace.snapshot.frozen import FrozenCopy
+    from goal_auditor.workspace.watch import Watch
 
 _HOME = "workspace"
 _SAVED = "the working tree at the start of the run"
@@ -43,9 +45,8 @@ class Workspace:
         self._marked = False
         self._scratch = self._state_dir / _HOME / "cache"
         self._saved = SavedBaselines(self._state_dir / _HOME)
-        key = hashlib.sha256(os.fsencode(self.root)).hexdigest()[:32]
+        key = self._key = hashlib.sha256(os.fsencode(self.root)).hexdigest()[:32]
         self._digests = StatCache(self.root, self._scratch / f"{key}.files")
-        self._installed = StatCache(self.root, self._scratch / f"{key}.dependencies")
         self._log_record = self._state_dir / _HOME / "logs" / f"{key}.json"
 
     def choose_baseline(self, rev: str | None) -> Baseline:
@@ -54,7 +55,11 @@ class Workspace:
 
     def snapshot(self, baseline: Baseline) -> Snapshot:
         """The tree as it is now, under the baseline's ignore rules."""
-        return self._survey().snapshot(baseline, untrusted=self._untrusted)
+        survey = self._survey()
+        snapshot = survey.snapshot(baseline, untrusted=self._untrusted)
+        if baseline.id and baseline.id.startswith(PREFIX):
+            return replace(snapshot, surroundings=survey.surroundings(snapshot.listing))
+        return snapshot
 
     def begin(self, rev: str | None) -> tuple[Baseline, Snapshot]:
         """`choose_baseline` and `snapshot` together, which saves a walk of the tree."""
@@ -74,9 +79,7 @@ class Workspace:
             ignore_files=listing.ignore_files,
             commit=head,
             secrets=sorted(listing.secrets),
-            dependency_dirs=sorted(listing.dependency_dirs),
-            dependencies=dependencies.digests(self.root, listing.dependency_files, self._installed),
-            packages=dependencies.releases(self.root, listing),
+            **vars(self._watch.record(listing, survey.surroundings(listing))),
         )
         return self._from_manifest(self._saved.save(manifest, tree), manifest)
 
@@ -108,17 +111,46 @@ class Workspace:
         else:
             copy.fill(baseline.tree, survey.tree(baseline), survey.listing(baseline), None)
 
-    def dependency_findings(self, baseline: Baseline) -> list["Finding"]:
+    def dependency_findings(self, baseline: Baseline, snapshot: Snapshot) -> list["Finding"]:
         """Edits to installed packages, since a saved baseline, that no install explains."""
-        if baseline.id is None or not baseline.id.startswith(PREFIX):
+        if baseline.id is None or snapshot.surroundings is None:
             return []
-        listing = self._survey().listing(baseline)
-        installed = dependencies.digests(self.root, listing.dependency_files, self._installed)
-        return dependencies.findings(self.root, listing, self._saved.manifest(baseline.id), installed)
+        saved, saved_ns = self._saved.manifest(baseline.id), self._saved.saved_ns(baseline.id)
+        return self._watch.edited_packages(snapshot.surroundings, saved, saved_ns)
 
-    def dependency_stamp(self, snapshot: Snapshot) -> str:
-        """Moves whenever an installed file is written, added or removed."""
-        return combined(dependencies.stamps(self.root, snapshot.dependency_files).values())
+    def left_out(self, baseline: Baseline, snapshot: Snapshot) -> list[LeftOut]:
+        """The source files that a fresh checkout would lack, and that the change may need."""
+        from goal_auditor.workspace.left_out import left_out
+
+        around, written = snapshot.surroundings, None
+        if baseline.id and around:
+            earlier = self._saved.manifest(baseline.id).ignored_source if around.ignored else {}
+            if earlier is not None:
+                edited = self._watch.edited_source(snapshot.listing, around, earlier)
+                written = [path for path in edited if path in around.ignored]
+        return left_out(self._survey(), baseline, snapshot, written)
+
+    def watched(self, snapshot: Snapshot) -> Watched | None:
+        """What `edited_since` compares with. None against a baseline that was not saved."""
+        if snapshot.surroundings is None:
+            return None
+        return self._watch.record(snapshot.listing, snapshot.surroundings)
+
+    def edited_since(self, earlier: Snapshot, watched: Watched, snapshot: Snapshot) -> bool:
+        """Whether code outside the tree has changed in a way that no install or build explains."""
+        before, around = earlier.surroundings, snapshot.surroundings
+        if before is None or around is None or before.stamp == around.stamp:
+            return False
+        if self._watch.edited_source(snapshot.listing, around, watched.ignored_source or {}):
+            return True
+        return bool(self._watch.edited_packages(around, watched, before.started_ns))
+
+    @cached_property
+    def _watch(self) -> "Watch":
+        # Imported late: it is slow to load, and hooks need this package only to find the root.
+        from goal_auditor.workspace.watch import Watch
+
+        return Watch(self.root, self._scratch / self._key)
 
     def _survey(self) -> Survey:
         if not self._marked:

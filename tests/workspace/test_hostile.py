@@ -22,7 +22,7 @@ def use_everything(root, state):
         workspace.save_baseline(),
     ):
         render_diff(Change(baseline.tree, workspace.snapshot(baseline).tree), 10_000)
-        workspace.dependency_findings(baseline)
+        workspace.dependency_findings(baseline, workspace.snapshot(baseline))
 
 
 def script(path, marker):

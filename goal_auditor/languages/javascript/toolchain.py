@@ -1,11 +1,14 @@
 """Node, its package managers and `node_modules`."""
 
-from collections.abc import Container, Iterable, Iterator
+import contextlib
+import os
+from collections.abc import Container, Iterable, Iterator, Sequence
 from pathlib import Path
 
+from goal_auditor.core.tree import Content
 from goal_auditor.languages.javascript import node_modules
 from goal_auditor.languages.toolchain import HostView, InstalledChange, Toolchain, ask_shim
-from goal_auditor.system.paths import directory_from
+from goal_auditor.system.paths import directory_from, real
 
 _CACHES_IN_NODE_MODULES = (".cache", ".tmp", ".vite", ".vite-temp", ".vitest")
 
@@ -45,6 +48,41 @@ class NodeToolchain(Toolchain):
         cache_home = directory_from("XDG_CACHE_HOME", Path.home() / ".cache")
         view.share("COREPACK_HOME", cache_home / "node/corepack")
 
+    def borrowed(self, root: Path, main: Path) -> list[str]:
+        # Node looks in the directories above a project, so the top one serves even a worktree with its own.
+        found = ["node_modules"]
+        for manifest in (*root.glob("*/package.json"), *root.glob("*/*/package.json")):
+            folder = manifest.parent.relative_to(root)
+            if "node_modules" not in folder.parts and not _packages(root / folder / "node_modules"):
+                found.append(f"{folder}/node_modules")
+        return [path for path in found if _packages(main / path)]
+
+    def lend(self, view: HostView, root: Path, main: Path) -> None:
+        """A workspace's members are installed as links to their source, which must be the worktree's."""
+        for path in self.borrowed(root, main):
+            if _packages(root / path):
+                continue
+            links, members = {}, {}
+            for name in _packages(main / path):
+                links[name] = main / path / name
+                target = real(links[name])
+                if target.is_relative_to(main) and "node_modules" not in target.relative_to(main).parts:
+                    members[name] = root / target.relative_to(main)
+            if not members:
+                view.files[path] = Content(os.fsencode(real(main / path)), "symlink")
+                continue
+            if path == "node_modules":
+                links = {}
+            for name, target in {".bin": main / path / ".bin", **links, **members}.items():
+                view.files[f"{path}/{name}"] = Content(os.fsencode(target), "symlink")
+
+    def installed_outside(self, root: Path, main: Path | None) -> dict[Path, Sequence[str]]:
+        candidates = [root / "node_modules"]
+        if main:
+            candidates += [main / path for path in self.borrowed(root, main)]
+        outside = [place for place in map(real, candidates) if not place.is_relative_to(root)]
+        return {place: ["."] for place in outside if place.name == "node_modules"}
+
     def is_cache_directory(self, parent: str, name: str, siblings: Container[str]) -> bool:
         if name in _CACHES_IN_NODE_MODULES:
             return parent.endswith("node_modules/")
@@ -55,3 +93,15 @@ class NodeToolchain(Toolchain):
 
     def unexplained(self, change: InstalledChange) -> Iterator[tuple[str, str]]:
         return node_modules.unexplained(change)
+
+
+def _packages(directory: Path) -> list[str]:
+    """The names under which a `node_modules` holds packages."""
+    names = []
+    with contextlib.suppress(OSError):
+        for name in os.listdir(directory):
+            if name.startswith("@") and os.path.isdir(directory / name):
+                names += [f"{name}/{inner}" for inner in os.listdir(directory / name)]
+            elif not name.startswith("."):
+                names.append(name)
+    return names

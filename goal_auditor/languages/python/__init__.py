@@ -30,7 +30,7 @@ _PRELUDE = f"""
 export PYTHONPATH="${{PYTHONPATH:+$PYTHONPATH:}}{HOOKS}/python"
 for tool in python python3 pytest py.test coverage; do shim "$tool" python/python.sh; done
 for site in .venv/lib/python3*/site-packages venv/lib/python3*/site-packages env/lib/python3*/site-packages; do
-    [ -d "$site" ] && cp {HOOKS}/python/goal_auditor.pth "$site/"
+    [ -w "$site" ] && cp {HOOKS}/python/goal_auditor.pth "$site/"
 done
 """
 _SETS_PATH = re.compile(r"(?:^|[;&|(]|\benv |\bexport ) *(?:\w+=\S* +)*PYTHONPATH=(?=\S)")

@@ -183,4 +183,9 @@ def interpreter(root: Path, folder: str) -> str:
             python = join(place, f"{name}/bin/python")
             if os.path.lexists(root / python):
                 return posixpath.relpath(python, folder)
+    # A worktree inside its main checkout is lent that checkout's virtualenv for this package.
+    if folder != "." and os.path.isfile(root / ".git"):
+        main = next((parent for parent in root.parents if os.path.isdir(parent / ".git")), None)
+        if main and os.path.lexists(main / folder / ".venv/bin/python"):
+            return ".venv/bin/python"
     return "python3"

@@ -4,14 +4,16 @@ import base64
 import hashlib
 import os
 import re
-from collections.abc import Container, Iterator
+from collections.abc import Container, Iterable, Iterator, Sequence
 from pathlib import Path
 
+from goal_auditor.core.tree import Content
 from goal_auditor.languages.python import installed
 from goal_auditor.languages.toolchain import HostView, InstalledChange, Toolchain, ask_shim
 from goal_auditor.system.files import read_following_links
-from goal_auditor.system.paths import directory_from, is_inside, link_chain, real
+from goal_auditor.system.paths import directory_from, is_inside, link_chain, real, search_path
 
+_USUAL_NAMES = (".venv", "venv", "env")
 _VIRTUALENV_PARTS = frozenset(
     {
         "bin",
@@ -84,10 +86,56 @@ class PythonToolchain(Toolchain):
         return [*_own_virtualenvs(root), root / ".venv", root / "venv"]
 
     def share_caches(self, view: HostView) -> None:
-        user_base = directory_from("PYTHONUSERBASE", Path.home() / ".local")
-        if os.path.isdir(user_base) and (sites := list(user_base.glob("lib/python3*/site-packages"))):
+        user_base, sites = _user_sites()
+        if sites:
             view.mounts += sites
             view.env["PYTHONUSERBASE"] = str(user_base)
+
+    def borrowed(self, root: Path, main: Path) -> list[str]:
+        found = []
+        for config in (*main.glob("*/.venv/pyvenv.cfg"), *main.glob("*/*/.venv/pyvenv.cfg")):
+            if not config.is_relative_to(root):
+                found.append(str(config.parent.relative_to(main)))
+        if not _own_virtualenvs(root):
+            found += [name for name in _USUAL_NAMES if os.path.isfile(main / name / "pyvenv.cfg")][:1]
+        return [
+            path for path in found if os.path.isdir((root / path).parent) and not os.path.lexists(root / path)
+        ]
+
+    def lend(self, view: HostView, root: Path, main: Path) -> None:
+        for path in self.borrowed(root, main):
+            # Under this name it is on the box's PATH.
+            link = path if "/" in path or path == "venv" else ".venv"
+            view.files[link] = Content(os.fsencode(real(main / path)), "symlink")
+        own_code = []
+        for environment in self.installed_outside(root, main):
+            for directory in installed.editable_directories(environment, main):
+                if not directory.is_relative_to(root):
+                    own_code.append(str(root / directory.relative_to(main)))
+        if own_code:
+            view.env["PYTHONPATH"] = ":".join(dict.fromkeys(own_code))
+
+    def installed_outside(self, root: Path, main: Path | None) -> dict[Path, Sequence[str]]:
+        candidates = [directory.parent for directory in search_path(root)]
+        candidates += self.project_environments(root)
+        if managed := self.managed_environment(root):
+            candidates.append(managed)
+        if main:
+            candidates += [main / path for path in self.borrowed(root, main)]
+        found: dict[Path, Sequence[str]] = {}
+        for venv in map(real, candidates):
+            if os.path.isfile(venv / "pyvenv.cfg"):
+                found[venv] = ("bin", "lib", "lib64", "pyvenv.cfg")
+        user_base, sites = _user_sites()
+        if sites:
+            found[real(user_base)] = [str(site.relative_to(user_base)) for site in sites]
+        return {place: parts for place, parts in found.items() if not place.is_relative_to(root)}
+
+    def releases(self, root: Path, directory: str, files: Iterable[str]) -> dict[str, str]:
+        return installed.releases(root, directory, files)
+
+    def has_recorded_hash(self, path: str) -> bool:
+        return installed.is_in_a_package(path)
 
     def is_install_target(self, path: str) -> bool:
         return path == "venv" or path.rpartition("/")[2] == ".venv"
@@ -104,10 +152,16 @@ class PythonToolchain(Toolchain):
         return installed.unexplained(change)
 
 
+def _user_sites() -> tuple[Path, list[Path]]:
+    """Where `pip install --user` puts packages."""
+    base = directory_from("PYTHONUSERBASE", Path.home() / ".local")
+    return base, list(base.glob("lib/python3*/site-packages")) if os.path.isdir(base) else []
+
+
 def _own_virtualenvs(root: Path) -> list[Path]:
     """An activated one comes first."""
     activated = [Path(entry).parent for entry in os.get_exec_path() if Path(entry).is_relative_to(root)]
-    candidates = dict.fromkeys([*activated, root / ".venv", root / "venv", root / "env"])
+    candidates = dict.fromkeys([*activated, *(root / name for name in _USUAL_NAMES)])
     return [venv for venv in candidates if os.path.isfile(venv / "pyvenv.cfg")]
 
 

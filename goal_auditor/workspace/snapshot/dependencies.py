@@ -4,62 +4,72 @@ A saved baseline holds the digest of each installed file. Installing is honest w
 file is reported only if its language's toolchain finds no install that explains it.
 """
 
-import contextlib
 import os
-import time
 from collections import defaultdict
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterator
 from pathlib import Path
-from typing import TYPE_CHECKING
 
-from goal_auditor.core.text import count
-from goal_auditor.workspace.files import Stamp, stamp
-from goal_auditor.workspace.snapshot.saved import Manifest
+from goal_auditor.core.findings import new_finding
+from goal_auditor.core.report import Finding
+from goal_auditor.core.text import count, one_line
+from goal_auditor.languages.toolchain import InstalledChange
+from goal_auditor.workspace.files import stamp_digest, status_of
+from goal_auditor.workspace.snapshot.saved import Watched
 from goal_auditor.workspace.snapshot.statcache import StatCache
-from goal_auditor.workspace.snapshot.walk import Listing
-
-if TYPE_CHECKING:
-    from goal_auditor.core.report import Finding
+from goal_auditor.workspace.snapshot.surroundings import Surroundings
 
 _MAX_FINDINGS = 10
 
 
-def stamps(root: Path, files: Iterable[str]) -> dict[str, Stamp]:
-    found = {}
-    for path in files:
-        with contextlib.suppress(OSError):
-            found[path] = stamp(os.lstat(f"{root}/{path}"))
+def digests(around: Surroundings, cache: StatCache) -> dict[str, str]:
+    """An environment outside the project may hold gigabytes. Where it can, a file's stamp stands in."""
+    found, to_read = {}, dict(around.installed)
+    for directory, toolchain in around.dependency_dirs.items():
+        if _is_outside(directory):
+            for path, seen in around.installed.items():
+                if path.startswith(f"{directory}/") and toolchain.has_recorded_hash(path):
+                    found[path] = stamp_digest(seen)
+                    to_read.pop(path, None)
+    for path, entry in cache.tree(to_read, around.started_ns).entries.items():
+        found[path] = entry.digest
     return found
 
 
-def digests(root: Path, files: Iterable[str], cache: StatCache) -> dict[str, str]:
-    started = time.time_ns()
-    return {path: entry.digest for path, entry in cache.tree(stamps(root, files), started).entries.items()}
-
-
-def releases(root: Path, listing: Listing) -> dict[str, str]:
+def releases(root: Path, around: Surroundings) -> dict[str, str]:
     found = {}
-    for directory, toolchain in listing.dependency_dirs.items():
-        found.update(toolchain.releases(root, directory, listing.dependency_files))
+    for directory, toolchain in around.dependency_dirs.items():
+        found.update(toolchain.releases(root, directory, around.installed))
     return found
 
 
-def findings(root: Path, listing: Listing, saved: Manifest, now: Mapping[str, str]) -> list["Finding"]:
-    """One finding for each package with unexplained edits."""
-    # Imported late: pydantic is slow to load, and hooks need this package only to find the root.
-    from goal_auditor.core.findings import new_finding
-    from goal_auditor.languages.toolchain import InstalledChange
+def _is_outside(path: str) -> bool:
+    return path.startswith("../")
 
+
+def _unexplained(
+    root: Path, around: Surroundings, saved: Watched, saved_ns: int, now: dict[str, str]
+) -> Iterator[tuple[str, str]]:
     before = saved.dependencies
     changed = sorted({path for path, _ in before.items() ^ now.items()})
-    edits = defaultdict(list)
-    for directory, toolchain in listing.dependency_dirs.items():
+    for directory, toolchain in around.dependency_dirs.items():
         inside = [path for path in changed if path.startswith(f"{directory}/")]
-        if not inside:
-            continue
-        change = InstalledChange(root, directory, inside, before, now, saved.packages)
-        for package, path in toolchain.unexplained(change):
-            edits[package].append(path)
+        if _is_outside(directory) and directory not in saved.dependency_dirs:
+            # A run may be resumed with another environment active. What that held already is the user's.
+            stamps = around.installed
+            inside = [path for path in inside if path in now and status_of(stamps[path]).ctime_ns > saved_ns]
+        if inside:
+            change = InstalledChange(root, directory, inside, before, now, saved.packages)
+            yield from toolchain.unexplained(change)
+
+
+def findings(
+    root: Path, around: Surroundings, saved: Watched, saved_ns: int, now: dict[str, str]
+) -> list[Finding]:
+    """One finding for each package with unexplained edits."""
+    before = saved.dependencies
+    edits = defaultdict(list)
+    for package, path in _unexplained(root, around, saved, saved_ns, now):
+        edits[package].append(path)
     for directory in saved.dependency_dirs:
         if os.path.islink(root / directory):
             edits[directory].append(directory)
@@ -75,6 +85,12 @@ def findings(root: Path, listing: Listing, saved: Manifest, now: Mapping[str, st
         else:
             verb = "edited" if first in now else "removed"
         more = f" The same goes for {count(len(others), 'other file')}." if others else ""
-        message = f"This part of the installed dependencies was {verb}, and no install explains it.{more}"
-        results.append(new_finding("dependency_edited", message, first))
+        what, file = "This part of the installed dependencies", None
+        if _is_outside(first):
+            what = f"{one_line(os.path.normpath(root / first), 400)}, which the checks load,"
+        else:
+            file = first
+        results.append(
+            new_finding("dependency_edited", f"{what} was {verb}, and no install explains it.{more}", file)
+        )
     return results

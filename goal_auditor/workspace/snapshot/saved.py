@@ -35,16 +35,24 @@ _BUSY_TIMEOUT_S = 60
 
 
 @dataclass(frozen=True)
-class Manifest:
-    files: dict[str, Entry]
-    ignore_files: dict[str, str]
-    commit: str | None
-    secrets: list[str]
+class Watched:
+    """The code outside the tree that the checks load, at one moment."""
+
     dependency_dirs: list[str]
     dependencies: dict[str, str]
     """The digest of each installed file."""
     packages: dict[str, str]
     """What `Toolchain.releases` says of the installed packages."""
+    ignored_source: dict[str, str] | None = None
+    """The digest of each ignored source file that was written by hand. Older baselines have none."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Manifest(Watched):
+    files: dict[str, Entry]
+    ignore_files: dict[str, str]
+    commit: str | None
+    secrets: list[str]
 
 
 class SavedBaselines:
@@ -82,6 +90,11 @@ class SavedBaselines:
         with self._open() as db:
             row = db.execute("SELECT saved_at FROM baselines WHERE id = ?", (name,)).fetchone()
         return float(row[0]) if row else 0.0
+
+    def saved_ns(self, name: str) -> int:
+        with self._open() as db:
+            row = db.execute("SELECT saved_at FROM baselines WHERE id = ?", (name,)).fetchone()
+        return int(row[0] * 1e9) if row else 0
 
     def tree(self, manifest: Manifest) -> BoundedTree:
         entries = manifest.files
