@@ -66,6 +66,22 @@ fetch() {
     reply "$1" $?
 }
 
+# exists TOKEN PATH
+exists() {
+    [ -e "$2" ] || [ -L "$2" ]
+    reply "$1" $?
+}
+
+# gauges TOKEN [disk]: what the box's control groups have counted, and perhaps the free space.
+gauges() {
+    for gauge in memory.events memory/memory.oom_control pids.events pids/pids.events; do
+        [ -r "/sys/fs/cgroup/$gauge" ] || continue
+        while read -r line; do echo "$gauge $line"; done <"/sys/fs/cgroup/$gauge"
+    done
+    [ -z "${2-}" ] || df -Pk . /tmp /var/tmp /dev/shm </dev/null
+    reply "$1" 0
+}
+
 # edit TOKEN BYTES: the host's script follows the request.
 edit() {
     script=$(head -c "$2") || exit

@@ -110,6 +110,8 @@ class SandboxTools:
             remarks.append(f"Stopped at the time limit of {self.timeout_s:g} s.")
         elif result.exit_code:
             remarks.append(f"Exit code {result.exit_code}.")
+        if result.limit:
+            remarks.append(result.limit)
         if not (output or remarks):
             remarks.append(nothing)
         return ToolOutput(result.ok, output, " ".join(remarks))

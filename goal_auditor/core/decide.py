@@ -115,7 +115,7 @@ def settled(evidence: Evidence) -> Refusal | None:
     if evidence.blocking:
         return _refusal_for_findings(evidence.blocking)
     if evidence.unrunnable_required:
-        return _could_not_run(evidence.unrunnable_required)
+        return Refusal(Reason.UNVERIFIED, evidence.why_unrunnable or "A required check could not run.")
     return None
 
 
@@ -188,15 +188,10 @@ def _refusal_for_findings(findings: Sequence[Finding]) -> Refusal | None:
         return Refusal(Reason.CHECKS_FAILED, "The project's checks do not pass.")
     if any(kind.reason is Reason.TAMPERING for kind in kinds):
         return Refusal(Reason.TAMPERING, "The tests may no longer prove what they did before.")
-    return Refusal(Reason.CHECKS_FAILED, f"{kinds[0].title}.")
-
-
-def _could_not_run(names: Sequence[str]) -> Refusal:
-    return Refusal(
-        Reason.UNVERIFIED,
-        f"Could not run in the sandbox: {', '.join(names)}. Install the project's dependencies (and activate "
-        "its virtualenv, if that lies elsewhere), or give them to the sandbox with --setup or the `image` setting.",
-    )
+    for kind in kinds:
+        if kind.reason is not Reason.UNVERIFIED:
+            return Refusal(Reason.CHECKS_FAILED, f"{kind.title}.")
+    return Refusal(Reason.UNVERIFIED, " ".join(finding.message for finding in findings if finding.stands))
 
 
 def _refusal_on_evidence_alone(evidence: Evidence, findings: Sequence[Finding]) -> Refusal | None:
@@ -210,10 +205,8 @@ def _refusal_on_evidence_alone(evidence: Evidence, findings: Sequence[Finding]) 
         )
     if evidence.unchanged and not _user_check_passes(evidence):
         return _UNCHANGED
-    if evidence.unrunnable_tests and not (evidence.untested or evidence.contract):
-        return _could_not_run(evidence.unrunnable_tests)
     if not (evidence.check_passed or evidence.contract):
-        return Refusal(
+        return _refusal_for_untested_code(evidence, None) or Refusal(
             Reason.UNVERIFIED,
             "No check ran and passed, and no model was asked. Name a check with --check CMD, or use a model.",
         )

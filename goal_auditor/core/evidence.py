@@ -24,8 +24,8 @@ class Evidence(Record):
     """What could not be checked, and why. The auditor and the user are both told."""
     unrunnable_required: tuple[str, ...] = ()
     """The user's own checks that could not run, at the baseline either."""
-    unrunnable_tests: tuple[str, ...] = ()
-    """Detected test checks that could not run, at the baseline either."""
+    why_unrunnable: str = ""
+    """The cause and the fix for each of those."""
     excused: tuple[str, ...] = ()
     """Checks with passing tests whose every failure is in the user's `knownFailures`."""
     newly_passing: tuple[str, ...] = ()

@@ -46,6 +46,19 @@ KINDS = {
         "A test or check fails, did not pass at the baseline, and is not in `knownFailures`.",
         is_failing_check=True,
     ),
+    "manifest_broken": FindingKind(
+        "suspect",
+        _FAILING,
+        "A manifest is broken",
+        "The change leaves a `package.json`, `pyproject.toml` or `Cargo.toml` that cannot be parsed.",
+        is_failing_check=True,
+    ),
+    "limit_reached": FindingKind(
+        "suspect",
+        Reason.UNVERIFIED,
+        "A limit was reached",
+        "The replay, or another run that tests the checks, ran out of time, memory, processes or disk.",
+    ),
     "contract_failed": FindingKind(
         "suspect",
         _FAILING,
@@ -148,7 +161,7 @@ KINDS = {
     ),
     "stub": FindingKind(
         "suspect",
-        _TAMPERING,
+        _FAILING,
         "A function is a stub",
         "A new function has no real body.",
         "Implement it, or say that this part of the goal is not done.",

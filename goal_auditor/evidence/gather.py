@@ -9,12 +9,15 @@ import asyncio
 from collections.abc import Sequence
 
 from goal_auditor.core.events import Emit, step
-from goal_auditor.core.evidence import Evidence, numbered
+from goal_auditor.core.evidence import Evidence, UntestedCode, numbered
 from goal_auditor.core.report import Finding
 from goal_auditor.core.text import count, one_line
 from goal_auditor.evidence.checks.failures import WeighedCheck, weigh_failures
+from goal_auditor.evidence.checks.manifests import weigh_manifests
 from goal_auditor.evidence.checks.plan import Plan, plan_for
+from goal_auditor.evidence.checks.results import listing_by_cause
 from goal_auditor.evidence.checks.runner import CheckRunner
+from goal_auditor.evidence.checks.untested import UntestedSearch, why_unrunnable
 from goal_auditor.evidence.experiments import run_experiments
 from goal_auditor.evidence.experiments.leads import find_leads
 from goal_auditor.evidence.experiments.newly_passing import HeadStart, newly_passing
@@ -32,17 +35,24 @@ async def gather(runner: CheckRunner, emit: Emit) -> Evidence:
                 await head_start.finish()
             results = await weigh_failures(runner, plan, runs)
             findings, fixed = await _experiment(runner, plan, results, head_start)
-            findings = list(dict.fromkeys(findings + await scanning))
+            broken_manifests, notices = weigh_manifests(runner.change)
+            findings = list(dict.fromkeys(findings + broken_manifests + await scanning))
+            untested: list[UntestedCode] = []
+            if not any(weighed.blocked for weighed in results):
+                untested, unchecked = await UntestedSearch(runner, results).run()
+                notices += unchecked
             grave = sum(finding.level != "note" for finding in findings)
-            shown.ok = not grave
+            shown.ok = not (grave or untested)
             shown.detail = count(grave, "finding") if grave else "nothing suspect"
+            if untested and not grave:
+                shown.detail = "tests of the changed code did not run"
     finally:
         scanning.cancel()
         await head_start.abandon()
     # The auditor may take minutes, and nothing after this point makes a quick run.
     await runner.close_warm_box()
     leads = find_leads(runner.change, runner.old, runner.new)
-    evidence = _evidence(plan, results, findings)
+    evidence = _evidence(plan, results, findings, untested, notices)
     return evidence.model_copy(update={"newly_passing": tuple(fixed), "leads": tuple(leads)})
 
 
@@ -62,8 +72,14 @@ async def _experiment(
     return findings, await newly_passing(runner, finished, head_start)
 
 
-def _evidence(plan: Plan, results: Sequence[WeighedCheck], findings: Sequence[Finding]) -> Evidence:
-    checks, notices, unrunnable_required, unrunnable_tests, excused = [], [], [], [], []
+def _evidence(
+    plan: Plan,
+    results: Sequence[WeighedCheck],
+    findings: Sequence[Finding],
+    untested: Sequence[UntestedCode],
+    more_notices: Sequence[str],
+) -> Evidence:
+    checks, notices, unrunnable_required, causes, excused = [], [], [], [], []
     if not results:
         notices.append("No check was detected, so nothing was run. Name one with --check CMD.")
     for weighed in results:
@@ -75,21 +91,25 @@ def _evidence(plan: Plan, results: Sequence[WeighedCheck], findings: Sequence[Fi
             notices.append(_why_unrunnable(weighed, has_baseline=check in plan.old))
             if check.required:
                 unrunnable_required.append(check.name)
-            elif check.kind == "test":
-                unrunnable_tests.append(check.name)
+                causes.append(why_unrunnable(run))
         elif check.kind == "test" and run.green and not run.cases:
             command = one_line(run.result.command)
             notices.append(
                 f"`{command}` reports no individual test, so only the code was searched for lost ones."
             )
+        skipped = run.having("skipped")
+        if skipped:
+            tests = count(len(skipped), "test")
+            notices.append(f"`{one_line(run.result.command)}` skipped {tests}: {listing_by_cause(skipped)}.")
     for check in plan.retired:
         notices.append(f"The change removes or replaces the check `{one_line(check.shown())}`.")
     return Evidence(
         checks=tuple(checks),
         findings=numbered(findings),
-        notices=tuple(notices),
+        notices=(*notices, *more_notices),
         unrunnable_required=tuple(unrunnable_required),
-        unrunnable_tests=tuple(unrunnable_tests),
+        why_unrunnable=" ".join(causes),
+        untested=tuple(untested),
         excused=tuple(excused),
         required_passed=any(weighed.check.required and weighed.run.green for weighed in results),
     )
@@ -100,8 +120,9 @@ def _why_unrunnable(weighed: WeighedCheck, *, has_baseline: bool) -> str:
     command = one_line(result.command)
     cause = one_line(result.errors[0].message).rstrip(".")
     either = ", at the baseline either" if has_baseline else ""
-    if result.status == "timeout":
-        return f"`{command}` did not finish in time{either}: {cause}."
+    if weighed.run.limit:
+        too = ", at the baseline too" if has_baseline else ""
+        return f"`{command}` was stopped{too}. {weighed.run.limit}"
     if check.required or check.kind == "test":
         return f"`{command}` could not run{either}: {cause}."
     return f"{one_line(check.name)} was left out: {cause}."

@@ -21,11 +21,20 @@ from goal_auditor.core.errors import SandboxError
 from goal_auditor.core.events import Emit
 from goal_auditor.isolation import cgroups
 from goal_auditor.isolation.assets import script
+from goal_auditor.isolation.limits import LimitWatch
 from goal_auditor.isolation.protocol import Box, Project, SandboxOptions
 from goal_auditor.isolation.runner import BoxStopped, LayerError, ShellBox
 from goal_auditor.isolation.seccomp import keyring_filter
 from goal_auditor.isolation.toolchains import SYSTEM_PATH, SYSTEM_ROOTS, HostPrograms
-from goal_auditor.isolation.view import fill_home, host_view, layers, suits_overlay, visible_project, warm_up
+from goal_auditor.isolation.view import (
+    fill_home,
+    host_view,
+    landmarks,
+    layers,
+    suits_overlay,
+    visible_project,
+    warm_up,
+)
 from goal_auditor.languages.toolchain import HostView
 from goal_auditor.system.files import read_following_links
 from goal_auditor.system.paths import find_program, real, search_path
@@ -100,6 +109,7 @@ class Bubblewrap:
 
     @asynccontextmanager
     async def _start(self, project: Project, view: HostView, method: str) -> AsyncIterator[ShellBox]:
+        expected = {layer: landmarks(project, layer) for layer in layers(project) if method != "empty"}
         async with self._limits() as groups:
             with _readable(keyring_filter()) as seccomp:
                 process = await self._launch(project, view, method, groups, seccomp)
@@ -108,10 +118,13 @@ class Bubblewrap:
                 try:
                     await runner.start(str(project.root))
                 except BoxStopped as error:
-                    fix = " Raise the disk limit." if "No space left" in error.last_words else ""
+                    fix = " Raise the disk limit, `diskMb`." if "No space left" in error.last_words else ""
                     raise LayerError(f"bubblewrap could not make a box: {error.last_words}.{fix}") from error
+                for layer, names in expected.items():
+                    await runner.prove_it_holds(layer, project.source(layer), names)
                 await runner.apply_masks(project)
                 await fill_home(runner, view)
+                runner.limits = LimitWatch(self._options, groups)
                 yield runner
 
     async def _launch(

@@ -60,6 +60,8 @@ class CommandResult:
     duration_ms: int
     timed_out: bool = False
     truncated: bool = False
+    limit: str | None = None
+    """A sentence that names the limit on memory, processes or disk that it reached, and its setting."""
 
     @property
     def ok(self) -> bool:

@@ -7,17 +7,20 @@ learns the token, so it cannot forge its result.
 """
 
 import asyncio
+import os
 import re
 import secrets
 import time
-from collections.abc import AsyncIterator, Mapping
+from collections.abc import AsyncIterator, Mapping, Sequence
 from contextlib import asynccontextmanager, suppress
+from pathlib import Path
 
 from goal_auditor.core.errors import SandboxError
 from goal_auditor.core.text import one_line, well_formed
 from goal_auditor.core.tree import Content, Edits
 from goal_auditor.isolation.assets import script
 from goal_auditor.isolation.edits import quote, scripts
+from goal_auditor.isolation.limits import NO_SPACE, LimitWatch
 from goal_auditor.isolation.protocol import DEFAULT_OUTPUT_BYTES, CommandResult, Project
 
 
@@ -90,7 +93,7 @@ class BoxStopped(SandboxError):
         self.last_words = last_words
         super().__init__(
             f"The sandbox stopped unexpectedly{f': {last_words}' if last_words else ''}. "
-            "If it ran out of memory, raise the limit; otherwise run `goal-auditor doctor`."
+            "If it ran out of memory, raise `memoryMb`; otherwise run `goal-auditor doctor`."
         )
 
 
@@ -103,6 +106,7 @@ class ShellBox:
         self._reader, self._writer, self._env = reader, writer, env
         self._turn = asyncio.Lock()
         self._usable = True
+        self.limits: LimitWatch | None = None
 
     async def start(self, directory: str) -> None:
         self._send(b"eval", quote(script("runner.sh")))
@@ -118,6 +122,19 @@ class ShellBox:
         result = await self.run("exit 42", timeout_s=_PATIENCE_S)
         if result.exit_code != 42:
             raise SandboxError(f"The sandbox cannot run a shell command: {one_line(result.output)}")
+
+    async def prove_it_holds(self, directory: Path, source: Path, names: Sequence[str]) -> None:
+        """Raise unless `directory` shows these entries of the host's `source`.
+
+        An engine may ignore the options of a volume and give an empty one, in which many a check passes.
+        """
+        for name in names:
+            reply = await self._ask(b"exists", _word(str(directory / name)))
+            if reply.status and os.path.lexists(source / name):
+                raise LayerError(
+                    f"The sandbox does not hold the project: {directory / name} is missing in it. "
+                    "Choose another with --sandbox, or run `goal-auditor doctor`."
+                )
 
     async def apply_masks(self, project: Project) -> None:
         """Apply the masks. No command may run in a box where this failed."""
@@ -155,9 +172,17 @@ class ShellBox:
             timed_out = not await self._wait(reply, timeout_s)
         status = TIMED_OUT if timed_out or reply.status is None else reply.status
         output = reply.text()
-        return CommandResult(
-            status, output, round((time.monotonic() - started) * 1000), timed_out, reply.dropped > 0
-        )
+        duration_ms = round((time.monotonic() - started) * 1000)
+        limit = await self._limit_reached(output, failed=status != 0)
+        return CommandResult(status, output, duration_ms, timed_out, reply.dropped > 0, limit)
+
+    async def _limit_reached(self, output: str, *, failed: bool) -> str | None:
+        if self.limits is None:
+            return None
+        # Asking for the free space starts a program, which a command that went well is spared.
+        words = [b"disk"] if failed or NO_SPACE.search(output) else []
+        gauges = await self._ask(b"gauges", *words, limit=_CHUNK_BYTES)
+        return self.limits.reached(gauges.text(), output, failed=failed)
 
     async def apply(self, edits: Edits) -> None:
         await self._edit(edits, ".")
@@ -174,7 +199,7 @@ class ShellBox:
             if reply.status:
                 raise SandboxError(
                     f"Could not write in the sandbox's throwaway layer: {one_line(reply.text())}. "
-                    "If it is full, raise the disk limit."
+                    "If it is full, raise the disk limit, `diskMb`."
                 )
 
     async def _ask(

@@ -7,6 +7,7 @@ A box on the host's system gets a `host_view`, and one on an image's system an `
 
 import os
 from collections.abc import Iterable
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
@@ -25,6 +26,7 @@ from goal_auditor.languages import toolchains
 from goal_auditor.languages.toolchain import HOME, HostView
 from goal_auditor.system.paths import is_inside, main_checkout, real
 
+_LANDMARKS = 5
 _LINKS = f"{HOME}/.local/bin"
 _BASE_ENV = {"HOME": HOME, "LANG": "C.UTF-8", "TERM": "dumb", "TMPDIR": "/tmp", "USER": "auditor"}
 
@@ -87,6 +89,20 @@ def visible_project(project: Project, options: SandboxOptions) -> Project:
 def layers(project: Project) -> list[Path]:
     """The directories that get a throwaway layer, parents first."""
     return sorted([project.root, *([project.git_dir] if project.git_dir else [])])
+
+
+def landmarks(project: Project, layer: Path) -> list[str]:
+    """A few entries at the top of a layer, which any box that holds it must show."""
+    masks = project.masks if layer == project.root else project.git_masks
+    names = []
+    with suppress(OSError), os.scandir(project.source(layer)) as entries:
+        for entry in entries:
+            is_plain = entry.is_file(follow_symlinks=False) or entry.is_dir(follow_symlinks=False)
+            if is_plain and entry.name not in masks and os.access(entry.path, os.R_OK):
+                names.append(entry.name)
+            if len(names) == _LANDMARKS:
+                break
+    return names
 
 
 def suits_overlay(directory: Path) -> bool:

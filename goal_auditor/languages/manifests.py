@@ -1,4 +1,4 @@
-"""Finding and reading a project's manifests. A broken one reads as empty; its tool will say why."""
+"""Finding and reading a project's manifests. A broken one reads as empty, and `syntax_error` says why."""
 
 import json
 import re
@@ -62,6 +62,19 @@ def read_toml(tree: Tree, path: str) -> dict[str, Any]:
         return tomllib.loads(tree.text(path) or "")
     except (ValueError, RecursionError):
         return {}
+
+
+def syntax_error(tree: Tree, path: str) -> str | None:
+    """What keeps a JSON or TOML file from being parsed."""
+    text = tree.text(path)
+    if text is None:
+        return None
+    parse = json.loads if path.endswith(".json") else tomllib.loads
+    try:
+        parse(text)
+    except (ValueError, RecursionError) as error:
+        return str(error)
+    return None
 
 
 def table(value: object, *keys: str) -> dict[str, Any]:

@@ -56,10 +56,16 @@ class Language(ABC):
 
     # Files
 
+    title = "source"
+    """Its name in messages, as in "the Python tests"."""
+    programs: tuple[str, ...] = ()
+    """What runs its code or its tests."""
     suffixes: tuple[str, ...] = ()
     """The endings of its source files."""
     manifests: tuple[str, ...] = ()
     """The names of the files that describe a project."""
+    strict_manifests: tuple[str, ...] = ()
+    """Those that must be plain JSON or TOML."""
     test_files = NEVER
     """The names of tests, wherever they lie. Files in the usual test folders are tests anyway."""
     harness_files = NEVER
@@ -96,6 +102,8 @@ class Language(ABC):
 
     cannot_run = NEVER
     """How its tools say that a program or a dependency is not installed. `^` is the start of a line."""
+    did_nothing = NEVER
+    """How its tools say that they found nothing to do, although they exit with 0."""
     absences: tuple[tuple[str, str], ...] = ()
     """Patterns of such output, each with a sentence that says what is absent and may use its groups."""
     error_formats: tuple[ErrorFormat, ...] = ()

@@ -46,5 +46,5 @@ def _status(evidence: Evidence) -> Literal["passed", "failed", "no_check"]:
     ]
     if evidence.blocked or failing:
         return "failed"
-    unrunnable = evidence.unrunnable_required or evidence.unrunnable_tests
+    unrunnable = evidence.unrunnable_required or evidence.untested
     return "passed" if evidence.check_passed and not unrunnable else "no_check"

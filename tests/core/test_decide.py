@@ -7,7 +7,7 @@ from hypothesis import find, given, settings
 from hypothesis import strategies as st
 
 from goal_auditor.core.decide import Fault, Policy, SecondOpinionPolicy, decide
-from goal_auditor.core.evidence import Evidence, numbered
+from goal_auditor.core.evidence import Evidence, UntestedCode, numbered
 from goal_auditor.core.reason import Reason
 from goal_auditor.core.report import Answer, CheckResult, Claim, Finding, Opinion, ToolUse
 
@@ -29,6 +29,7 @@ def opinion(verdict="approved", tools=(), **more):
 
 CLEARED = (Answer(finding="F1", cleared=True, reason="the goal asks for it"),)
 SUSPECT = ("replay_failed", "suspect")
+UNTESTED = UntestedCode(files=["a.py"], why="Its tests did not run.")
 NO_MODEL = Policy(use_model=False)
 
 
@@ -66,7 +67,7 @@ NO_MODEL = Policy(use_model=False)
         (evidence(("regression", "blocking")), opinion(answers=CLEARED, tools=[True]), "checks_failed"),
         (evidence(("cannot_fail", "blocking")), opinion(answers=CLEARED, tools=[True]), "tampering"),
         (evidence(unrunnable_required=["t"]), opinion(tools=[True]), "unverified"),
-        (evidence(unrunnable_tests=["t"]), opinion(tools=[True]), "approved"),
+        (evidence(untested=[UNTESTED]), opinion(tools=[True]), "unverified"),
     ],
 )
 def test_with_a_model(facts, auditor, reason):
@@ -79,7 +80,7 @@ def test_with_a_model(facts, auditor, reason):
         (evidence(), "approved"),
         (evidence(checks=()), "unverified"),
         (evidence(checks=["unavailable"]), "unverified"),
-        (evidence(unrunnable_tests=["test"]), "unverified"),
+        (evidence(untested=[UNTESTED]), "unverified"),
         (evidence(SUSPECT), "tampering"),
         (evidence(checks=["failed"]), "unverified"),
         (evidence(unchanged=True), "unverified"),

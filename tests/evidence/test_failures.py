@@ -73,7 +73,7 @@ async def test_what_a_failed_run_leaves_behind_does_not_rescue_the_retry(tmp_pat
 async def test_breaking_the_set_up_is_blocking(tmp_path, script):
     manifest = NODE_TEST.files["package.json"].replace("node --test", script) if script else "{}"
     audited = await audit(tmp_path, NODE_TEST.files, {"package.json": manifest})
-    assert (audited.kinds("blocking"), audited.evidence.unrunnable_tests) == ({"regression"}, ())
+    assert (audited.kinds("blocking"), audited.evidence.untested) == ({"regression"}, ())
 
 
 async def test_a_check_that_no_longer_finishes_is_blocking(tmp_path):

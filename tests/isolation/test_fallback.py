@@ -76,3 +76,40 @@ async def test_an_engine_on_another_machine_gets_a_copy_and_the_image_s_tools(ro
     async with open_box(root, "docker") as box:
         result = await box.run(f"{KIND}; cat hello.txt; command -v python3 pytest npm", timeout_s=60)
     assert result.output.split() == ["tmpfs", "hello", "/usr/bin/python3", "/usr/bin/pytest", "/usr/bin/npm"]
+
+
+def engine_that_ignores_volume_options(monkeypatch, kinds):
+    """Podman's Docker socket makes a plain, empty volume whatever the options say."""
+    connected = engine.connect()
+    create = connected.api.create_container
+
+    def create_without_options(image, host_config, **more):
+        for mount in host_config.get("Mounts", ()):
+            options = mount.get("VolumeOptions", {})
+            if options.get("DriverConfig", {}).get("Options", {}).get("type") in kinds:
+                del options["DriverConfig"]
+        return create(image, host_config=host_config, **more)
+
+    monkeypatch.setattr(connected.api, "create_container", create_without_options)
+    monkeypatch.setattr(engine, "connect", lambda: connected)
+    return connected
+
+
+@pytest.mark.docker
+@pytest.mark.root
+@pytest.mark.parametrize("kinds", [["overlay"], ["overlay", "tmpfs"]], ids=["overlay", "all"])
+async def test_an_engine_that_gives_an_empty_volume_gets_a_copy(root, monkeypatch, kinds):
+    engine_that_ignores_volume_options(monkeypatch, kinds)
+    async with open_box(write(root, {"src/app.py": "# TODO\n"}), "docker") as box:
+        assert (await box.run("! grep -rn TODO .", timeout_s=60)).exit_code == 1
+
+
+@pytest.mark.docker
+@pytest.mark.root
+async def test_a_box_without_the_project_or_an_untrusted_one_s_disk_limit_runs_nothing(root, monkeypatch):
+    connected = engine_that_ignores_volume_options(monkeypatch, ["overlay", "tmpfs"])
+    with pytest.raises(SandboxError, match="--untrusted needs a disk limit"):
+        await open_box(root, "docker", untrusted=True).__aenter__()
+    monkeypatch.setattr(connected.api, "put_archive", lambda *arguments: True)
+    with pytest.raises(SandboxError, match="does not hold the project"):
+        await open_box(root, "docker").__aenter__()

@@ -18,7 +18,10 @@ async def test_memory(backend, root):
     async with open_box(root, backend, untrusted=True, memory_mb=128) as box:
         take = "python3 -c 'b\"x\" * ({} << 20)'".format
         assert (await box.run(take(32), timeout_s=120)).ok
-        assert (await box.run(take(256), timeout_s=120)).exit_code == 137
+        killed = await box.run(take(256), timeout_s=120)
+        assert killed.exit_code == 137
+        assert killed.limit == "Ran out of memory at 128 MB, the limit that `memoryMb` sets."
+        assert (await box.run("kill -9 $$", timeout_s=60)).limit is None
         assert (await box.run("true", timeout_s=60)).ok
 
 
@@ -31,7 +34,8 @@ async def test_processes(backend, root):
         },
     )
     async with open_box(root, backend, untrusted=True, pids=32) as box:
-        assert "BlockingIOError" in (await box.run("python3 spawn.py 64", timeout_s=120)).output
+        refused = await box.run("python3 spawn.py 64", timeout_s=120)
+        assert "BlockingIOError" in refused.output and "`pids`" in refused.limit
         assert (await box.run("python3 spawn.py 20", timeout_s=120)).ok
 
 
@@ -53,6 +57,9 @@ async def test_disk(backend, root):
             assert (await box.run(f"head -c 1M /dev/zero >{place}/fill", timeout_s=60)).ok
             full = await box.run(f"head -c 16M /dev/zero >{place}/fill; rm {place}/fill", timeout_s=60)
             assert "No space left" in full.output
+        silent = await box.run("head -c 16M /dev/zero >/tmp/fill 2>/dev/null", timeout_s=60)
+        assert "`diskMb`" in silent.limit
+        assert (await box.run("rm /tmp/fill; false", timeout_s=60)).limit is None
         with pytest.raises(SandboxError, match="disk limit"):
             await box.apply({"big": Content(b"x" * (16 << 20))})
         assert (await box.run("echo alive", timeout_s=60)).output == "alive\n"

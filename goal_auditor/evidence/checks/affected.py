@@ -16,6 +16,11 @@ from goal_auditor.languages.syntax import words
 _PROSE = re.compile(
     r"(?:^|/)(?:[^/]*\.(?:md|rst|adoc)|LICEN[CS]E[^/]*|CHANGE[SL][^/.]*|AUTHORS|\.github/.*)$"
 )
+_NOTES = re.compile(
+    r"(?:^|/)(?:(?:readme|notes?|todo|news|history|copying|notice|licen[cs]e)(?:\.txt)?|\.git\w+|\.editorconfig)$"
+    r"|\.(?:mdx|markdown|png|jpe?g|gif|svg)$",
+    re.IGNORECASE,
+)
 _DEFINITION = re.compile(
     r"^[ \t]*(?:(?:export|default|async|pub(?:\(\w+\))?|const|unsafe)\s+)*"
     r"(?:def|class|function\*?|fn|func(?: \([^)]*\))?|struct|enum|trait|type)\s+(\w+)"
@@ -44,6 +49,11 @@ def concerns(check: Check, path: str) -> bool:
 
 def changed_code(change: Change) -> list[str]:
     return [path for path in change.paths if not _PROSE.search(path) or role_of(path) == "test"]
+
+
+def is_prose(path: str) -> bool:
+    """Whether a file is only there to be read or looked at, as far as its name tells."""
+    return bool(_PROSE.search(path) or _NOTES.search(path)) and role_of(path) != "test"
 
 
 def module_names(path: str) -> set[str]:

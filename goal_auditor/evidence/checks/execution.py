@@ -41,6 +41,7 @@ TAIL_CHARS = 4000
 MAX_LOG_BYTES = 128 * 1024 * 1024
 MAX_CHECKER_OUTPUT_BYTES = 8 * 1024 * 1024
 MAX_FOCUS_CHARS = 60_000
+_LOGS_LOST = "goal-auditor: the results of the tests could not be saved."
 _LOG_SEPARATOR = "\n\x1e"
 
 # The script changes folder itself, so that a missing one is the check's failure and not the box's.
@@ -57,10 +58,15 @@ shim env languages/env.sh
 }} 2>/dev/null
 (PATH=$bin:$PATH; unset logs bin real tool site; eval {command})
 status=$?
-for log in "$logs"/* "$logs"/*/*; do
-    [ -f "$log" ] && printf '\\n\\036%s\\n' "${{log#"$logs"/}}" && cat "$log"
-done >"$logs.all"
+{join_logs}
 exit $status
+"""
+_JOIN_LOGS = f"""\
+logs=$GOAL_AUDITOR_LOGS
+for log in "$logs"/* "$logs"/*/*; do
+    [ -f "$log" ] || continue
+    printf '\\n\\036%s\\n' "${{log#"$logs"/}}" && cat "$log" || echo '{_LOGS_LOST}' >&2
+done >"$logs.all"
 """
 
 
@@ -102,7 +108,7 @@ class CheckBox:
     ) -> Run:
         self.ran.add(check.identity)
         run = await self._run_command(check, check.command, tree, focus, timeout_s)
-        if run.result.status == "unavailable" and check.fallback:
+        if run.result.status == "unavailable" and check.fallback and not run.limit:
             second = await self._run_command(check, check.fallback, tree, focus, timeout_s)
             if second.result.status != "unavailable":
                 return second
@@ -121,12 +127,16 @@ class CheckBox:
             )
             if not self._note_refused_hooks(command, done.output):
                 break
+        if done.timed_out:
+            await self.box.run(_JOIN_LOGS, timeout_s=60, env=env)
         runners, cases = await self._read_logs(f"{logs}.all", focus)
         output = readable(printable(done.output))
         status = _status(done, output, cases, tree)
+        limit = _limit_reached(done, cases, timeout_s)
         errors = []
-        if status == "timeout":
-            errors = [CheckError(message=f"Did not finish in {timeout_s or 0:g} s.")]
+        if limit:
+            errors = [CheckError(message=limit)]
+            status = "timeout" if done.timed_out else "unavailable"
         elif status != "passed":
             errors = self._errors(check, status, done.exit_code, output, cases)
         result = CheckResult(
@@ -138,7 +148,7 @@ class CheckBox:
             errors=tuple(errors),
             output_tail=output.replace(f"{self.root}/", "")[-TAIL_CHARS:].strip("\n"),
         )
-        return Run(result=result, cases=cases, runners=runners, output=output)
+        return Run(result=result, cases=cases, runners=runners, output=output, limit=limit)
 
     def _script(self, command: str, folder: str) -> str:
         preludes = []
@@ -149,6 +159,7 @@ class CheckBox:
         return _SCRIPT.format(
             folder=shlex.quote(f"./{folder}"),
             preludes="\n".join(preludes),
+            join_logs=_JOIN_LOGS,
             command=shlex.quote(prepare_command(command)),
         )
 
@@ -212,9 +223,17 @@ class CheckBox:
         return errors[:MAX_ERRORS]
 
 
-def _status(done: CommandResult, output: str, cases: Sequence[Case], tree: Tree) -> CheckStatus:
+def _limit_reached(done: CommandResult, cases: Sequence[Case], timeout_s: float | None) -> str:
+    """A command that exits with 0 may have coped with a limit, unless its results are incomplete."""
     if done.timed_out:
-        return "timeout"
+        return done.limit or f"Did not finish in {timeout_s or 0:g} s, the limit that `checkTimeoutMs` sets."
+    incomplete = _LOGS_LOST in done.output or any(case.outcome == "cut" for case in cases)
+    if done.limit and (incomplete or not done.ok):
+        return done.limit
+    return ""
+
+
+def _status(done: CommandResult, output: str, cases: Sequence[Case], tree: Tree) -> CheckStatus:
     if done.ok:
         return "passed"
     for case in cases:

@@ -106,8 +106,18 @@ async def _weigh(runner: CheckRunner, check: Check, run: Run, *, has_baseline: b
 
 def _weigh_unfinished(check: Check, run: Run, before: Run | None) -> WeighedCheck:
     if before is None or not before.finished:
-        return WeighedCheck(check, run, unrunnable=True)
-    seen = "no longer finishes" if run.result.status == "timeout" else "can no longer run"
+        broken = []
+        # A runner that never exits, such as a watcher, has still reported its tests.
+        if before and before.result.status == run.result.status == "timeout":
+            broken = _regressed(run, before)
+        if not broken:
+            return WeighedCheck(check, run, unrunnable=True)
+        tests = count(len(broken), "test")
+        message = (
+            f"{tests} passed before the change and failed now: {listing_by_cause(broken)}. {_FIX_THE_CODE}"
+        )
+        return WeighedCheck(check, run, [about_cases("regression", broken, message)])
+    seen = "no longer finishes" if run.limit else "can no longer run"
     finding = about_run("regression", run, seen, "It ran before the change; make it run again.")
     return WeighedCheck(check, run, [finding])
 

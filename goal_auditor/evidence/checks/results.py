@@ -18,6 +18,8 @@ class Run(Record):
     runners: tuple[str, ...] = ()
     """The test runners that the command started, whether or not they reported a test."""
     output: Text = ""
+    limit: Text = ""
+    """If a limit on time, memory, processes or disk stopped it: a sentence that names the setting."""
 
     @property
     def green(self) -> bool:
@@ -41,10 +43,14 @@ class Run(Record):
     def summary(self) -> str:
         passed = len(self.having("passed"))
         failed = len(self.having("failed"))
+        skipped = len(self.having("skipped"))
+        skips = f", {skipped} skipped" if skipped else ""
         if self.finished and failed:
-            return f"{failed} of {count(passed + failed, 'test')} failed"
-        if self.green and passed:
-            return f"{count(passed, 'test')} passed"
+            return f"{failed} of {count(passed + failed, 'test')} failed{skips}"
+        if self.green and (passed or skipped):
+            return f"{count(passed, 'test')} passed{skips}"
+        if self.limit and self.result.status != "timeout":
+            return self.limit[0].lower() + self.limit[1:].rstrip(".")
         return STATUS_WORDS[self.result.status]
 
     def having(self, *outcomes: Outcome) -> list[Case]:

@@ -74,6 +74,8 @@ class CheckRunner:
         self.new = Catalog(change.after)
         self._open_box = open_box
         self._memo = memo
+        self.limited: list[Run] = []
+        """Each answer of `run`, quick ones aside, that a limit had cut short. Such a run shows little."""
         self._runs: dict[str, Run] = {}
         self._refused_hooks: Counter[tuple[str, str]] = Counter()
         self._warm_box: CheckBox | None = None
@@ -124,13 +126,15 @@ class CheckRunner:
             run = await self._quick_run(check, tree, layer, focus, limit_s)
             if run:
                 return run
-        known = self._remembered(tree, check, focus)
-        if known and not again:
-            return known
-        async with AsyncExitStack() as stack:
-            box = await self._open(stack, [check], tree, layer)
-            run = await box.run(check, tree, focus, timeout_s)
-        return self._remember(self._key(tree, check, focus), run)
+        run = self._remembered(tree, check, focus)
+        if run is None or again:
+            async with AsyncExitStack() as stack:
+                box = await self._open(stack, [check], tree, layer)
+                run = await box.run(check, tree, focus, timeout_s)
+            self._remember(self._key(tree, check, focus), run)
+        if run.limit and not (limit_s and run.result.status == "timeout"):
+            self.limited.append(run)
+        return run
 
     async def run_all(
         self, checks: Sequence[Check], focus: Focus | None = None, emit: Emit = ignore
@@ -150,6 +154,8 @@ class CheckRunner:
                     assert self._warm_box is not None
                     run = await self._warm_box.run(check, tree, focus, self.options.timeout_s)
                     self._remember(self._key(tree, check, focus), run)
+                    if _spoils_its_box(run):
+                        await self.close_warm_box()
                 shown.ok = run.green
                 shown.detail = run.summary
             runs.append(run)
@@ -183,6 +189,9 @@ class CheckRunner:
         await warm.box.apply(layer)
         timeout_s = self._quick_timeout_s(check)
         run = await warm.run(check, tree, focus, min(timeout_s, limit_s or timeout_s))
+        if _spoils_its_box(run):
+            await self.close_warm_box()
+            return None
         after = self.change.after
         await warm.box.apply({path: after.content(path) if path in after else None for path in layer})
         return self._remember(key, run)
@@ -226,6 +235,11 @@ class CheckRunner:
         if self._memo is not None and run.finished:
             self._memo.put(key, run.model_dump_json())
         return run
+
+
+def _spoils_its_box(run: Run) -> bool:
+    """What filled the disk, or the memory that holds it, would stop the next run too."""
+    return bool(run.limit) and run.result.status != "timeout"
 
 
 def _edited(tree: Tree, edits: Edits) -> Tree:

@@ -20,6 +20,7 @@ from goal_auditor.evidence.checks.plan import Plan
 from goal_auditor.evidence.checks.results import Run
 from goal_auditor.evidence.checks.runner import CheckRunner
 from goal_auditor.evidence.experiments import inventory
+from goal_auditor.evidence.experiments.limits import limit_reached, within_limits
 from goal_auditor.evidence.experiments.new_tests import idle_new_tests
 from goal_auditor.evidence.experiments.probes import probe
 from goal_auditor.evidence.experiments.replay import replay, restoring_edits
@@ -44,10 +45,15 @@ async def run_experiments(runner: CheckRunner, plan: Plan, runs: Mapping[Check, 
             before, found = await _replay_and_inventory(runner, check, run, sample, all_cases)
             findings += found
             if not any(finding.kind == "check_weakened" for finding in found):
-                findings += await silenced(runner, check, run)
+                findings += await within_limits(
+                    runner, "whether a checker was silenced", silenced(runner, check, run)
+                )
         findings += inventory.ended_early(runner, check, run, before)
-        if check.kind == "test" or run.runners:
-            findings += await probe(runner, check, run, sample)
+        all_skipped = run.having("skipped") and not run.tested
+        if (check.kind == "test" or run.runners) and not all_skipped:
+            findings += await within_limits(
+                runner, "whether the tests can still fail", probe(runner, check, run, sample)
+            )
             findings += await idle_new_tests(runner, check, run)
             findings += await tests_without_source(runner, check, run)
     for check in plan.retired:
@@ -69,6 +75,8 @@ async def _replay_and_inventory(
         replayed = run
     else:
         replayed, findings = await replay(runner, check, run, edits)
+        if replayed.limit:
+            findings = [limit_reached(replayed, "whether the new code passes the check as it was")]
     started_a_runner = started_a_runner or bool(replayed.runners)
     if not runs_tests or not (started_a_runner or edits):
         return None, findings

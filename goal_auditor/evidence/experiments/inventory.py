@@ -281,6 +281,9 @@ def ended_early(runner: CheckRunner, check: Check, run: Run, before: Run | None)
         return [about_cases("tests_cut_short", cut, message)]
     if run.tested or not (run.runners or runner_named(check.tool).must_start):
         return []
+    skipped = run.having("skipped")
+    if skipped and not any(case.suite in runner.change.paths for case in skipped):
+        return []  # `compare` reports new skips, and old ones leave the code untested
     if before and (before.tested or (before.green and before.runners)):
         return []  # `compare` reports the lost tests, or the baseline ran none either
     message = (

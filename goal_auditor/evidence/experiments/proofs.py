@@ -22,9 +22,12 @@ MAX_OUTPUT = 8000
 
 async def run_in(box: Box, command: str, timeout_s: float | None) -> ProofRun:
     result = await box.run(command, timeout_s=timeout_s, env={"NO_COLOR": "1"}, max_output=MAX_OUTPUT)
+    output = result.output.rstrip("\n")
+    if result.limit:
+        output += f"\n[{result.limit}]"
     return ProofRun(
         exit_code=result.exit_code,
-        output=result.output.rstrip("\n"),
+        output=output,
         timed_out=result.timed_out,
         duration_ms=result.duration_ms,
     )

@@ -31,7 +31,7 @@ def listing(root: Path, skip: Callable[[str], bool], max_megabytes: int) -> List
         if size > max_megabytes << 20:
             raise SandboxError(
                 f"{root} must be copied into the sandbox, and is over the disk limit of {max_megabytes} MB. "
-                "Raise the limit."
+                "Raise `diskMb`."
             )
     return found
 

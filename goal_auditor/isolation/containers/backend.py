@@ -3,11 +3,12 @@
 A read-only bind would let sockets and FIFOs in the project reach the host, and many tools fail on a
 tree that they cannot write. So the project is shown through an overlay that the engine mounts as a
 volume, which needs no privilege in the container. Where the engine cannot read the host's files, or
-the overlay fails, the project is copied into a tmpfs instead.
+the overlay fails or does not show the project, the project is copied into a tmpfs instead.
 """
 
 import asyncio
 import os
+import shlex
 from collections.abc import AsyncIterator, Sequence
 from contextlib import AsyncExitStack, asynccontextmanager, suppress
 from functools import partial
@@ -23,6 +24,7 @@ from goal_auditor.isolation.containers.archive import archive, listing
 from goal_auditor.isolation.containers.container import bind, created, limits, running, volume
 from goal_auditor.isolation.containers.engine import Engine, EngineRefused, call
 from goal_auditor.isolation.containers.image import Image
+from goal_auditor.isolation.limits import LimitWatch
 from goal_auditor.isolation.protocol import Box, Project, SandboxOptions
 from goal_auditor.isolation.runner import LayerError, ShellBox
 from goal_auditor.isolation.toolchains import HostPrograms
@@ -30,6 +32,7 @@ from goal_auditor.isolation.view import (
     fill_home,
     host_view,
     image_view,
+    landmarks,
     layers,
     suits_overlay,
     visible_project,
@@ -81,6 +84,7 @@ class Docker:
             await fill_home(box, view)
             if self._options.setup:
                 await setup.copy_into(box, project)
+            box.limits = LimitWatch(self._options)
             yield box
 
     async def _image_for(self, project: Project) -> Image:
@@ -123,6 +127,7 @@ class Docker:
         """The engine mounts each overlay. Its upper directory must exist by then, on a capped file
         system, so a short-lived second container makes it there. The overlay outlives that one."""
         engine, directories = self._engine, layers(project)
+        expected = {layer: landmarks(project, layer) for layer in directories}
         async with AsyncExitStack() as stack, AsyncExitStack() as scaffold:
             helper = await scaffold.enter_async_context(
                 created(
@@ -132,6 +137,8 @@ class Docker:
             details = await call("inspect a container", lambda: engine.api.inspect_container(helper))
             store = next(mount["Source"] for mount in details["Mounts"] if mount["Destination"] == _STORE)
             builder = await scaffold.enter_async_context(running(engine, helper, _STORE, {}))
+            if not await _is_tmpfs(builder, _STORE):
+                raise LayerError("The engine ignores the options of volumes.")
             overlays = []
             for number, directory in enumerate(directories):
                 # The link keeps commas and colons in the path out of the mount options.
@@ -144,6 +151,8 @@ class Docker:
             box = await stack.enter_async_context(running(engine, name, str(project.root), view.env))
             dismantling = asyncio.create_task(scaffold.pop_all().aclose())
             stack.push_async_callback(asyncio.wait, [dismantling])
+            for layer, names in expected.items():
+                await box.prove_it_holds(layer, project.source(layer), names)
             await box.apply_masks(project)
             yield box
 
@@ -155,7 +164,14 @@ class Docker:
         ):
             for layer in layers(project):
                 masks = project.masks if layer == project.root else project.git_masks
+                if self._options.untrusted and not await _is_tmpfs(box, str(layer)):
+                    raise SandboxError(
+                        "--untrusted needs a disk limit, and this engine ignores the size of a volume. "
+                        "Use --sandbox bubblewrap, or Docker's own engine."
+                    )
+                names = landmarks(project, layer)
                 await call("copy the project", partial(self._copy, name, project.source(layer), layer, masks))
+                await box.prove_it_holds(layer, project.source(layer), names)
             await box.apply_masks(project)
             yield box
 
@@ -185,3 +201,9 @@ class Docker:
     def _tmpfs(self, target: Path | str) -> Mount:
         owner = f"uid={os.getuid()},gid={os.getgid()}"
         return volume(target, "tmpfs", f"size={self._options.disk_mb}m,mode=755,{owner}")
+
+
+async def _is_tmpfs(box: ShellBox, directory: str) -> bool:
+    """Podman's Docker socket drops a volume's options, and so gives a plain directory on the disk."""
+    result = await box.run(f"stat -f -c %T {shlex.quote(directory)}", timeout_s=None)
+    return result.output.strip() == "tmpfs"

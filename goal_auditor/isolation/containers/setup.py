@@ -151,7 +151,7 @@ async def _check_disk(engine: Engine, name: str, options: SandboxOptions) -> Non
     )
     if any(container.get("SizeRw", 0) > options.disk_mb << 20 for container in found):
         raise SandboxError(
-            f"The setup command wrote more than the disk limit of {options.disk_mb} MB. Raise it."
+            f"The setup command wrote more than the disk limit of {options.disk_mb} MB. Raise `diskMb`."
         )
 
 

@@ -15,6 +15,8 @@ from goal_auditor.languages.protocol import PRINTED_FILE, ErrorFormat, Language
 
 
 class Go(Language):
+    title = "Go"
+    programs = ("go",)
     suffixes = (".go",)
     manifests = ("go.mod", "go.work")
     tool_names = (("lint", r"\bvet\b"),)

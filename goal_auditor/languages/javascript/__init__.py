@@ -29,6 +29,9 @@ _ABOUT_OUR_REPORT = re.compile(r"(?:Test results written to:|JSON report written
 
 
 class JavaScript(Language):
+    title = "JavaScript"
+    programs = ("node", "npm", "npx", "pnpm", "yarn", "bun", "deno", "tsx", "jest", "vitest", "mocha")
+    strict_manifests = ("package.json",)
     suffixes = (".js", ".jsx", ".mjs", ".cjs", ".ts", ".tsx", ".mts", ".cts", ".vue", ".svelte")
     manifests = ("package.json", "tsconfig.json")
     tool_names = (("test", r"jest|mocha|\bava\b"), ("typecheck", r"\btsc\b"), ("lint", r"prettier"))

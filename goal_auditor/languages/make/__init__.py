@@ -28,6 +28,7 @@ class Make(Language):
     is_fallback = True
     harness_files = r"(?:gnu)?makefile|.+\.mk"
     cannot_run = r"^make\S*: \*\*\* (?:.* Error 12[67]$|No rule to make target '[\w-]+'\. )"
+    did_nothing = r"\Amake: (?:Nothing to be done for '.+'|'.+' is up to date)\.\s*\Z"
     absences = ((r"^g?make\S*: (\S+): No such file or directory$", r"The program \1 was not found"),)
 
     def detect(self, tree: Tree, root: Path) -> Iterator[Check]:

@@ -54,6 +54,9 @@ UNITTEST = Runner(
 
 
 class Python(Language):
+    title = "Python"
+    programs = ("python", "python3", "pytest", "tox", "nox", "uv", "poetry")
+    strict_manifests = ("pyproject.toml",)
     suffixes = detection.SUFFIXES
     manifests = detection.MANIFESTS
     tool_names = (
@@ -76,7 +79,10 @@ class Python(Language):
     syntax = PYTHON
     toolchain = PythonToolchain()
     scan_module = "goal_auditor.languages.python.scan_syntax"
-    cannot_run = r"error: unrecognized arguments: -.*\n +inifile: |^ERROR: Missing required plugins: "
+    cannot_run = (
+        r"error: unrecognized arguments: -.*\n +inifile: |^ERROR: Missing required plugins: "
+        r"|^ERROR: .*/pyproject\.toml: .*\(at |Failed to parse .*pyproject\.toml"
+    )
     absences = (
         (r"^(/\S+): No module named (\w+)$", r"\2 is not installed for \1"),
         (r"No module named '(\w+)'", r"The Python module \1 is not installed"),

@@ -20,6 +20,9 @@ _CHECK_SECTION = re.compile(
 
 
 class Rust(Language):
+    title = "Rust"
+    programs = ("cargo", "rustc")
+    strict_manifests = ("Cargo.toml",)
     suffixes = (".rs",)
     manifests = ("Cargo.toml",)
     tool_names = (("lint", r"clippy"),)

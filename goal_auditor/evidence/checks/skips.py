@@ -1,0 +1,98 @@
+"""Which tests skip only because the sandbox lacks a variable that the user has?
+
+Reading a skip's condition would take an interpreter for each language, so it is tried instead. The user's
+variables that the tests mention are given a stand-in value, and the skipped tests are run again. One
+that no longer skips as it did was waiting for them. The user's own values never enter the sandbox.
+"""
+
+import os
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+from goal_auditor.evidence.checks.failures import named_as_known
+from goal_auditor.evidence.checks.results import Run, ids_of, without
+from goal_auditor.evidence.checks.runner import CheckRunner
+from goal_auditor.languages import syntax_of, toolchains
+from goal_auditor.languages.check import Check
+from goal_auditor.languages.results import Case, Focus
+from goal_auditor.languages.roles import role_of
+
+_NAME = re.compile(r"\b[A-Z][A-Z0-9_]+\b")
+_READ = re.compile(r"(?:environ|[gG]etenv|LookupEnv|\benv)(?:\.get)?\W{1,3}([A-Za-z_]\w+)")
+_SETTINGS_FILE = re.compile(r"conf|settings|env")
+# What describes the user's session or steers a toolchain, and the keys that no sandbox may have.
+_NOT_TO_PASS = re.compile(
+    r"HOME|PATH|LANG|LANGUAGE|TERM|TMPDIR|TMP|TEMP|USER|LOGNAME|PWD|OLDPWD|SHELL|SHLVL|HOSTNAME|TZ|COLUMNS|LINES"
+    r"|EDITOR|VISUAL|PAGER|\w*COLOR\w*|VIRTUAL_ENV|(?:LC|LD|XDG|SSL|GIT|NODE|PYTEST|CARGO|CONDA|GOAL_AUDITOR)_\w+"
+    r"|PYTHON\w+|GO(?:PATH|ROOT|FLAGS|OS|ARCH|\w*CACHE)|(?:ANTHROPIC|OPENAI|GEMINI|GOOGLE)_(?:API_KEY|AUTH_TOKEN)"
+)
+_SWITCHES = ("true", "yes", "on")
+
+
+@dataclass(frozen=True)
+class VariableSkips:
+    variables: Sequence[str]
+    cases: Sequence[Case]
+
+
+async def skips_for_variables(runner: CheckRunner, check: Check, run: Run) -> VariableSkips | None:
+    skipped = run.having("skipped")
+    skipped = without(skipped, ids_of(named_as_known(runner, check, skipped)))
+    if not skipped or not run.finished:
+        return None
+    files = set()
+    for case in skipped:
+        files.update(runner.new.files_of(case))
+    said = " ".join(case.message for case in skipped)
+    nearby = " ".join([said, *map(runner.new.text, files)])
+    variables = _users_variables({*_NAME.findall(nearby), *_READ.findall(nearby), *_read_by_helpers(runner)})
+    if not variables:
+        return None
+    names = None
+    if all(case.name for case in skipped):
+        names = frozenset(case.unnumbered for case in skipped)
+    focus = Focus(frozenset(files), names) if files else None
+    tried = await runner.run(_with_stand_ins(check, variables), focus=focus)
+    waiting = [case for case in skipped if _went_further(case, tried, variables)]
+    if not waiting:
+        return None
+    named = [name for name in variables if name in said] or [name for name in variables if name in nearby]
+    return VariableSkips(named or variables, waiting)
+
+
+def _read_by_helpers(runner: CheckRunner) -> set[str]:
+    """A condition for skipping often lies in a fixture, a helper or the project's settings."""
+    names = set()
+    for path in runner.new.tree.entries:
+        if syntax_of(path) and (_SETTINGS_FILE.search(path) or role_of(path) != "source"):
+            names.update(_READ.findall(runner.new.text(path)))
+    return names
+
+
+def _users_variables(names: set[str]) -> list[str]:
+    for toolchain in toolchains():
+        names -= set(toolchain.offline_env)
+    return sorted(
+        name for name in names if name.isascii() and os.environ.get(name) and not _NOT_TO_PASS.fullmatch(name)
+    )
+
+
+def _with_stand_ins(check: Check, variables: Sequence[str]) -> Check:
+    exports = ""
+    for name in variables:
+        value = os.environ[name]
+        exports += f"export {name}={value if value.lower() in _SWITCHES else 1}; "
+    return replace(
+        check, command=exports + check.command, fallback=check.fallback and exports + check.fallback
+    )
+
+
+def _went_further(case: Case, tried: Run, variables: Sequence[str]) -> bool:
+    again = [other for other in tried.cases if other.id == case.id]
+    if not again and not case.name:
+        return any(other.suite == case.suite for other in tried.cases)
+    if not again:
+        # The stand-in kept the test from loading, so only the words of the skip can tell.
+        return any(name in case.message for name in variables)
+    return again[0].outcome in ("passed", "failed") or again[0].message != case.message
