@@ -3,7 +3,7 @@ export PATH := $(CURDIR)/.venv/bin:$(CURDIR)/.tools/bin:$(PATH)
 
 .PHONY: demo check test lint bytecode bench docs lock
 
-demo: .venv/runtime  ## Watch the gate reject a false claim, then approve the fix
+demo: .venv/runtime  ## Watch a contract stop a false claim whose tests are green
 	@examples/demo/run.sh
 
 check: lint bytecode  ## The quick loop: lint, types, and the tests that need nothing more installed

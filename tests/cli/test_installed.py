@@ -83,13 +83,15 @@ def test_the_demo_without_a_key():
         ("checks_failed", None),
         ("approved", None),
     ]
+    false_claim, finished = done.json["audits"]
+    assert {check["status"] for check in false_claim["checks"]} == {"passed"}
+    assert [finding["kind"] for finding in false_claim["findings"]] == ["contract_failed"]
+    assert finished["backing"] == "contract"
 
 
 def test_the_demo_with_a_key():
-    with ModelServer(["F1: CONFIRMED it fails\n<disapproved/>", "<approved/>"]) as server:
+    with ModelServer(["<approved/>"]) as server:
         env = {"ANTHROPIC_API_KEY": "key", "ANTHROPIC_BASE_URL": server.url}
         done = cli("--json", command=[TOP / "examples/demo/run.sh"], env=env)
-    assert (
-        done.code == 0
-        and [audit["auditor"]["provider"] for audit in done.json["audits"]] == ["anthropic"] * 2
-    )
+    blocked, finished = done.json["audits"]
+    assert (done.code, blocked["auditor"], finished["auditor"]["provider"]) == (0, None, "anthropic")
