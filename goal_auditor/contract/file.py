@@ -7,6 +7,7 @@ A file inside the project could be the agent's work. It is read from the baselin
 """
 
 import os
+import re
 import stat
 from collections.abc import Callable, Sequence
 from difflib import get_close_matches
@@ -68,6 +69,8 @@ def _syntax_error(error: yaml.YAMLError, text: str) -> str:
         line, problem = error.problem_mark.line + 1, error.problem
         if error.context_mark and "quoted scalar" in str(error.context):
             line, problem = error.context_mark.line + 1, "a quotation mark is never closed"
+        if space := re.search("^ *\xa0|[:-]\xa0", text, re.MULTILINE):
+            line, problem = text.count("\n", 0, space.end()) + 1, "a no-break space where a plain one belongs"
     else:
         line, problem = text.count("\n", 0, getattr(error, "position", 0)) + 1, "a control character"
     return (

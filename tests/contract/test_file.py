@@ -78,6 +78,7 @@ def test_however_it_was_saved_it_reads_the_same(read, saved):
         (f"{ONE}    command: >\n      test -f a\n      test -f b\n", "line 3: command .* one line"),
         (f"{ONE}\tcommand: x\n", "line 3: this is not valid YAML"),
         (f"{ONE}    command: echo a: b\n", "line 3: this is not valid YAML"),
+        (f"goal:\xa0pasted\n{ONE}    command: x\n", "line 1: .* no-break space"),
         (f"{ONE}    command: 'open\n\n\n", "line 3: .* never closed"),
         (f"{ONE}    command: \x01\n", "line 3: .* control character"),
         (f"{ONE}    command: x\n---\n{ONE}", "line 4: this is not valid YAML"),
