@@ -44,6 +44,8 @@ class Project:
     """A directory that is shown at `root`, in place of what is there."""
     copy_of: str = ""
     """Names what `copy` holds, so that what `setup` made from other files is not used for it."""
+    lender: Path | None = None
+    """The main checkout whose packages a worktree borrows, where no `git_dir` is shown to tell it by."""
 
     def source(self, layer: Path) -> Path:
         """The directory of the host that a box shows at `layer`."""

@@ -22,7 +22,12 @@ async def blind_boxes(context: AuditContext) -> AsyncIterator[OpenBox]:
     copy = context.workspace.empty_copy()
     try:
         await asyncio.to_thread(context.workspace.freeze, baseline, copy)
-        project = Project(context.root, copy=copy.directory, copy_of=baseline.tree.fingerprint)
+        project = Project(
+            context.root,
+            copy=copy.directory,
+            copy_of=baseline.tree.fingerprint,
+            lender=context.workspace.main_checkout(),
+        )
         yield partial(sandbox.open, project)
     finally:
         await asyncio.to_thread(copy.remove)

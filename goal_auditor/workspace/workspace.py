@@ -13,9 +13,10 @@ from typing import TYPE_CHECKING
 
 from goal_auditor.core.errors import UsageError
 from goal_auditor.core.tree import LeftOut
-from goal_auditor.system.paths import real
+from goal_auditor.system.paths import main_checkout, real
 from goal_auditor.workspace.baseline import Baseline, Snapshot
 from goal_auditor.workspace.choice import choose
+from goal_auditor.workspace.git.directory import git_dirs
 from goal_auditor.workspace.in_use import is_in_use, mark_in_use
 from goal_auditor.workspace.logs import own_logs
 from goal_auditor.workspace.snapshot.saved import PREFIX, Manifest, SavedBaselines, Watched
@@ -93,6 +94,11 @@ class Workspace:
             raise UsageError(f"The baseline commit {id[:12]} is no longer in {self.root}. Fetch it again.")
         return survey.baseline_at(survey.git, commit, "commit")
 
+    def main_checkout(self) -> Path | None:
+        """The checkout that the project lies in, if it is a linked worktree."""
+        dirs = git_dirs(self.root)
+        return main_checkout(self.root, dirs.common) if dirs else None
+
     def empty_copy(self) -> "FrozenCopy":
         from goal_auditor.workspace.snapshot.frozen import FrozenCopy
 
@@ -105,7 +111,7 @@ class Workspace:
         assert baseline.tree is not None
         survey = self._survey()
         if baseline.id and baseline.id.startswith(PREFIX):
-            saved_ns = int(self._saved.saved_at(baseline.id) * 1e9)
+            saved_ns = self._saved.saved_ns(baseline.id)
             saving = Saving(saved_ns, self._saved.manifest(baseline.id).dependencies)
             copy.fill(baseline.tree, None, survey.listing(baseline), saving)
         else:

@@ -96,6 +96,16 @@ async def test_a_commit_gets_no_build_output_and_no_installed_copy_of_the_work(r
     assert shown == "old code\ninstalled\n" and not left_by_a_killed_host.exists()
 
 
+async def test_a_worktree_inside_its_checkout_still_borrows_that_ones_packages(root):
+    main = write(root.parent / "main", INSTALLED | {"calc.js": WORK})
+    git(main, "worktree", "add", "-q", "--detach", ".trees/inner")
+    context = AuditContext.configured(main / ".trees/inner", AuditOptions(sandbox="bubblewrap"), ignore)
+    context.baseline = context.workspace.save_baseline()
+    async with blind_boxes(context) as blind:
+        shown = await output(blind, f"cat node_modules/dep/index.js; grep -rs {WORK} ../..; ls -A ../..")
+    assert shown == "installed\n.trees\nnode_modules\n"
+
+
 async def test_a_copy_that_is_cancelled_half_made_is_removed(root):
     write(root, {f"many/{number}": "" for number in range(2000)})
     context = AuditContext.configured(root, AuditOptions(sandbox="bubblewrap"), ignore)

@@ -71,8 +71,8 @@ class FrozenCopy:
         """`now` is needed only without `saving`. Packages go first, as the agent may be about to replace them."""
         with self._filling, _as_store_error(self._home):
             nested = _nested_checkouts(listing, baseline)
-            installed = [path for path in listing.dependency_files if not path.startswith(nested)]
-            ignored = [path for path in listing.ignored_files if not path.startswith(nested)]
+            installed = _outside(nested, listing.dependency_files)
+            ignored = _outside(nested, listing.ignored_files)
             if saving:
                 self._copy_older(installed, ignored, saving)
             else:
@@ -104,7 +104,9 @@ class FrozenCopy:
 
     def _copy_older(self, installed: list[str], ignored: list[str], saving: Saving) -> None:
         before_ns = saving.time_ns - _CLOCK_TICK_NS
-        for path, status in self._statuses([path for path in installed if path in saving.installed]):
+        for path, status in self._statuses(installed):
+            if path not in saving.installed:
+                continue
             if status.st_ctime_ns < before_ns or self._digest(path, status) == saving.installed[path]:
                 self._copy(path, status)
 
@@ -116,13 +118,15 @@ class FrozenCopy:
 
     def _copy_packages(self, installed: list[str], ignored: list[str], change: Change) -> None:
         assert change.before is not None
-        work = {}
+        work, names = {}, set()
         for path, how in change.paths.items():
             if how != "deleted":
                 work[os.path.basename(path), change.after.entries[path].digest] = path
-        names = {name for name, _ in work}
+                names.add(os.path.basename(path))
         # An ignored `.venv` or `node_modules` may be a link to the real one.
-        links = [path for path in ignored if any(each.is_install_target(path) for each in toolchains())]
+        links: list[str] = []
+        for toolchain in toolchains():
+            links += filter(toolchain.is_install_target, ignored)
 
         for path, status in self._statuses(installed + links):
             name, source = os.path.basename(path), None
@@ -170,8 +174,11 @@ class FrozenCopy:
         entry = baseline.entries[path]
         # Most files are unchanged, and the project is quicker to read than the store.
         data = read_matching(self._root, path, entry, MAX_FILE_BYTES)
+        if data is not None:
+            self._write(path, Content(data, entry.mode))
+            return
         with contextlib.suppress(Unreadable):
-            self._write(path, baseline.content(path) if data is None else Content(data, entry.mode))
+            self._write(path, baseline.content(path))
 
     def _write(self, path: str, content: Content) -> None:
         place = self._place(path)
@@ -201,6 +208,10 @@ def _nested_checkouts(listing: Listing, baseline: Tree) -> tuple[str, ...]:
         if not any(path.startswith(folder) for path in baseline.entries):
             nested.append(folder)
     return tuple(nested)
+
+
+def _outside(folders: tuple[str, ...], paths: list[str]) -> list[str]:
+    return [path for path in paths if not path.startswith(folders)]
 
 
 def _remove_abandoned(scratch: Path) -> None:

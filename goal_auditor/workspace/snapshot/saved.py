@@ -85,12 +85,6 @@ class SavedBaselines:
             **fields | {"files": {path: Entry(*entry) for path, entry in fields["files"].items()}}
         )
 
-    def saved_at(self, name: str) -> float:
-        """When the project last was as this baseline has it, as far as is known."""
-        with self._open() as db:
-            row = db.execute("SELECT saved_at FROM baselines WHERE id = ?", (name,)).fetchone()
-        return float(row[0]) if row else 0.0
-
     def saved_ns(self, name: str) -> int:
         with self._open() as db:
             row = db.execute("SELECT saved_at FROM baselines WHERE id = ?", (name,)).fetchone()
