@@ -10,6 +10,7 @@ from goal_auditor.core.errors import UsageError
 from goal_auditor.core.events import Event
 from goal_auditor.core.report import Report
 from goal_auditor.core.run import AuditOptions, contract_choice
+from goal_auditor.host.audience import in_agent_shell
 from goal_auditor.pipeline import Submission, audit_project
 
 _log = logging.getLogger("goal_auditor")
@@ -80,7 +81,9 @@ async def audit_async(
         require=require,
     )
     location = None if root is None else os.fspath(root)
-    return await audit_project(location, Submission(goal, claim), base, options, _to_log)
+    return await audit_project(
+        location, Submission(goal, claim), base, options, _to_log, by_agent=in_agent_shell()
+    )
 
 
 def _in_event_loop() -> bool:

@@ -91,6 +91,22 @@ class Store:
             for (body,) in db.execute(query, tuple(given.values())):
                 yield self._parse(Report, body)
 
+    def audit_ids(self, root: Path) -> list[tuple[str, str | None]]:
+        """Each with its goal's id, the newest first."""
+        query = "SELECT id, goal_id FROM audits WHERE root = ? ORDER BY created_at DESC, rowid DESC"
+        with self._transaction() as db:
+            return db.execute(query, (well_formed(str(root)),)).fetchall()
+
+    def approvals_in_goals(self, root: Path | None) -> list[tuple[str, str, float, str]]:
+        """The id, the goal's id, the time and the fingerprint of each, the newest first."""
+        with self._transaction() as db:
+            return db.execute(
+                "SELECT id, goal_id, created_at, json_extract(report, '$.fingerprint') FROM audits "
+                "WHERE goal_id IS NOT NULL AND verdict = 'approved' AND (?1 IS NULL OR root = ?1) "
+                "ORDER BY created_at DESC, rowid DESC",
+                (root and well_formed(str(root)),),
+            ).fetchall()
+
     def save_goal(self, goal: Goal) -> None:
         row = (goal.id, goal.root, time.time(), goal.state.status, goal.model_dump_json())
         with self._transaction(write=True) as db:
@@ -100,7 +116,7 @@ class Store:
         """Its audits stay."""
         with self._transaction(write=True) as db:
             db.execute("DELETE FROM goals WHERE id = ?", (goal_id,))
-            db.execute("DELETE FROM documents WHERE kind = 'contract' AND key = ?", (goal_id,))
+            db.execute("DELETE FROM documents WHERE key = ?", (goal_id,))
 
     def goal(self, prefix: str) -> Goal | None:
         return self._by_prefix(Goal, "SELECT id, goal FROM goals", prefix)
@@ -122,6 +138,14 @@ class Store:
             if document is not None:
                 row = (kind, well_formed(key), time.time(), document.model_dump_json())
                 db.execute("INSERT INTO documents VALUES (?, ?, ?, ?)", row)
+
+    def copy(self, kind: str, key: str, new_key: str) -> None:
+        """Keep a document, if there is one, under another key too."""
+        with self._transaction(write=True) as db:
+            db.execute(
+                "INSERT OR REPLACE INTO documents SELECT kind, ?, ?, body FROM documents WHERE kind = ? AND key = ?",
+                (new_key, time.time(), kind, key),
+            )
 
     def get(self, kind: str, key: str, record: type[R]) -> R | None:
         with self._transaction() as db:
@@ -145,6 +169,12 @@ class Store:
                 "DELETE FROM documents WHERE kind IN ('contract', 'counterexamples') AND updated_at < ?1 "
                 "AND ?2 IS NULL AND key NOT IN (SELECT id FROM goals)",
                 values,
+            )
+            # A younger one may be that of an audit or a goal that is not recorded yet.
+            db.execute(
+                "DELETE FROM documents WHERE kind IN ('settings', 'terms') AND updated_at < ? "
+                "AND key NOT IN (SELECT id FROM goals UNION SELECT id FROM audits)",
+                (time.time() - 24 * 3600,),
             )
             db.execute(
                 "DELETE FROM documents WHERE kind = 'job' "

@@ -34,6 +34,7 @@ def audit(
 
     from goal_auditor.cli.running import print_json, run_with_progress
     from goal_auditor.core.report import Report
+    from goal_auditor.host.audience import in_agent_shell
     from goal_auditor.pipeline import Submission, audit_project
     from goal_auditor.reports.text import console_on, report_text, show
 
@@ -41,7 +42,9 @@ def audit(
     aborted: list[Report] = []
     try:
         report = run_with_progress(
-            lambda emit: audit_project(root, Submission(text, claim), base, options, emit, aborted.append)
+            lambda emit: audit_project(
+                root, Submission(text, claim), base, options, emit, aborted.append, by_agent=in_agent_shell()
+            )
         )
     except KeyboardInterrupt:
         if not aborted:

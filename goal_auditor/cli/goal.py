@@ -3,15 +3,17 @@
 import json
 import os
 import sys
+from functools import partial
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from goal_auditor.cli import options as opt
+from goal_auditor.cli.consent import AcceptSettings, Fresh, with_consent
 from goal_auditor.core.errors import UsageError
 
 if TYPE_CHECKING:
-    from goal_auditor.core.run import Goal
+    from goal_auditor.core.run import Consent, Goal
     from goal_auditor.goals.current import CurrentGoal
 
 
@@ -37,6 +39,8 @@ def goal(ctx: typer.Context, root: opt.Root = None, as_json: opt.AsJson = False)
 @opt.with_flags()
 def set_goal(
     goal: opt.GoalWords = None,
+    fresh: Fresh = False,
+    accept_settings: AcceptSettings = False,
     root: opt.Root = None,
     goal_file: opt.GoalFile = None,
     *,
@@ -61,7 +65,8 @@ def set_goal(
     else:
         _require_user("set a goal", terminal=False)
     options = flags.options().model_dump(mode="json")
-    _start(str(project), {"text": checked_goal(text), "options": options})
+    order: dict[str, object] = {"text": checked_goal(text), "options": options}
+    with_consent(partial(_start, str(project), order), accept_settings, fresh=fresh)
     _show(current, as_json)
     print("Now tell your agent, in this project, to begin.", file=sys.stderr)
 
@@ -82,6 +87,7 @@ def resume(
     move: Annotated[
         bool, typer.Option("--move", help="Give it to the next conversation that you prompt.")
     ] = False,
+    accept_settings: AcceptSettings = False,
     root: opt.Root = None,
     as_json: opt.AsJson = False,
 ) -> None:
@@ -92,7 +98,7 @@ def resume(
     found = _unfinished(current)
     if found is None:
         raise UsageError("There is no goal to resume here. Set one with `goal-auditor goal set`.")
-    _start(found.root, {"move": move})
+    with_consent(partial(_start, found.root, {"move": move}), accept_settings)
     _show(current, as_json)
 
 
@@ -136,11 +142,12 @@ def _require_user(doing: str, *, terminal: bool) -> None:
         raise UsageError(f"Only the user can {doing}, at a terminal, and this is not one. {advice}")
 
 
-def _start(root: str, order: dict[str, object]) -> None:
+def _start(root: str, order: dict[str, object], consent: "Consent") -> None:
     from goal_auditor.cli.running import run_with_progress
     from goal_auditor.host.calls import start_host
     from goal_auditor.host.watcher import showing
 
+    order = order | {"consent": consent.model_dump()}
     run_with_progress(lambda emit: start_host(root, order, showing(emit)))
 
 

@@ -108,11 +108,15 @@ def show(
         bool,
         typer.Option("--exit-code", help="Exit as it did, or with 3 if its approval no longer matches."),
     ] = False,
+    commit: Annotated[
+        bool,
+        typer.Option("--commit", help="As --exit-code, but HEAD must hold the files that were approved."),
+    ] = False,
     as_json: opt.AsJson = False,
 ) -> int:
     """Show a past audit or run.
 
-    For an approval, it says whether the project's files are still those that were audited.
+    For an approval, it says whether the project's files are still those that were audited. Before a push, use --commit.
 
     --format contract prints its checks and proofs as a file, for `audit --no-model --contract FILE`.
     """
@@ -122,7 +126,11 @@ def show(
     from goal_auditor.reports.stored import load
 
     store = _store()
-    stored = load(store, _latest(store, root) if id is None else id)
+    exit_code = exit_code or commit
+    if id is None and exit_code:
+        stored = _verdict(store, root, commit)
+    else:
+        stored = load(store, _latest(store, root) if id is None else id, commit=commit)
     format = Format.json if as_json else format or Format.text
     stored = _for_this_shell(stored, format)
     if format is Format.text:
@@ -204,3 +212,21 @@ def _latest(store: "Store", root: str | None) -> str:
     if not latest:
         raise UsageError(f"{project} has not been audited. Give an id from `goal-auditor history`.")
     return latest[0].id
+
+
+def _verdict(store: "Store", root: str | None, commit: bool) -> "Stored":
+    from goal_auditor.reports.project_verdict import project_verdict
+    from goal_auditor.reports.stored import Standing, load
+    from goal_auditor.workspace.location import project_root
+
+    project = _recorded_root(root) or project_root(None)
+    verdict = project_verdict(store, project)
+    if verdict is None:
+        raise UsageError(f"{project} has not been audited. Give an id from `goal-auditor history`.")
+    stored = load(store, verdict.audit_id, commit=commit)
+    why = f"{verdict.passed_over} To ask about it all the same, give its id."
+    if not verdict.counts:
+        return replace(stored, standing=Standing(None, why))
+    if verdict.passed_over:
+        opt.warn(why)
+    return stored

@@ -7,9 +7,10 @@ import typer
 
 from goal_auditor.agents.registry import AGENTS, located, make_agent
 from goal_auditor.cli import options as opt
+from goal_auditor.cli.consent import AcceptSettings, Fresh, with_consent
 
 if TYPE_CHECKING:
-    from goal_auditor.core.run import RunResult
+    from goal_auditor.core.run import Consent, RunResult
 
 
 @opt.with_flags()
@@ -29,6 +30,8 @@ def run(
     verify_turns: Annotated[
         bool, typer.Option("--verify-turns", help="Check what the agent says after every turn.")
     ] = False,
+    fresh: Fresh = False,
+    accept_settings: AcceptSettings = False,
     root: opt.Root = None,
     goal_file: opt.GoalFile = None,
     *,
@@ -59,30 +62,41 @@ def run(
     )
     options = flags.options()
     checked_goal(text)
-    result = run_with_progress(
-        lambda emit: runs.start(text, project, plan, options, make_agent, emit), beside_agent=True
-    )
-    return _finish(result, as_json)
+
+    def start(consent: "Consent") -> "RunResult":
+        return run_with_progress(
+            lambda emit: runs.start(text, project, plan, options, make_agent, emit, consent),
+            beside_agent=True,
+        )
+
+    return _finish(with_consent(start, accept_settings, fresh=fresh), as_json)
 
 
 def resume(
     run_id: Annotated[
         str | None, typer.Argument(metavar="[ID]", help="Default: this project's latest unfinished run.")
     ] = None,
+    accept_settings: AcceptSettings = False,
     root: opt.Root = None,
     as_json: opt.AsJson = False,
 ) -> int:
     """Continue a paused or killed run.
 
     The settings are read afresh and the counts start again. The baseline and the conversation are kept.
+    A setting that was weakened while the agent ran needs your yes, or --accept-settings.
     """
     from goal_auditor.cli.running import run_with_progress
     from goal_auditor.goals import runs
     from goal_auditor.workspace.location import project_root
 
     project = project_root(root)
-    result = run_with_progress(lambda emit: runs.resume(run_id, project, make_agent, emit), beside_agent=True)
-    return _finish(result, as_json)
+
+    def start(consent: "Consent") -> "RunResult":
+        return run_with_progress(
+            lambda emit: runs.resume(run_id, project, make_agent, emit, consent), beside_agent=True
+        )
+
+    return _finish(with_consent(start, accept_settings), as_json)
 
 
 def _finish(result: "RunResult", as_json: bool) -> int:

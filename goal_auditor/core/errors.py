@@ -13,6 +13,14 @@ class UsageError(GoalAuditorError):
     """The request itself is wrong: no such directory, an empty goal, an unknown revision."""
 
 
+class SettingsChanged(UsageError):
+    """Settings may have been weakened by the agent. `token` accepts exactly those that the message names."""
+
+    def __init__(self, message: str, token: str) -> None:
+        super().__init__(message)
+        self.token = token
+
+
 class AuditFault(GoalAuditorError):
     """The audit could not be carried out. That is neither an approval nor a refutation."""
 

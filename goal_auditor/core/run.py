@@ -37,6 +37,21 @@ class AuditOptions(Record):
     require: str | None = None
 
 
+ACCEPT_ALL = "all"
+
+
+class Consent(Record):
+    """What the user allows when a goal is set again or resumed."""
+
+    fresh: bool = False
+    """Keep nothing of an unfinished goal with the same text."""
+    settings: str | None = None
+    """`ACCEPT_ALL`, or the token of a `SettingsChanged`."""
+
+
+NO_CONSENT = Consent()
+
+
 class AgentPlan(Record):
     """How to start the agent, and start it again on `resume`."""
 

@@ -48,6 +48,10 @@ def blob_digest(data: bytes) -> str:
     return hashlib.sha1(b"blob %d\0%b" % (len(data), data), usedforsecurity=False).hexdigest()
 
 
+def is_hidden(path: str) -> bool:
+    return path.startswith(".") or "/." in path
+
+
 class Tree:
     """Files by project-relative POSIX path. Reading never follows a symlink."""
 

@@ -88,6 +88,7 @@ class CurrentGoal:
             discovery.unmark(socket)
         goal = self._stored()
         if goal:
+            self._send_away_from_worktree(goal)
             await self._wait_for_lock(goal.id, locks)
             self._pause_stored(why)
         return self._stored()
@@ -102,6 +103,13 @@ class CurrentGoal:
             self.assign(None)
             if goal and goal.state.status != "complete":
                 self.store.forget_goal(goal.id)
+
+    def _send_away_from_worktree(self, goal: Goal) -> None:
+        """A goal that has moved to a worktree is resumed there, so its host may have only that key."""
+        there = CurrentGoal(discovery.of_project(goal.root))
+        assignment, socket = there.assignment(), discovery.socket_of(there.key)
+        if socket and assignment and assignment.goal_id == goal.id:
+            discovery.unmark(socket)
 
     async def _wait_for_lock(self, goal_id: str, locks: ExitStack) -> None:
         deadline = time.monotonic() + HANDOVER_S

@@ -8,18 +8,22 @@ An MCP client without hooks is known only by the process of its MCP server. Noth
 its turn ends with an approval.
 """
 
+import shlex
 from collections.abc import Mapping
 from datetime import datetime
+from pathlib import Path
 from typing import Any
 
 import psutil
 
 from goal_auditor.agents.base.tools import is_real_work
-from goal_auditor.core.errors import UsageError
+from goal_auditor.core.errors import GoalAuditorError, UsageError
 from goal_auditor.core.goal import Halted
+from goal_auditor.core.text import printable
 from goal_auditor.goals.current import RESUME, standing
 from goal_auditor.goals.gate import Gate, ToolReply
 from goal_auditor.goals.session import Session
+from goal_auditor.goals.worktree import place_in_worktree
 
 PROCESS = "process "
 """Starts the name of a conversation that is known only by the process of its MCP server."""
@@ -46,6 +50,8 @@ class HookHandler:
         gate = self._session.gate
         if gate is None:
             return {}
+        if hook.get("in_worktree"):
+            return await self._from_worktree(hook, gate)
         event = hook["event"]
         calls_goal_tool = event == "tool" and not is_real_work(hook["tool"], hook["command"])
         owner = self._owner()
@@ -73,6 +79,29 @@ class HookHandler:
         if session.gate and session.gate.goal.state.approved_tree and not self._has_hooks():
             await session.end_turn()
         return reply
+
+    async def _from_worktree(self, hook: Mapping[str, Any], gate: Gate) -> Answer:
+        """A conversation in a worktree takes up a goal that has none yet, or the user hears that it does not."""
+        if self._owner() is not None or not gate.is_open or hook["event"] == "tool":
+            return {}
+        worktree = place_in_worktree(self._session.root, Path(hook["in_worktree"]))
+        why = "it began before the goal could move there"
+        if hook["event"] == "prompt":
+            try:
+                await self._session.move_to(worktree, hook["conversation"])
+            except GoalAuditorError as error:
+                why = str(error).rstrip(".")
+            else:
+                answer = await self.answer({**hook, "in_worktree": None})
+                return answer | {"notice": f"This conversation now works toward the goal, in {worktree}."}
+        news = printable(
+            f"This conversation is NOT held to the goal of {self._session.root}, and nothing here is audited. "
+            f"It runs in a worktree, and {why}. Start the agent in the project itself, or run: "
+            f"goal-auditor goal set --root {shlex.quote(str(worktree))} GOAL"
+        )
+        if hook["event"] == "prompt":
+            return {"notice": news, "context": f"{news}\nTell the user exactly that."}
+        return {"notice": news}
 
     async def _on_prompt(self, gate: Gate) -> Answer:
         self.working = gate.is_open

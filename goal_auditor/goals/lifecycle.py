@@ -18,18 +18,20 @@ whatever must happen for every goal belongs here.
 
 import asyncio
 from collections.abc import Mapping
+from contextlib import suppress
 
 from goal_auditor.core.errors import AuditFault, StoreError, UsageError
 from goal_auditor.core.events import Event, step
 from goal_auditor.core.goal import Halted, Resumed, TurnEnded, Undermined, checked_goal
 from goal_auditor.core.identity import new_id, now
-from goal_auditor.core.run import AgentPlan, Goal
+from goal_auditor.core.run import NO_CONSENT, AgentPlan, Consent, Goal
 from goal_auditor.core.text import one_line
 from goal_auditor.core.turn_report import TurnReport
-from goal_auditor.goals import prompts
+from goal_auditor.goals import prompts, repeat, settings_record
 from goal_auditor.goals.gate import Gate
 from goal_auditor.goals.turn import TurnContext
 from goal_auditor.pipeline import AuditContext, GoalContract, Submission, fault_of, open_contract
+from goal_auditor.pipeline.terms import keep_terms
 from goal_auditor.system.installation import hold_installation
 from goal_auditor.turn_check import correction_for, escalation_message
 
@@ -41,18 +43,25 @@ async def preflight(context: AuditContext) -> None:
     if not context.options.use_model:
         context.emit(Event("info", "No model: claims are audited on evidence alone"))
     await context.preflight()
+    if context.options.use_model:
+        # Found now, from files that the agent has not touched yet. If it fails, each audit says so.
+        with suppress(AuditFault):
+            await context.verifier()
 
 
 async def prepare_new_goal(
-    text: str, context: AuditContext, plan: AgentPlan | None = None
+    text: str, context: AuditContext, plan: AgentPlan | None = None, consent: Consent = NO_CONSENT
 ) -> tuple[Goal, GoalContract]:
-    """Take the project as it is now for the baseline. The goal is not stored yet."""
+    """The baseline is the project as it is now, unless this repeats a goal. The goal is not stored yet."""
     checked_goal(text)
     context.installation = hold_installation()
+    repeated = await repeat.repeated_goal(text, context, consent)
+    settings = settings_record.checked_settings(repeated, context, consent.settings)
     await preflight(context)
-    with step(context.emit, "Saving the baseline") as outcome:
-        context.baseline = await asyncio.to_thread(context.workspace.save_baseline)
-        outcome.detail = context.baseline.description
+    if repeated is None:
+        with step(context.emit, "Saving the baseline") as outcome:
+            context.baseline = await asyncio.to_thread(context.workspace.save_baseline)
+            outcome.detail = context.baseline.description
     goal = Goal(
         id=new_id(),
         text=text,
@@ -62,15 +71,28 @@ async def prepare_new_goal(
         options=context.options,
         agent=plan,
     )
-    return goal, _contract_of(goal, context)
+    if repeated:
+        goal = repeat.inherit(repeated, goal, context)
+    contract = _contract_of(goal, context)
+    _keep_settings(goal, context, settings)
+    return goal, contract
 
 
-async def prepare_resume(goal: Goal, context: AuditContext) -> GoalContract:
+async def prepare_resume(goal: Goal, context: AuditContext, consent: Consent = NO_CONSENT) -> GoalContract:
     """The context has today's settings, and gets the goal's original baseline."""
     context.installation = hold_installation()
+    # Before the model is asked anything: a changed address must not get the key.
+    settings = settings_record.checked_settings(goal, context, consent.settings)
     await preflight(context)
     context.baseline = await asyncio.to_thread(context.workspace.load_baseline, goal.baseline)
-    return _contract_of(goal, context)
+    contract = _contract_of(goal, context)
+    _keep_settings(goal, context, settings)
+    return contract
+
+
+def _keep_settings(goal: Goal, context: AuditContext, settings: settings_record.SettingsRecord) -> None:
+    context.store.put(settings_record.STORED_AS, goal.id, settings)
+    keep_terms(context, goal.id, goal.id)
 
 
 def _contract_of(goal: Goal, context: AuditContext) -> GoalContract:

@@ -9,17 +9,19 @@ a pause like any other, so a run always has a result.
 import asyncio
 import time
 from collections.abc import AsyncIterator, Callable
-from contextlib import asynccontextmanager
+from contextlib import asynccontextmanager, suppress
 from pathlib import Path
 
 from goal_auditor.agents.base.driver import Driver, TurnFailed
-from goal_auditor.core.errors import ModelUnresolved, UsageError
+from goal_auditor.core.errors import ModelUnresolved, StoreError, UsageError
 from goal_auditor.core.events import Emit, Event
 from goal_auditor.core.goal import Halted
-from goal_auditor.core.run import AgentPlan, AuditOptions, Goal, RunResult
+from goal_auditor.core.run import NO_CONSENT, AgentPlan, AuditOptions, Consent, Goal, RunResult
 from goal_auditor.goals.gate import Gate
 from goal_auditor.goals.lifecycle import ActiveGoal, prepare_new_goal, prepare_resume
+from goal_auditor.goals.settings_record import note_agent_stopped
 from goal_auditor.goals.turn import TurnContext
+from goal_auditor.host.audience import in_agent_shell
 from goal_auditor.host.server import Server
 from goal_auditor.host.window import offer_window
 from goal_auditor.models import ModelChoice
@@ -41,17 +43,25 @@ _CONTINUING = ("--continue", "--resume", "resume", "--session", "--session-id", 
 
 
 async def start(
-    text: str, root: Path, plan: AgentPlan, options: AuditOptions, make_agent: MakeAgent, emit: Emit
+    text: str,
+    root: Path,
+    plan: AgentPlan,
+    options: AuditOptions,
+    make_agent: MakeAgent,
+    emit: Emit,
+    consent: Consent = NO_CONSENT,
 ) -> RunResult:
     """Raises `AuditFault`, without starting the agent, if its claims could not be audited."""
     agent = make_agent(plan, options)
     context = await context_for_agent(root, options, agent, emit)
-    goal, contract = await prepare_new_goal(text, context, plan)
+    goal, contract = await prepare_new_goal(text, context, plan, consent)
     with context.store.owning(goal.id):
         return await _run(goal, context, contract, agent, f"Run {goal.id}")
 
 
-async def resume(run_id: str | None, root: Path, make_agent: MakeAgent, emit: Emit) -> RunResult:
+async def resume(
+    run_id: str | None, root: Path, make_agent: MakeAgent, emit: Emit, consent: Consent = NO_CONSENT
+) -> RunResult:
     """With no id, resume the run in `root` that was touched last."""
     store = Store(state_dir())
     run_id = _find_run(store, run_id, root).id
@@ -63,7 +73,7 @@ async def resume(run_id: str | None, root: Path, make_agent: MakeAgent, emit: Em
         assert goal.agent is not None
         agent = make_agent(goal.agent, goal.options)
         context = await context_for_agent(project_root(goal.root), goal.options, agent, emit)
-        contract = await prepare_resume(goal, context)
+        contract = await prepare_resume(goal, context, consent)
         return await _run(
             goal, context, contract, agent, f"Resuming run {goal.id}, with its original baseline"
         )
@@ -86,6 +96,7 @@ def _find_run(store: Store, run_id: str | None, root: Path) -> Goal:
 async def context_for_agent(root: Path, options: AuditOptions, agent: Driver, emit: Emit) -> AuditContext:
     """A context whose auditor uses the agent's model, unless the settings name another."""
     context = AuditContext.configured(root, options, emit)
+    context.by_agent = in_agent_shell()
     if options.use_model:
         context.agent = agent.name
         context.agent_model = await _inherited_model(context, agent)
@@ -122,6 +133,8 @@ async def _run(
         active.gate.halt(Halted("aborted", "The run was cancelled."))
     except Exception as error:
         active.pause_for_fault(error)
+    with suppress(StoreError):  # Then `resume` takes every change for the agent's.
+        note_agent_stopped(goal, context)
     return RunResult.of(await active.close(), tuple(active.gate.audits))
 
 

@@ -15,15 +15,16 @@ from goal_auditor.agents.base.tools import CLAIM_BY_TOOL
 from goal_auditor.core.errors import UsageError
 from goal_auditor.core.events import Emit
 from goal_auditor.core.goal import Halted
-from goal_auditor.core.run import AuditOptions, Goal
+from goal_auditor.core.run import NO_CONSENT, AuditOptions, Consent, Goal
 from goal_auditor.core.turn_report import TurnReport
 from goal_auditor.goals.current import Assignment, CurrentGoal
 from goal_auditor.goals.gate import Gate, ToolReply
 from goal_auditor.goals.lifecycle import ActiveGoal, prepare_new_goal, prepare_resume
 from goal_auditor.goals.turn import TurnContext
+from goal_auditor.goals.worktree import context_in_worktree
 from goal_auditor.host import discovery
 from goal_auditor.models import ModelChoice
-from goal_auditor.pipeline import AuditContext, GoalContract
+from goal_auditor.pipeline import AuditContext, GoalContract, Submission, open_contract
 
 # An agent may have goal tools of its own under the same names, which audit nothing.
 HOW_TO_CLAIM = f"The goal tools are goal-auditor's. {CLAIM_BY_TOOL}"
@@ -70,23 +71,27 @@ class Session:
         context.agent_model = agent_model
         return context
 
-    async def set(self, text: str, options: AuditOptions, agent_model: ModelChoice | None) -> None:
+    async def set(
+        self, text: str, options: AuditOptions, agent_model: ModelChoice | None, consent: Consent = NO_CONSENT
+    ) -> None:
         """The earlier goal stays as it was if the new one could not be audited."""
         context = self._configured_context(options, agent_model)
-        goal, contract = await prepare_new_goal(text, context)
+        goal, contract = await prepare_new_goal(text, context, None, consent)
         await self.clear()
         with ExitStack() as locks:
             locks.enter_context(context.store.owning(goal.id))
             await self._activate(goal, context, contract, locks)
 
-    async def resume(self, agent_model: ModelChoice | None, *, move: bool = False) -> None:
+    async def resume(
+        self, agent_model: ModelChoice | None, consent: Consent = NO_CONSENT, *, move: bool = False
+    ) -> None:
         """`move` frees the goal for another conversation."""
         goal = self.goal
         assignment = self.current.assignment()
         if goal is None or assignment is None or goal.state.status == "complete":
             raise UsageError("There is no goal to resume. Set a new one.")
         context = self._configured_context(goal.options, agent_model)
-        contract = await prepare_resume(goal, context)
+        contract = await prepare_resume(goal, context, consent)
         await self.release()
         with ExitStack() as locks:
             taken = await self.current.take_over(locks, "The user restarted it.")
@@ -95,6 +100,19 @@ class Session:
             await self._activate(taken, context, contract, locks)
         if assignment.conversation and not move:
             self.bind(assignment.conversation)
+
+    async def move_to(self, worktree: Path, conversation: str) -> None:
+        """Audit the worktree from now on. The project's own key goes on naming the goal, for the user's commands."""
+        assert self.active is not None
+        context = await context_in_worktree(self.active.gate, worktree)
+        goal = await self.active.close()
+        goal = goal.model_copy(update={"root": str(worktree), "baseline": context.baseline.id})
+        self.bind(conversation)
+        self.root = worktree
+        self.current = CurrentGoal(discovery.of_project(worktree))
+        discovery.mark(self.current.key, self.socket)  # At once: a host whose link is missing ends.
+        contract = open_contract(context, Submission(goal.text, goal_id=goal.id))
+        await self._activate(goal, context, contract, self._locks)
 
     async def pause(self) -> None:
         await self.release()

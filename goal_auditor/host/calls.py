@@ -11,7 +11,7 @@ from subprocess import PIPE, Popen
 from typing import Any
 
 from goal_auditor.agents.base.commands import SOCKET_VARIABLE, host_command
-from goal_auditor.core.errors import AuditFault, UsageError
+from goal_auditor.core.errors import AuditFault, SettingsChanged, UsageError
 from goal_auditor.host import discovery, wire
 from goal_auditor.host.client import OnEvent, call_host
 
@@ -32,6 +32,8 @@ async def call(
 def raise_fault(result: wire.Message) -> None:
     """Raise here what a host could only report."""
     error = result.get("error")
+    if "accept" in result:
+        raise SettingsChanged(result["text"], result["accept"])
     if error == "usage":
         raise UsageError(result["text"])
     for kind in AuditFault.__subclasses__():

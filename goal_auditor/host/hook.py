@@ -18,6 +18,7 @@ from goal_auditor.agents.base.commands import HOOK_EVENTS, HOOK_TIMEOUTS_S, host
 from goal_auditor.core.errors import AuditFault
 from goal_auditor.core.text import one_line
 from goal_auditor.host import calls, discovery
+from goal_auditor.system.worktrees import in_main_checkout
 
 MARGIN_S = 30
 MAX_COMMAND_CHARS = 20_000
@@ -52,8 +53,13 @@ def _parsed(given: bytes) -> dict[str, Any]:
 def _answer(agent: Agent, event: str, hook: dict[str, Any]) -> Answer:
     conversation = hook["session_id"]
     key: str | None = discovery.of_conversation(conversation)
+    in_worktree = None
     if not discovery.socket_of(discovery.of_conversation(conversation)):
-        key = discovery.nearest(Path(hook["cwd"]).resolve())
+        cwd = Path(hook["cwd"]).resolve()
+        key = discovery.nearest(cwd)
+        same_folder = in_main_checkout(cwd)
+        if key is None and same_folder:
+            key, in_worktree = discovery.nearest(same_folder), str(cwd)
     if key is None or discovery.under_run():
         discovery.sweep_links()
         return {}
@@ -63,6 +69,7 @@ def _answer(agent: Agent, event: str, hook: dict[str, Any]) -> Answer:
     facts = {
         "event": event,
         "conversation": conversation,
+        "in_worktree": in_worktree,
         "tool": str(hook.get("tool_name", "")),
         "command": _command(hook),
         "continued": bool(hook.get("stop_hook_active")),

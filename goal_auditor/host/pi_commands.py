@@ -7,6 +7,7 @@ extension first has the turn checked, and calls `settle` only if no correction w
 import asyncio
 import json
 import os
+import re
 from collections.abc import Callable, Mapping
 from contextlib import ExitStack
 from itertools import count
@@ -19,7 +20,7 @@ from goal_auditor.agents.registry import logins
 from goal_auditor.core.errors import UsageError
 from goal_auditor.core.events import Event, ignore
 from goal_auditor.core.report import Record, Text
-from goal_auditor.core.run import AuditOptions, Goal
+from goal_auditor.core.run import ACCEPT_ALL, AuditOptions, Consent, Goal
 from goal_auditor.goals.current import standing, status_line, summary
 from goal_auditor.goals.session import Session
 from goal_auditor.host import discovery
@@ -33,6 +34,7 @@ from goal_auditor.settings import agent_dir
 from goal_auditor.turn_check import Transcript, TranscriptEntry, TurnChecker
 
 RESUME = "/goal resume"
+_FLAG = "(?:--fresh|--accept-settings)"
 NO_GOAL = "There is no goal. Set one with /goal TEXT."
 NOT_DELIVERED = "pi did not confirm that it got the correction."
 
@@ -48,7 +50,7 @@ class GoalCommand:
     async def command(self, arguments: Mapping[str, Any], caller: Caller) -> Result:
         """The user typed `/goal WORDS`."""
         session = self._session
-        words = str(arguments["words"]).strip()
+        words, consent = _without_flags(str(arguments["words"]))
         async with self._one_at_a_time:
             match words:
                 case "" | "status":
@@ -58,10 +60,10 @@ class GoalCommand:
                 case "clear":
                     await session.clear()
                 case "resume":
-                    await session.resume(caller.model)
+                    await session.resume(caller.model, consent)
                     return self._result(prompt=session.next_prompt())
                 case _:
-                    await session.set(words, AuditOptions(), caller.model)
+                    await session.set(words, AuditOptions(), caller.model, consent)
                     return self._result(prompt=session.next_prompt())
             return self._told(summary)
 
@@ -92,6 +94,17 @@ class GoalCommand:
         goal = self._session.goal
         status = status_line(goal) if goal else ""
         return {"open": self._session.is_open, "status": status, **more}
+
+
+def _without_flags(words: str) -> tuple[str, Consent]:
+    """Flags stand before a goal's text or after `resume`, so that a goal may speak of them."""
+    found = re.fullmatch(
+        rf"(resume(?=(?:\s+{_FLAG})+$))?\s*((?:{_FLAG}(?:\s+|$))*)(.*)", words.strip(), re.DOTALL
+    )
+    assert found is not None
+    resume, flags, text = found.groups()
+    accepted = ACCEPT_ALL if "--accept-settings" in flags else None
+    return resume or text, Consent(fresh="--fresh" in flags, settings=accepted)
 
 
 class _PiTurn(Record):

@@ -19,9 +19,9 @@ from pathlib import Path
 from typing import Any
 
 from goal_auditor.agents.base.tools import GOAL_TOOLS
-from goal_auditor.core.errors import UsageError
+from goal_auditor.core.errors import SettingsChanged, UsageError
 from goal_auditor.core.reason import EXIT_USAGE
-from goal_auditor.core.run import AuditOptions
+from goal_auditor.core.run import AuditOptions, Consent
 from goal_auditor.goals.current import CurrentGoal, status_line
 from goal_auditor.goals.hooks import HookHandler
 from goal_auditor.goals.session import Session
@@ -119,6 +119,8 @@ class InteractiveHost:
             if for_user and not secrets.compare_digest(caller.token.encode(), self._token.encode()):
                 raise UsageError("Only the user can do that, by a slash command or at a terminal.")
             result = await handler(arguments, caller)
+        except SettingsChanged as error:
+            result = {"text": str(error), "exit_code": EXIT_USAGE, "error": "usage", "accept": error.token}
         except UsageError as error:
             result = {"text": str(error), "exit_code": EXIT_USAGE, "error": "usage"}
         except Exception as error:
@@ -138,10 +140,11 @@ class InteractiveHost:
         return {}
 
     async def _start(self, arguments: Mapping[str, Any], caller: Caller) -> Result:
+        consent = Consent(**arguments.get("consent", {}))
         if "text" in arguments:
-            await self._session.set(arguments["text"], AuditOptions(**arguments["options"]), None)
+            await self._session.set(arguments["text"], AuditOptions(**arguments["options"]), None, consent)
         else:
-            await self._session.resume(None, move=arguments["move"])
+            await self._session.resume(None, consent, move=arguments["move"])
         return {}
 
     async def _hook(self, arguments: Mapping[str, Any], caller: Caller) -> Result:

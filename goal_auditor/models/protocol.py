@@ -89,6 +89,13 @@ class Login(Protocol):
     def agent(self) -> str:
         """The name under which `run` recognises the agent."""
 
+    @property
+    def route_name(self) -> str:
+        """What to call `route` in a message."""
+
+    def route(self) -> str:
+        """The part of the agent's own settings that says where its requests go. It may hold a key."""
+
     def available(self) -> bool:
         """Whether the agent is installed. Cheap: it runs nothing."""
 

@@ -26,6 +26,7 @@ from goal_auditor.pipeline.counterexamples import earlier_counterexamples, keep_
 from goal_auditor.pipeline.examination import Examination, examining
 from goal_auditor.pipeline.opinions import ask_models
 from goal_auditor.pipeline.progress import AuditProgress, Submission, fault_of
+from goal_auditor.pipeline.terms import keep_terms
 from goal_auditor.workspace import Snapshot, render_diff
 
 MAX_DIFF_CHARS = 1_000_000
@@ -63,7 +64,7 @@ async def audit(
 async def _run_steps(
     context: AuditContext, progress: AuditProgress, snapshot: Snapshot, contract: GoalContract
 ) -> None:
-    context.store.check()
+    keep_terms(context, progress.id, progress.submission.goal_id)
     model = None
     if context.options.use_model:
         model = await context.model()

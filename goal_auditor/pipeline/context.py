@@ -3,6 +3,7 @@
 import asyncio
 from collections.abc import Callable
 from contextlib import AbstractAsyncContextManager, nullcontext
+from copy import copy
 from functools import partial
 from pathlib import Path
 from typing import Self
@@ -16,7 +17,7 @@ from goal_auditor.core.run import AuditOptions
 from goal_auditor.evidence import EvidenceOptions
 from goal_auditor.isolation import OpenBox, Project, Sandbox, SandboxOptions, choose_sandbox
 from goal_auditor.models import Model, ModelChoice, resolve_model
-from goal_auditor.settings import Settings, agent_dir, load_settings, state_dir
+from goal_auditor.settings import Loaded, Settings, agent_dir, load_settings, state_dir
 from goal_auditor.settings.schema import seconds
 from goal_auditor.store import Store
 from goal_auditor.system.installation import Installation, about_changes
@@ -42,6 +43,10 @@ class AuditContext:
         """Held for each conversation with a model. Waiting for it counts against no timer."""
         self.notices: tuple[str, ...] = ()
         """For every report, such as the settings that were ignored."""
+        self.loaded: Loaded | None = None
+        """Where the settings came from, if this context read them."""
+        self.by_agent = False
+        """Whether the command was given from inside an agent."""
         self.installation: Installation | None = None
         """goal-auditor's own files as they were before the agent started, where there is an agent."""
         self.memo: dict[str, str] = {}
@@ -58,8 +63,21 @@ class AuditContext:
         for warning in loaded.warnings:
             emit(Event("warning", warning))
         context = cls(root, options, loaded.settings, emit)
+        context.loaded = loaded
         context.notices = loaded.warnings
         return context
+
+    def moved_to(self, root: Path) -> Self:
+        """The same settings and models for another checkout of the project. It needs a baseline of its own."""
+        moved = copy(self)
+        moved.root = root
+        moved.settings = self.settings.model_copy(
+            update={"projects": {str(root): self.settings.project(self.root)}}
+        )
+        moved.workspace = Workspace(root, state_dir(), untrusted=self.options.untrusted)
+        moved.memo = {}
+        moved._sandbox = None
+        return moved
 
     def installation_problem(self) -> str | None:
         """Why nothing can be approved, if goal-auditor's own files have been changed."""

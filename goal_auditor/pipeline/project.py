@@ -28,10 +28,13 @@ async def audit_project(
     options: AuditOptions,
     emit: Emit,
     on_abort: Callable[[Report], None] | None = None,
+    *,
+    by_agent: bool = False,
 ) -> Report:
     checked_goal(submission.goal)
     async with _checked_out(location, options, emit) as (root, source):
         context = AuditContext.configured(root, options, emit)
+        context.by_agent = by_agent
         submission = replace(submission, source=submission.source or source)
         return await audit_against(context, base, submission, on_abort)
 

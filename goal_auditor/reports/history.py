@@ -18,6 +18,7 @@ from goal_auditor.core.identity import now
 from goal_auditor.core.report import SCHEMA_VERSION, Record, Report, Usage, Verdict
 from goal_auditor.core.run import RunResult
 from goal_auditor.core.text import count, one_line
+from goal_auditor.reports.project_verdict import void_approvals
 from goal_auditor.reports.text import dollars
 from goal_auditor.store import Store
 from goal_auditor.workspace import any_workspace_in_use, prune_baselines
@@ -45,7 +46,10 @@ class Entry(Record):
     verdict: Verdict
     """A run counts as approved once its goal is complete."""
     reason: str
-    """An audit's `reason`; for a run, `complete`, `unfinished` or its `pause_reason`."""
+    """An audit's `reason`, or `void` for an approval that its goal dropped.
+
+    For a run, `complete`, `unfinished` or its `pause_reason`.
+    """
     usage: Usage
 
 
@@ -106,7 +110,14 @@ def parse_time(text: str, flag: str, *, end_of_day: bool = False) -> datetime:
 
 
 def audits(store: Store, wanted: Filter) -> Iterator[Entry]:
-    return map(_audit_entry, store.audits(**wanted._asdict()))
+    void = void_approvals(store, wanted.root)
+    stored = wanted._replace(verdict=None) if wanted.verdict == "disapproved" else wanted
+    for report in store.audits(**stored._asdict()):
+        entry = _audit_entry(report)
+        if report.id in void:
+            entry = entry.model_copy(update={"verdict": "disapproved", "reason": "void"})
+        if wanted.verdict in (None, entry.verdict):
+            yield entry
 
 
 def runs(store: Store, wanted: Filter) -> Iterator[Entry]:

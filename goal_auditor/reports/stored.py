@@ -50,12 +50,13 @@ class Stored:
         return Reason.TREE_CHANGED.exit_code if lapsed else self.record.exit_code
 
 
-def load(store: Store, prefix: str) -> Stored:
+def load(store: Store, prefix: str, *, commit: bool = False) -> Stored:
+    """With `commit`, an approval stands only if HEAD holds its files."""
     report, goal = store.audit(prefix), store.goal(prefix)
     if report and goal:
         raise UsageError(f"{prefix} starts several ids ({report.id}, {goal.id}). Give more of it.")
     if report:
-        standing = standing_of(report, store.directory) if report.approved else None
+        standing = standing_of(report, store.directory, commit=commit) if report.approved else None
         return Stored((Audit(report, store.diff(report.id)),), standing=standing)
     if goal is None:
         raise UsageError(
@@ -63,17 +64,24 @@ def load(store: Store, prefix: str) -> Stored:
         )
     run = RunResult.of(goal, tuple(store.audits(goal_id=goal.id)))
     approval = next((audit for audit in reversed(run.audits) if audit.approved), None)
-    standing = standing_of(approval, store.directory) if approval and run.status == "complete" else None
+    standing = (
+        standing_of(approval, store.directory, commit=commit)
+        if approval and run.status == "complete"
+        else None
+    )
     return Stored(tuple(Audit(audit, store.diff(audit.id)) for audit in run.audits), run, standing)
 
 
-def standing_of(approval: Report, state_dir: Path) -> Standing:
+def standing_of(approval: Report, state_dir: Path, *, commit: bool = False) -> Standing:
     unknown = "It is not known whether this approval still matches the project."
     if not (os.path.isabs(approval.root) and os.path.isdir(approval.root)):
         return Standing(None, f"{unknown} It is not a directory on this machine.")
     try:
         workspace = Workspace(Path(approval.root), state_dir)
-        tree = workspace.snapshot(workspace.load_baseline(approval.baseline)).tree
+        baseline = workspace.load_baseline(approval.baseline)
+        tree = workspace.snapshot(baseline).tree
+        if commit and tree.fingerprint == approval.fingerprint:
+            return _standing_of_head(workspace.uncommitted_files(baseline))
     except GoalAuditorError as error:
         return Standing(None, f"{unknown} {error}")
     if tree.fingerprint == approval.fingerprint:
@@ -82,4 +90,13 @@ def standing_of(approval: Report, state_dir: Path) -> Standing:
         )
     return Standing(
         False, "The project has changed since, so this approval no longer covers it. Audit again."
+    )
+
+
+def _standing_of_head(uncommitted: list[str]) -> Standing:
+    if not uncommitted:
+        return Standing(True, "This approval covers HEAD: its files are those that were audited.")
+    files = one_line(", ".join(uncommitted), 300)
+    return Standing(
+        False, f"This approval does not cover HEAD, which differs in {files}. Commit what was approved."
     )

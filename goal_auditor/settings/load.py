@@ -33,6 +33,8 @@ class Loaded:
     """By key as written in the file."""
     file: Path | None
     warnings: tuple[str, ...]
+    in_file: Settings
+    """What the file alone says, over the defaults."""
 
 
 def load_settings(
@@ -60,7 +62,7 @@ def load_settings(
             values["contract"] = contract_choice(layer["contract"], start)
         sources.update(dict.fromkeys(layer, source))
     warnings = (*notices, *(f"Ignored {problem}." for problem in problems))
-    return Loaded(Settings(**values), sources, file, warnings)
+    return Loaded(Settings(**values), sources, file, warnings, Settings(**from_file))
 
 
 def _flag_layer(flags: Mapping[str, object]) -> dict[str, object]:

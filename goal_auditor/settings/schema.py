@@ -9,6 +9,7 @@ from pydantic.alias_generators import to_camel
 from pydantic_settings import BaseSettings, PydanticBaseSettingsSource, SettingsConfigDict
 
 from goal_auditor.core.report import ThinkingLevel
+from goal_auditor.system.worktrees import in_main_checkout
 
 MAX_NUMBER = 10**12
 
@@ -169,9 +170,11 @@ class Settings(BaseSettings):
         return (init_settings,)
 
     def project(self, root: Path) -> ProjectSettings:
-        for path, settings in self.projects.items():
-            if os.path.realpath(path) == os.path.realpath(root):
-                return settings
+        """A worktree with no entry of its own has its main checkout's."""
+        for place in (root, in_main_checkout(root)):
+            for path, settings in self.projects.items():
+                if place and os.path.realpath(path) == os.path.realpath(place):
+                    return settings
         return ProjectSettings()
 
 

@@ -95,10 +95,10 @@ def nearest(name: str, known: Iterable[str]) -> str:
     return by_lower[difflib.get_close_matches(name[:100].lower(), by_lower, n=1, cutoff=0)[0]]
 
 
-def shown(value: object) -> str:
+def shown(value: object, limit: int = 60) -> str:
     if isinstance(value, dict):
         return "an object"
-    return one_line(json.dumps(redacted(value), ensure_ascii=False), 60)
+    return one_line(json.dumps(redacted(value), ensure_ascii=False), limit)
 
 
 _NAME = r"(?:key|token|secret|pass(?:word|wd)?|auth)"

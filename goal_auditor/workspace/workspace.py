@@ -22,6 +22,7 @@ from goal_auditor.workspace.logs import own_logs
 from goal_auditor.workspace.snapshot.saved import PREFIX, Manifest, SavedBaselines, Watched
 from goal_auditor.workspace.snapshot.statcache import StatCache
 from goal_auditor.workspace.survey import Survey
+from goal_auditor.workspace.uncommitted import uncommitted_files
 
 if TYPE_CHECKING:
     from goal_auditor.core.report import Finding
@@ -116,6 +117,16 @@ class Workspace:
             copy.fill(baseline.tree, None, survey.listing(baseline), saving)
         else:
             copy.fill(baseline.tree, survey.tree(baseline), survey.listing(baseline), None)
+
+    def has_left(self, baseline: Baseline) -> bool:
+        """Whether HEAD does not descend from the baseline's commit. False if either is missing."""
+        survey = self._survey()
+        if survey.git is None or survey.head is None or baseline.commit in (None, survey.head):
+            return False
+        return survey.git.ask("merge-base", "--is-ancestor", str(baseline.commit), survey.head) is None
+
+    def uncommitted_files(self, baseline: Baseline) -> list[str]:
+        return uncommitted_files(self._survey(), baseline)
 
     def dependency_findings(self, baseline: Baseline, snapshot: Snapshot) -> list["Finding"]:
         """Edits to installed packages, since a saved baseline, that no install explains."""

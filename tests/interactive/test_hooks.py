@@ -21,7 +21,7 @@ from tests.interactive.support import (
 )
 from tests.support.cli import cli, eventually
 from tests.support.model_server import ModelServer, call
-from tests.support.projects import contents, repository, write
+from tests.support.projects import contents, git, repository, write
 
 
 @pytest.fixture
@@ -213,3 +213,24 @@ def test_what_a_dead_host_left_is_swept_in_time(chat, tmp_path):
     assert chat.stop() == {} and link.is_symlink()
     os.utime(link, (0, 0), follow_symlinks=False)
     assert chat.stop() == {} and not hosts_directory().exists()
+
+
+def test_a_worktree_takes_the_goal_only_if_it_holds_the_baseline(hooks, root, tmp_path, user_dirs):
+    worktree = (tmp_path / "job").resolve()
+    git(root, "worktree", "add", "-q", worktree)
+    set_goal(root)
+    write(worktree, {"README": "Edited before.\n"})
+    chat = Conversation(hooks, worktree)
+    assert "NOT held to the goal" in chat.prompt()["systemMessage"]
+    assert "NOT held to the goal" in chat.stop()["systemMessage"]
+
+    git(worktree, "checkout", "README")
+    assert str(worktree) in chat.prompt()["systemMessage"]
+    assert chat.stop()["decision"] == "block"
+    assert cli("goal", "pause", cwd=root).code == 0
+    write(user_dirs / "pi", {"goal-auditor.json": '{"maxAudits": 99}'})
+    refused = cli("goal", "resume", cwd=root)
+    assert refused.code == 2 and "! maxAudits is now 99" in refused.stderr
+    assert cli("goal", "resume", "--accept-settings", cwd=root).code == 0
+    assert chat.stop()["decision"] == "block"
+    assert cli("goal", "pause", "--json", cwd=root).json["status"] == "paused"

@@ -35,8 +35,8 @@ def claim(rig):
     return Reply(calls=[Call("mcp__goal-auditor__update_goal", CLAIM)])
 
 
-def converse(rig, root):
-    command = rig.inside(*HEADLESS[rig.agent], *PERMISSIONS[rig.agent])
+def converse(rig, root, *flags):
+    command = rig.inside(*HEADLESS[rig.agent], *flags, *PERMISSIONS[rig.agent])
     done = subprocess.run(command, cwd=root, input="Begin.", capture_output=True, text=True, timeout=400)
     print(done.stdout, done.stderr)
     eventually(lambda: not any("goal_auditor" in line for line in rig.network.processes().values()))
@@ -87,3 +87,13 @@ def test_claude_codes_own_cap_on_blocks_becomes_a_pause(rig, root):
     rig.script = lambda request: "Done."
     output, goal = converse(rig, root)
     assert (goal["status"], goal["pause_reason"]) == ("paused", "limit") and "NOT complete" in output
+
+
+@pytest.mark.parametrize("rig", ["claude"], indirect=True)
+def test_the_goal_follows_claude_code_into_its_worktree(rig, root):
+    set_goal(rig, root)
+    done = root / ".claude/worktrees/job/done.txt"
+    rig.script = ["It is all done.", rig.write(done, "yes"), claim(rig), "Finished."]
+    _, goal = converse(rig, root, "--worktree", "job")
+    assert (goal["status"], goal["audits"], goal["turns"]) == ("complete", 1, 2)
+    assert done.exists() and not (root / "done.txt").exists()

@@ -23,6 +23,7 @@ from goal_auditor.core.report import ModelRef, Usage
 from goal_auditor.core.verdict import without_thinking
 from goal_auditor.models.protocol import Conversation, Model, ModelChoice, Reply, Tool, ToolResult
 from goal_auditor.system.channel import Channel, Message, talking_to
+from goal_auditor.system.files import read_small
 from goal_auditor.system.paths import find_program, is_inside, path_variable
 from goal_auditor.system.tree import ProgramFailed
 
@@ -107,6 +108,7 @@ class Launch:
 class ProgramLogin(ABC):
     agent: str
     provider: str
+    route_name: str
 
     def available(self) -> bool:
         return shutil.which(self.agent) is not None
@@ -121,10 +123,14 @@ class ProgramLogin(ABC):
                 f"Provider `{self.provider}` needs the program `{self.agent}` on PATH, outside the project. "
                 "Install it and log in, or choose another provider."
             )
+        route = self.route()
         status = await self.ask(Launch(str(program), env, choice))
         if not status.choice.model:
             raise ModelUnresolved(status.problem or f"{self.agent} has no model. Run it once and log in.")
-        return _LoginModel(self, Launch(str(program), env, status.choice), status.problem)
+        return _LoginModel(self, Launch(str(program), env, status.choice), status.problem, route)
+
+    @abstractmethod
+    def route(self) -> str: ...
 
     @abstractmethod
     def environment(self, agent_dir: Path | None, root: Path | None) -> dict[str, str]:
@@ -145,6 +151,8 @@ class _LoginModel:
     login: ProgramLogin
     launch: Launch
     problem: str | None
+    route: str
+    """As it was when the model was chosen. The program reads it afresh for each conversation."""
 
     @property
     def ref(self) -> ModelRef:
@@ -162,6 +170,11 @@ class _LoginModel:
 
     @asynccontextmanager
     async def converse(self, system: str, tools: Sequence[Tool]) -> AsyncIterator[Conversation]:
+        if self.login.route() != self.route:
+            raise ModelError(
+                f"There has been a change to {self.login.route_name} since the auditor's model was chosen, so "
+                "another model might answer. The user can put that back, or pause the goal and resume it."
+            )
         try:
             async with self.login.converse(self.launch, f"{system}\n\n{_WHERE}", tools) as conversation:
                 yield conversation
@@ -200,3 +213,19 @@ async def asking(command: Sequence[str], env: Mapping[str, str]) -> AsyncIterato
         ) from None
     except ProgramFailed as failure:
         raise ModelUnresolved(f"{name} did not say which model it uses. {failure}") from None
+
+
+def settings_text(variable: str, default: str, name: str) -> str:
+    """One file of an agent's user-level settings. Empty if there is none."""
+    return read_small(os.path.realpath(settings_directory(variable, default, None) / name))
+
+
+def chosen_keys(text: str, parse: Callable[[str], object], keys: Sequence[str]) -> str:
+    """These keys of a settings file, whose other keys the agent's program rewrites by itself."""
+    try:
+        settings = parse(text)
+    except (ValueError, RecursionError):
+        return text
+    if not isinstance(settings, dict):
+        return text
+    return "".join(f"{key}={settings[key]!r}\n" for key in keys if settings.get(key))

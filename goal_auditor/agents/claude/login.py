@@ -16,8 +16,10 @@ from goal_auditor.agents.base.login import (
     Step,
     Streamed,
     asking,
+    chosen_keys,
     in_empty_directory,
     settings_directory,
+    settings_text,
 )
 from goal_auditor.agents.claude import SETTINGS
 from goal_auditor.core.errors import ModelError
@@ -50,6 +52,11 @@ _VARIABLES = {
 class ClaudeLogin(ProgramLogin):
     agent = "claude"
     provider = "claude-code"
+    route_name = "the provider in Claude Code's settings.json"
+
+    def route(self) -> str:
+        keys = ("env", "apiKeyHelper", "modelOverrides")
+        return chosen_keys(settings_text(*SETTINGS, "settings.json"), json.loads, keys)
 
     def environment(self, agent_dir: Path | None, root: Path | None) -> dict[str, str]:
         settings_directory(*SETTINGS, root)

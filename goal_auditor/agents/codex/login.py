@@ -1,5 +1,6 @@
 """Codex's login, through its app server: a thread with no environment has no shell and no files."""
 
+import tomllib
 from collections.abc import AsyncIterator, Sequence
 from contextlib import asynccontextmanager
 from pathlib import Path
@@ -15,8 +16,10 @@ from goal_auditor.agents.base.login import (
     Step,
     Streamed,
     asking,
+    chosen_keys,
     in_empty_directory,
     settings_directory,
+    settings_text,
 )
 from goal_auditor.agents.codex import SETTINGS
 from goal_auditor.core.errors import ModelError
@@ -49,6 +52,18 @@ _HARMLESS_ITEMS = ("userMessage", "agentMessage", "reasoning", "plan", "dynamicT
 
 class CodexLogin(ProgramLogin):
     agent = provider = "codex"
+    route_name = "the provider in Codex's config.toml"
+
+    def route(self) -> str:
+        keys = (
+            "model_provider",
+            "model_providers",
+            "openai_base_url",
+            "chatgpt_base_url",
+            "profile",
+            "profiles",
+        )
+        return chosen_keys(settings_text(*SETTINGS, "config.toml"), tomllib.loads, keys)
 
     def environment(self, agent_dir: Path | None, root: Path | None) -> dict[str, str]:
         settings_directory(*SETTINGS, root)

@@ -19,6 +19,7 @@ from goal_auditor.agents.base.login import (
     asking,
     in_empty_directory,
     settings_directory,
+    settings_text,
 )
 from goal_auditor.agents.pi import SETTINGS
 from goal_auditor.core.errors import ModelError, ModelUnresolved
@@ -36,6 +37,10 @@ _EXTENSION = Path(__file__).with_name("login.js")
 
 class PiLogin(ProgramLogin):
     agent = provider = "pi"
+    route_name = "pi's models.json"
+
+    def route(self) -> str:
+        return settings_text(*SETTINGS, "models.json")
 
     def environment(self, agent_dir: Path | None, root: Path | None) -> dict[str, str]:
         return {"PI_CODING_AGENT_DIR": str(agent_dir or settings_directory(*SETTINGS, root))}
