@@ -99,6 +99,10 @@ async def test_a_linter_that_is_not_installed_is_left_out_in_one_line(tmp_path):
 @pytest.mark.parametrize(
     ("files", "cause"),
     [
+        (
+            {"package.json": '{"scripts": {"lint": "bin/no-linter"}}'},
+            "The program bin/no-linter was not found.",
+        ),
         ({"Makefile": "lint:\n\tno-linter\ntest:\n\ttrue\n"}, "The program no-linter was not found."),
         (
             {
@@ -109,7 +113,7 @@ async def test_a_linter_that_is_not_installed_is_left_out_in_one_line(tmp_path):
             "example.invalid/b@v1.0.0 is not downloaded",
         ),
     ],
-    ids=["make", "go"],
+    ids=["path", "make", "go"],
 )
 async def test_what_a_check_lacks_is_named(tmp_path, files, cause):
     assert cause in (await audit(tmp_path, files, A_NOTE)).evidence.notices[0]

@@ -153,8 +153,9 @@ def test_a_broken_manifest_is_the_fault_of_the_change_only_if_that_broke_it(path
             "The Python module absent is not installed",
         ),
         ({"pyproject.toml": "[project\n"}, "pyproject.toml cannot be parsed"),
+        ({"conftest.py": "def pytest_configure():\n    raise OSError('odd')\n"}, "crashed with OSError: odd"),
     ],
-    ids=["tox-only", "invalid-pyproject"],
+    ids=["tox-only", "invalid-pyproject", "plugin-crash"],
 )
 async def test_an_auditor_who_only_looks_cannot_approve_code_whose_tests_did_not_run(tmp_path, more, cause):
     audited = await audit(tmp_path, PYTEST.files | more, PYTEST.edit(PYTEST.bug))
@@ -168,6 +169,7 @@ async def test_an_auditor_who_only_looks_cannot_approve_code_whose_tests_did_not
 async def test_deleting_a_test_that_no_check_runs_is_not_approved(tmp_path):
     audited = await audit(tmp_path, UNITTEST.files | MAVEN, {JAVA_TEST: None})
     assert (audited.reason, audited.evidence.untested[0].files) == ("unverified", (JAVA_TEST,))
+    assert "No check runs the JVM tests." in audited.evidence.notices
 
 
 SKIPPING = """import os

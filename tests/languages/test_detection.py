@@ -186,3 +186,7 @@ def test_a_declared_dependency_is_told_from_an_unwritten_module(path, text):
     tree = Tree.of({path: text})
     assert lacks_something("No module named 'left_pad'", tree)
     assert not lacks_something("No module named 'unwritten'", tree)
+    assert lacks_something('Cannot find implementation or library stub for module named "left_pad"', tree)
+    assert not lacks_something(
+        'Cannot find implementation or library stub for module named "unwritten"', tree
+    )

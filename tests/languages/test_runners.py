@@ -134,3 +134,19 @@ async def test_the_hooks_do_not_count_in_the_projects_coverage(tmp_path):
 async def test_a_make_target_runs_beside_a_folder_of_its_name(tmp_path):
     files = {**UNITTEST.files, "Makefile": "test:\n\tpython3 -m unittest\n", "test/data.txt": ""}
     assert outcomes(await run(tmp_path, files, "make test")) == BOTH_PASS
+
+
+# What coverage.py would count: the code that runs, if it has a real file's name.
+MEASURING = """import os, sys, unittest.loader
+files = set()
+sys.setprofile(lambda frame, event, value: files.add(frame.f_code.co_filename))
+unittest.main(None, argv=["unittest"], exit=False)
+sys.setprofile(None)
+print([os.path.basename(file) for file in files if os.path.isfile(file)])
+"""
+
+
+async def test_the_python_hooks_do_not_count_in_the_projects_coverage(tmp_path):
+    result = await run(tmp_path, UNITTEST.files | {"measure.py": MEASURING}, "python3 measure.py")
+    assert outcomes(result) == BOTH_PASS
+    assert "'calc.py'" in result.output and "goal_auditor" not in result.output

@@ -26,7 +26,10 @@ _EXCEPTION = re.compile(r"[\w.]*(?:Error|Exception)\b.*")
 _COMPLAINT = re.compile(r"error|fail|not (?:found|met)|no such|no module|cannot|missing", re.IGNORECASE)
 _ADVICE = re.compile(r"(?:note|warning|help|hint)\b")
 _INSTALLED = re.compile("|".join(language.dependency_paths for language in LANGUAGES))
-_NO_PROGRAM = (r"([^\s:]+): (?:command )?not found$", r"The program \1 was not found")
+_NO_PROGRAM = (
+    r"(?:: line \d+: (\S+): No such file or directory|([^\s:]+): (?:command )?not found)$",
+    r"The program \1\2 was not found",
+)
 
 
 def readable(output: str) -> str:

@@ -83,6 +83,8 @@ class UntestedSearch:
                 if why and self._runner.options.checks and not self._all_skipped(package):
                     notices.append(f"No --check is known to run the {package}, so they were not checked.")
                     continue
+                if why and not self._checks_for(package):
+                    notices.append(f"No check runs the {package}.")
             if why:
                 untested.append(UntestedCode(files=tuple(files), why=why, programs=package.family.programs))
         return untested, notices

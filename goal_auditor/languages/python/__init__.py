@@ -80,12 +80,14 @@ class Python(Language):
     toolchain = PythonToolchain()
     scan_module = "goal_auditor.languages.python.scan_syntax"
     cannot_run = (
-        r"error: unrecognized arguments: -.*\n +inifile: |^ERROR: Missing required plugins: "
+        r"error: unrecognized arguments: -.*\n +inifile: |^ERROR: Missing required plugins: |^INTERNALERROR> "
         r"|^ERROR: .*/pyproject\.toml: .*\(at |Failed to parse .*pyproject\.toml"
     )
     absences = (
         (r"^(/\S+): No module named (\w+)$", r"\2 is not installed for \1"),
         (r"No module named '(\w+)'", r"The Python module \1 is not installed"),
+        (r'library stub for module named "(\w+)"', r"The Python module \1 is not installed"),
+        (r"^INTERNALERROR> ([\w.]+: .+)", r"pytest or one of its plugins crashed with \1"),
         (r"Missing required plugins: (.+)", r"pytest lacks the plugin \1"),
         (r"unrecognized arguments: (--?[\w-]+)", r"pytest lacks the plugin that provides \1"),
     )

@@ -25,6 +25,7 @@ _OWN_FILES = {
 }
 _NEEDS_PYTEST = re.compile(r"^(?:import pytest|from pytest|(?:async )?def test|class Test\w*:)", re.MULTILINE)
 _NO_MODULE = re.compile(r"No module named '?(\w+)'?$", re.MULTILINE)
+_NO_MODULE_FOR_MYPY = re.compile(r'Cannot find implementation or library stub for module named "(\w+)"')
 _REQUIREMENTS = re.compile(r"(?:^|[/_-])requirements[^/]*(?:/[^/]*)?\.(?:txt|in)$")
 _LISTED = re.compile(r"^[ \t]*([\w.-]+)", re.MULTILINE)
 _SETUP_LISTS = re.compile(r"(?:install_requires|tests_require) *= *(\[[^\]]*)")
@@ -64,7 +65,7 @@ def _tests_by_project(tree: Tree) -> dict[str, list[str]]:
 
 def lacks_a_module(output: str, tree: Tree) -> bool:
     """A tool or a declared dependency is not installed. A module that is yet to be written is neither."""
-    missing = set(map(str.lower, _NO_MODULE.findall(output)))
+    missing = set(map(str.lower, _NO_MODULE.findall(output) + _NO_MODULE_FOR_MYPY.findall(output)))
     if not missing:
         return False
     if missing & set(_OWN_FILES):

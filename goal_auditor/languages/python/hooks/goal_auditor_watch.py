@@ -6,12 +6,19 @@ The modules in this folder run on the project's interpreter, which may be as old
 
 import os
 import sys
-from importlib.machinery import PathFinder
+from importlib.machinery import PathFinder, SourceFileLoader
+
+RECORDERS = ("goal_auditor_log", "goal_auditor_pytest", "goal_auditor_unittest")
+
+
+class UncountedLoader(SourceFileLoader):
+    """coverage.py counts every file that runs, unless its code is named like `<string>`."""
+
+    def get_code(self, name):
+        return compile(self.get_data(self.path), f"<{name}>", "exec")
 
 
 def attach_to_pytest(module):
-    import goal_auditor_log  # noqa: F401 (found now, in case the program changes sys.path)
-
     module.default_plugins += ("goal_auditor_pytest",)
 
 
@@ -27,6 +34,10 @@ class Watcher:
         self.waiting = {"_pytest.config": attach_to_pytest, "unittest.main": attach_to_unittest}
 
     def find_spec(self, name, path=None, target=None):
+        if name in RECORDERS:
+            spec = PathFinder.find_spec(name, [os.path.dirname(__file__)])
+            spec.loader = UncountedLoader(name, spec.origin)
+            return spec
         attach = self.waiting.pop(name, None)
         spec = attach and PathFinder.find_spec(name, path)
         if not spec:
@@ -41,5 +52,13 @@ class Watcher:
         return spec
 
 
+def start():
+    """This module runs a second time, so that the watcher's own code is not counted either."""
+    if start.__code__.co_filename.startswith("<"):
+        sys.meta_path.insert(0, Watcher())
+    else:
+        exec(UncountedLoader(__name__, __file__).get_code(__name__), globals())
+
+
 if "GOAL_AUDITOR_LOGS" in os.environ:
-    sys.meta_path.insert(0, Watcher())
+    start()
