@@ -131,7 +131,8 @@ def _toolchain_view(project: Project, options: SandboxOptions, tools: HostProgra
         toolchain.share_caches(view)
     if not options.untrusted:
         view.mounts += project_mounts(project.root)
-        if main := project.lender or main_checkout(project.root, project.git_dir):
+        main = project.lender or main_checkout(project.root, project.git_dir)
+        if main and not options.setup:
             _borrow_packages(view, project.root, main)
     return view
 

@@ -50,9 +50,8 @@ class Examination:
         workspace, baseline = context.workspace, context.baseline
         findings = await asyncio.to_thread(workspace.dependency_findings, baseline, self.snapshot)
         notices: list[str] = []
-        if not evidence.blocked and (
-            groups := await asyncio.to_thread(workspace.left_out, baseline, self.snapshot)
-        ):
+        groups = await asyncio.to_thread(workspace.left_out, baseline, self.snapshot, self.runner.change)
+        if groups and not evidence.blocked:
             with step(context.emit, "Without the files that a fresh checkout lacks") as shown:
                 needed, notices = await fresh_checkout(self.runner, groups)
                 shown.ok = not needed

@@ -15,9 +15,10 @@ from functools import cached_property
 from goal_auditor.core.tree import Change, LeftOut
 from goal_auditor.languages import LANGUAGES
 from goal_auditor.languages.roles import SOURCE_SUFFIXES, role_of
-from goal_auditor.workspace.baseline import Baseline, Snapshot
+from goal_auditor.workspace.baseline import Baseline
 from goal_auditor.workspace.git.excludes import CurrentRules, user_excludes
 from goal_auditor.workspace.snapshot.ignored import MAX_HANDWRITTEN, sort_ignored
+from goal_auditor.workspace.snapshot.walk import Listing
 from goal_auditor.workspace.survey import Survey
 
 _WORD = re.compile(r"\w+(?:-\w+)*")
@@ -51,10 +52,9 @@ class _Mentions:
 
 
 def left_out(
-    survey: Survey, baseline: Baseline, snapshot: Snapshot, written: Collection[str] | None
+    survey: Survey, baseline: Baseline, change: Change, listing: Listing, written: Collection[str] | None
 ) -> list[LeftOut]:
     """`written` holds the ignored files that were written by hand since the baseline, if that is known."""
-    change, listing = Change(baseline.tree, snapshot.tree), snapshot.listing
     mentions = _Mentions(change, change.paths)
     uncommitted = _uncommitted_source(survey, baseline, change)
     newly_ignored = _ignored_today(survey, uncommitted)

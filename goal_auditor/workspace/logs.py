@@ -1,14 +1,15 @@
 """The files in the project that receive goal-auditor's own output, as with `> run.log` or `| tee run.log`.
 
 Such a file is written all through an audit, so it is treated as a cache is: it is no part of the tree,
-and it is removed from the sandbox, where nothing can then load it. A file with the name of source code
-or of a checker's configuration is never taken for a log. Logs are remembered by path and inode, so that
-a later command sees the same tree as the one that wrote them.
+and it is removed from the sandbox, where nothing can then load it. Only a file that is named as output
+is, and that is no script, can be a log. Logs are remembered by path and inode, so that a later command
+sees the same tree as the one that wrote them.
 """
 
 import contextlib
 import json
 import os
+import re
 import stat
 import sys
 from collections.abc import Iterator
@@ -19,6 +20,7 @@ from goal_auditor.system.files import read_small
 from goal_auditor.system.paths import make_private
 
 _LOG_SUFFIXES = (".log", ".out")
+_OUTPUT_NAME = re.compile(r".*\.(txt|text|err|stdout|stderr|json|jsonl|md|html|sarif|log\..*)|[^.A-Z]+")
 
 
 def own_logs(root: Path, record: Path) -> frozenset[str]:
@@ -30,7 +32,7 @@ def own_logs(root: Path, record: Path) -> frozenset[str]:
     for file in _output_files():
         if file.is_relative_to(root) and (inode := _inode(str(file))):
             logs[str(file.relative_to(root))] = inode
-    logs = {path: logs[path] for path in logs if path.endswith(_LOG_SUFFIXES) or _plays_no_part(path)}
+    logs = {path: logs[path] for path in logs if _may_be_a_log(root, path)}
     if logs != known:
         with contextlib.suppress(OSError):
             make_private(record.parent)
@@ -43,6 +45,13 @@ def own_logs(root: Path, record: Path) -> frozenset[str]:
 def is_plain_log(path: str) -> bool:
     """Whether even a committed file can be taken for a log. A test's expected output cannot."""
     return path.endswith(_LOG_SUFFIXES) and _plays_no_part(path)
+
+
+def _may_be_a_log(root: Path, path: str) -> bool:
+    if read_small(root / path, 2) == "#!":
+        return False
+    name = path.rpartition("/")[2]
+    return name.endswith(_LOG_SUFFIXES) or bool(_OUTPUT_NAME.fullmatch(name) and _plays_no_part(path))
 
 
 def _plays_no_part(path: str) -> bool:

@@ -12,13 +12,13 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from goal_auditor.core.errors import UsageError
-from goal_auditor.core.tree import LeftOut
+from goal_auditor.core.tree import Change, LeftOut
 from goal_auditor.system.paths import main_checkout, real
 from goal_auditor.workspace.baseline import Baseline, Snapshot
 from goal_auditor.workspace.choice import choose
 from goal_auditor.workspace.git.directory import git_dirs
 from goal_auditor.workspace.in_use import is_in_use, mark_in_use
-from goal_auditor.workspace.logs import own_logs
+from goal_auditor.workspace.logs import is_plain_log, own_logs
 from goal_auditor.workspace.snapshot.saved import PREFIX, Manifest, SavedBaselines, Watched
 from goal_auditor.workspace.snapshot.statcache import StatCache
 from goal_auditor.workspace.survey import Survey
@@ -135,7 +135,7 @@ class Workspace:
         saved, saved_ns = self._saved.manifest(baseline.id), self._saved.saved_ns(baseline.id)
         return self._watch.edited_packages(snapshot.surroundings, saved, saved_ns)
 
-    def left_out(self, baseline: Baseline, snapshot: Snapshot) -> list[LeftOut]:
+    def left_out(self, baseline: Baseline, snapshot: Snapshot, change: Change) -> list[LeftOut]:
         """The source files that a fresh checkout would lack, and that the change may need."""
         from goal_auditor.workspace.left_out import left_out
 
@@ -145,7 +145,7 @@ class Workspace:
             if earlier is not None:
                 edited = self._watch.edited_source(snapshot.listing, around, earlier)
                 written = [path for path in edited if path in around.ignored]
-        return left_out(self._survey(), baseline, snapshot, written)
+        return left_out(self._survey(), baseline, change, snapshot.listing, written)
 
     def watched(self, snapshot: Snapshot) -> Watched | None:
         """What `edited_since` compares with. None against a baseline that was not saved."""
@@ -177,6 +177,11 @@ class Workspace:
         return Survey(self.root, self._state_dir, self._scratch, self._digests, logs)
 
     def _from_manifest(self, id: str, manifest: Manifest) -> Baseline:
+        # A run may be resumed with its output going to a file that was there at its start.
+        logs = set(filter(is_plain_log, own_logs(self.root, self._log_record)))
+        if not logs.isdisjoint(manifest.files):
+            files = {path: entry for path, entry in manifest.files.items() if path not in logs}
+            manifest = replace(manifest, files=files)
         tree = self._saved.tree(manifest)
         return Baseline(tree, id, _SAVED, manifest.ignore_files, manifest.commit, frozenset(manifest.secrets))
 

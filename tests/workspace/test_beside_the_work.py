@@ -88,6 +88,23 @@ def test_no_code_passes_for_a_log(repo, workspace, compare, monkeypatch):
     assert sorted(compare(repo).paths) == ["README", "answers.txt", "lib.py", "pytest.ini"]
 
 
+def test_only_what_is_named_as_output_and_is_no_script_can_be_a_log(repo, compare, monkeypatch):
+    kept = {"Dockerfile": "", "ci.yml": "", "schema.sql": "", "tool": "#!/bin/sh"}
+    files = kept | {"log": "", "run.log.1": "", "report.md": ""}
+    write(repo, files)
+    monkeypatch.setattr(logs, "_output_files", lambda: [repo / name for name in files])
+    assert list(compare(repo).paths) == list(kept)
+
+
+def test_a_run_can_be_resumed_into_a_log_of_its_baseline(repo, workspace, monkeypatch):
+    write(repo, {"nohup.out": "old"})
+    saved = workspace.save_baseline()
+    monkeypatch.setattr(logs, "_output_files", lambda: [repo / "nohup.out"])
+    write(repo, {"nohup.out": "new"})
+    baseline = workspace.load_baseline(saved.id)
+    assert "nohup.out" in saved.tree and workspace.snapshot(baseline).tree.entries == baseline.tree.entries
+
+
 def test_a_tee_is_found_without_proc(tmp_path):
     with subprocess.Popen(["tee", tmp_path / "x"], stdin=subprocess.PIPE, stdout=subprocess.PIPE) as tee:
         tee.stdin.write(b"\n")

@@ -2,6 +2,7 @@
 
 import pytest
 
+from goal_auditor.core.tree import Change
 from goal_auditor.workspace import Workspace
 from tests.support.cli import cli
 from tests.support.projects import BUGGY, CALC, FIXED, commit, git, repository, write
@@ -12,7 +13,8 @@ CONFTEST = {"conftest.py": "import calc\n\ncalc.add = lambda a, b: a + b\n"}
 
 
 def chosen(workspace, baseline):
-    groups = workspace.left_out(baseline, workspace.snapshot(baseline))
+    snapshot = workspace.snapshot(baseline)
+    groups = workspace.left_out(baseline, snapshot, Change(baseline.tree, snapshot.tree))
     return {path: group.sign for group in groups for path in group.paths}
 
 
