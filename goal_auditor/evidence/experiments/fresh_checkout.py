@@ -16,6 +16,7 @@ from goal_auditor.core.tree import LeftOut
 from goal_auditor.evidence.checks.plan import Plan, plan_for
 from goal_auditor.evidence.checks.results import Run, listing, without
 from goal_auditor.evidence.checks.runner import CheckRunner
+from goal_auditor.evidence.experiments.limits import limit_reached
 from goal_auditor.languages.check import Check
 
 _MAX_ATTEMPTS = 3
@@ -67,6 +68,8 @@ async def _take_away(runner: CheckRunner, plan: Plan, group: LeftOut) -> tuple[F
                     excused += _blamed(group, await lacking.run(check, "old"))
                 continue
             retry = await lacking.run(check, again=True)
+            if retry.limit:
+                return limit_reached(retry, "whether a fresh checkout would work"), excused
             if _is_worse(retry, run, group):
                 needed = _blamed(group, retry)
                 seen = f"`{one_line(run.result.command)}` does not pass without {listing(needed)}."
