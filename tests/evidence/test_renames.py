@@ -68,3 +68,16 @@ def test_a_moved_file_is_followed(old, new, line, expected):
 )
 def test_only_a_definition_that_is_gone_is_renamed(text, names):
     assert find_renames(Change(Tree.of({"a.py": CODE}), Tree.of({"a.py": text}))).names == names
+
+
+async def test_a_name_that_the_tests_do_not_take_up_is_not_followed(tmp_path):
+    tests = 'const add = require("./calc");\nrequire("node:test")("sum", () => require("node:assert").ok(add(1, 1)));\n'
+    before = NODE_TEST.files | {
+        NODE_TEST.tests: tests,
+        "calc.js": "function add() { return 2; }\nmodule.exports = add;",
+    }
+    edits = {
+        NODE_TEST.tests: tests.replace("1, 1", "2, 0"),
+        "calc.js": before["calc.js"].replace("add", "plus"),
+    }
+    assert (await audit(tmp_path, before, edits)).kinds() == set()

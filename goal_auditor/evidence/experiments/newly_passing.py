@@ -4,8 +4,8 @@ One such test is enough, so the search goes from the cheapest run to the dearest
 tells: a run of the baseline that was paid for already, the tests that the change adds or edits, the test
 files nearest to the change, and last the whole check. A `HeadStart` may have begun that last run already.
 
-An approval can rest on the answer, so a failure must be the old code's own. A check that could not run, or
-that had no test to run, shows nothing. A test that fails in a narrow run must pass in the same narrow run
+An approval can rest on the answer, so a failure must be the old code's own. A check that could not run, met
+a limit or had no test to run shows nothing. A test that fails in a narrow run must pass in the same narrow run
 on the new code, or it may only be missing the tests that usually run before it.
 """
 
@@ -177,14 +177,15 @@ def _is_new(runner: CheckRunner, check: Check) -> bool:
 
 def _whole_check(check: Check, run: Run, before: Run) -> list[str]:
     """A detected check that names its tests tells only through them: deleting the failing one fixes nothing."""
-    if run.clean and before.result.status == "failed" and (check.required or not run.tested):
+    really_failed = before.result.status == "failed" and not before.limit
+    if run.clean and really_failed and (check.required or not run.tested):
         return [check.name]
     return []
 
 
 def _failed_in(before: Run, cases: Sequence[Case]) -> list[Case]:
     """Those of `cases` that failed in that run, or whose file did not load or compile."""
-    if not before.finished:
+    if not before.finished or before.limit:
         return []
     failed_ids = before.ids("failed")
     if not before.green and not before.tested and not failed_ids:

@@ -19,7 +19,7 @@ from goal_auditor.core.tree import Content, Edits
 from goal_auditor.evidence.checks.affected import concerns, module_names
 from goal_auditor.evidence.checks.complaints import complaints_in, unmatched
 from goal_auditor.evidence.checks.failures import failed_before, named_as_known
-from goal_auditor.evidence.checks.renames import find_renames
+from goal_auditor.evidence.checks.renames import Renames, find_renames
 from goal_auditor.evidence.checks.results import (
     Run,
     about_cases,
@@ -111,6 +111,10 @@ def _with_new_names(runner: CheckRunner, edits: Edits) -> tuple[Edits, list[Find
     kept_lines: set[str] = set()
     for path in edits:
         kept_lines.update(map(str.strip, runner.new.text(path).splitlines()))
+    # The tests may know the code by a name of their own, as with a default export.
+    used = words("\n".join(kept_lines))
+    names = {old: new for old, new in renames.names.items() if words(new) <= used}
+    renames = Renames(renames.files, names)
     followed = dict(edits)
     for path, content in edits.items():
         if content is None or not syntax_of(path):
