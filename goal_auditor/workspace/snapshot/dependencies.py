@@ -54,6 +54,8 @@ def _unexplained(
     for directory, toolchain in around.dependency_dirs.items():
         inside = [path for path in changed if path.startswith(f"{directory}/")]
         if _is_outside(directory) and directory not in saved.dependency_dirs:
+            if saved.ignored_source is None:
+                continue  # The release that saved this baseline recorded nothing outside the project.
             # A run may be resumed with another environment active. What that held already is the user's.
             stamps = around.installed
             inside = [path for path in inside if path in now and status_of(stamps[path]).ctime_ns > saved_ns]
