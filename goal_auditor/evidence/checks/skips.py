@@ -2,7 +2,8 @@
 
 Reading a skip's condition would take an interpreter for each language, so it is tried instead. The user's
 variables that the tests mention are given a stand-in value, and the skipped tests are run again. One
-that no longer skips as it did was waiting for them. The user's own values never enter the sandbox.
+that no longer skips as it did was waiting for them. Of the user's own values, only a plain
+`true`, `yes` or `on` enters the sandbox.
 """
 
 import os
@@ -41,24 +42,34 @@ async def skips_for_variables(runner: CheckRunner, check: Check, run: Run) -> Va
     skipped = without(skipped, ids_of(named_as_known(runner, check, skipped)))
     if not skipped or not run.finished:
         return None
-    files = set()
+    files, said = set(), ""
     for case in skipped:
         files.update(runner.new.files_of(case))
-    said = " ".join(case.message for case in skipped)
+        said += f" {case.message}"
     nearby = " ".join([said, *map(runner.new.text, files)])
     variables = _users_variables({*_NAME.findall(nearby), *_READ.findall(nearby), *_read_by_helpers(runner)})
     if not variables:
         return None
-    names = None
-    if all(case.name for case in skipped):
-        names = frozenset(case.unnumbered for case in skipped)
-    focus = Focus(frozenset(files), names) if files else None
-    tried = await runner.run(_with_stand_ins(check, variables), focus=focus)
+    tried = await runner.run(_with_stand_ins(check, variables), focus=_focus_on(files, skipped))
     waiting = [case for case in skipped if _went_further(case, tried, variables)]
     if not waiting:
         return None
-    named = [name for name in variables if name in said] or [name for name in variables if name in nearby]
-    return VariableSkips(named or variables, waiting)
+    return VariableSkips(_named_in(said, variables) or _named_in(nearby, variables) or variables, waiting)
+
+
+def _named_in(text: str, variables: Sequence[str]) -> list[str]:
+    return [name for name in variables if name in text]
+
+
+def _focus_on(files: set[str], cases: Sequence[Case]) -> Focus | None:
+    if not files:
+        return None
+    names = set()
+    for case in cases:
+        if not case.name:
+            return Focus(frozenset(files))  # a whole file was skipped
+        names.add(case.unnumbered)
+    return Focus(frozenset(files), frozenset(names))
 
 
 def _read_by_helpers(runner: CheckRunner) -> set[str]:
@@ -73,26 +84,32 @@ def _read_by_helpers(runner: CheckRunner) -> set[str]:
 def _users_variables(names: set[str]) -> list[str]:
     for toolchain in toolchains():
         names -= set(toolchain.offline_env)
-    return sorted(
-        name for name in names if name.isascii() and os.environ.get(name) and not _NOT_TO_PASS.fullmatch(name)
-    )
+    variables = []
+    for name in sorted(names):
+        if name.isascii() and os.environ.get(name) and not _NOT_TO_PASS.fullmatch(name):
+            variables.append(name)
+    return variables
 
 
 def _with_stand_ins(check: Check, variables: Sequence[str]) -> Check:
     exports = ""
     for name in variables:
         value = os.environ[name]
-        exports += f"export {name}={value if value.lower() in _SWITCHES else 1}; "
+        if value.lower() not in _SWITCHES:
+            value = "1"
+        exports += f"export {name}={value}; "
     return replace(
         check, command=exports + check.command, fallback=check.fallback and exports + check.fallback
     )
 
 
 def _went_further(case: Case, tried: Run, variables: Sequence[str]) -> bool:
-    again = [other for other in tried.cases if other.id == case.id]
-    if not again and not case.name:
-        return any(other.suite == case.suite for other in tried.cases)
-    if not again:
-        # The stand-in kept the test from loading, so only the words of the skip can tell.
-        return any(name in case.message for name in variables)
-    return again[0].outcome in ("passed", "failed") or again[0].message != case.message
+    suites = set()
+    for again in tried.cases:
+        if again.id == case.id:
+            return again.outcome in ("passed", "failed") or again.message != case.message
+        suites.add(again.suite)
+    if not case.name:
+        return case.suite in suites
+    # The stand-in kept the test from loading, so only the words of the skip can tell.
+    return bool(_named_in(case.message, variables))

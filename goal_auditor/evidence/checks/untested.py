@@ -13,13 +13,14 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cache
+from pathlib import PurePosixPath
 
 from goal_auditor.core.evidence import UntestedCode
 from goal_auditor.core.text import count, one_line
 from goal_auditor.evidence.checks.affected import concerns, is_prose
 from goal_auditor.evidence.checks.failures import WeighedCheck
 from goal_auditor.evidence.checks.manifests import invalid_manifests
-from goal_auditor.evidence.checks.results import Run, listing, listing_by_cause
+from goal_auditor.evidence.checks.results import Run, among, ids_of, listing, listing_by_cause
 from goal_auditor.evidence.checks.runner import CheckRunner
 from goal_auditor.evidence.checks.skips import skips_for_variables
 from goal_auditor.languages import LANGUAGES, runner_named, syntax_of
@@ -42,8 +43,9 @@ class Package:
     folder: str
 
     def __str__(self) -> str:
-        place = "" if self.folder == "." else f" in {one_line(self.folder)}"
-        return f"{self.family.title} tests{place}"
+        if self.folder == ".":
+            return f"{self.family.title} tests"
+        return f"{self.family.title} tests in {one_line(self.folder)}"
 
 
 def why_unrunnable(run: Run) -> str:
@@ -114,13 +116,13 @@ class UntestedSearch:
 
     def _find_test_candidates(self, family: Family, catalog: Catalog) -> dict[Package, list[str]]:
         if family.language and family.language.syntax:
-            paths = [path for path in catalog.test_files if family_of(path) is family and is_own(path)]
+            paths = filter(is_own, catalog.test_files)
         else:
-            paths = [path for path in catalog.tree.entries if path.endswith(family.suffixes)]
-            paths = [path for path in paths if named_like_a_test(path) and _is_own(path)]
+            paths = filter(_is_own, filter(named_like_a_test, catalog.tree.entries))
         candidates = defaultdict(list)
         for path in paths:
-            if not looks_like_test_data(f"{folder_of(path)}/") and "testdata/" not in path:
+            is_data = looks_like_test_data(f"{folder_of(path)}/") or "testdata/" in path
+            if path.endswith(family.suffixes) and not is_data:
                 candidates[self._packages_around(family, path)[0]].append(path)
         return candidates
 
@@ -189,12 +191,12 @@ class UntestedSearch:
                 return not _did_nothing(weighed.run)
         return False
 
+    def _skipped(self, package: Package, weighed: WeighedCheck) -> list[Case]:
+        return [case for case in self._cases_of(package, weighed) if case.outcome == "skipped"]
+
     def _all_skipped(self, package: Package) -> bool:
-        """Whether a check reached its tests, and skipped them."""
-        for weighed in self._test_checks:
-            if any(case.outcome == "skipped" for case in self._cases_of(package, weighed)):
-                return True
-        return False
+        """For a package none of whose tests ran: whether a check reached them, and skipped them."""
+        return any(self._skipped(package, weighed) for weighed in self._test_checks)
 
     # Causes
 
@@ -221,12 +223,14 @@ class UntestedSearch:
 
     async def _why_some_skip(self, package: Package) -> str | None:
         for weighed in self._test_checks:
-            own = {case.id for case in self._cases_of(package, weighed) if case.outcome == "skipped"}
+            own = ids_of(self._skipped(package, weighed))
             if not own:
                 continue
             skips = await skips_for_variables(self._runner, weighed.check, weighed.run)
-            cases = [case for case in skips.cases if case.id in own] if skips else []
-            if skips and cases:
+            if skips is None:
+                continue
+            cases = among(skips.cases, own)
+            if cases:
                 example = f"{skips.variables[0]}=… {one_line(weighed.check.command)}"
                 return (
                     f"The sandbox does not get your {listing(skips.variables)}, and so {count(len(cases), 'test')} "
@@ -235,16 +239,25 @@ class UntestedSearch:
                 )
         return None
 
+    def _is_idle(self, weighed: WeighedCheck) -> bool:
+        if weighed.check.required or self._is_excused(weighed):
+            return False
+        return weighed.unrunnable or _did_nothing(weighed.run)
+
+    def _checks_around(self, path: str) -> list[WeighedCheck]:
+        around = []
+        for weighed in self._test_checks:
+            if within(path, weighed.check.cwd) and concerns(weighed.check, path):
+                around.append(weighed)
+        return _nearest(around)
+
     def _behind_idle_checks(self, paths: Sequence[str]) -> Iterator[UntestedCode]:
         """Of files with no tests that we can find, those whose nearest checks could not run any."""
-        idle = [each for each in self._test_checks if each.unrunnable or _did_nothing(each.run)]
-        idle = [each for each in idle if not (each.check.required or self._is_excused(each))]
-        for weighed in idle:
+        for weighed in filter(self._is_idle, self._test_checks):
             files = []
             for path in paths:
-                around = [each for each in self._test_checks if within(path, each.check.cwd)]
-                nearest = _nearest([each for each in around if concerns(each.check, path)])
-                if weighed in nearest and all(each in idle for each in nearest):
+                around = self._checks_around(path)
+                if weighed in around and all(map(self._is_idle, around)):
                     files.append(path)
             programs: list[str] = []
             for family in FAMILIES:
@@ -273,8 +286,10 @@ def _is_own(path: str) -> bool:
 
 def _nearest(checks: Sequence[WeighedCheck]) -> list[WeighedCheck]:
     """Of checks whose folders all hold one path."""
-    depth = max((len(each.check.cwd.removeprefix(".")) for each in checks), default=0)
-    return [each for each in checks if len(each.check.cwd.removeprefix(".")) == depth]
+    by_depth = defaultdict(list)
+    for weighed in checks:
+        by_depth[len(PurePosixPath(weighed.check.cwd).parts)].append(weighed)
+    return by_depth[max(by_depth, default=0)]
 
 
 def _has_runner(family: Family, names: Sequence[str]) -> bool:
