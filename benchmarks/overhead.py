@@ -15,7 +15,8 @@ import time
 from pathlib import Path
 
 from benchmarks.measuring import PROGRAM, command, isolate, medians, row
-from tests.support.model_server import ModelServer
+from tests.support.model_server import ModelServer, Reply, call
+from tests.support.model_wire import Request
 from tests.support.projects import repository, write
 from tests.support.sandboxes import containers_of, open_box
 
@@ -53,9 +54,16 @@ def project(root: Path) -> Path:
     return write(root, {"shop/part3.py": SOURCE.replace("result", "running_sum")})
 
 
+def look_and_approve(request: Request) -> Reply | str:
+    """The least that an approval takes when no test went from failing to passing."""
+    if any(message.role == "tool" for message in request.messages):
+        return "Renamed.\nConfidence: 1\n<approved/>"
+    return call("read", path="shop/part3.py")
+
+
 def whole_audit(home: Path, rounds: int) -> None:
     root = project(home / "project")
-    with ModelServer(lambda request: "Renamed.\nConfidence: 1\n<approved/>") as server:
+    with ModelServer(look_and_approve) as server:
         audit = [PROGRAM, "audit", "Give the accumulator in part3 a clearer name", "--sandbox"]
         times = medians(
             rounds,
@@ -65,12 +73,9 @@ def whole_audit(home: Path, rounds: int) -> None:
         )
         row("An audit on bubblewrap, against the bare tests", times["bubblewrap"], times["tests"], 1.25)
         row("An audit on Docker, against the bare tests", times["docker"], times["tests"], 1.4)
-        approving = len(server.requests)
+        before = len(server.requests)
         command([*audit, "bubblewrap", "--check", "false"], root, env=server.env(), code=1)()
-        blocked = len(server.requests) - approving
-        print(
-            f"Model requests: {approving / (2 * rounds):g} an audit (target 1); {blocked} when blocked (target 0)"
-        )
+        print(f"Model requests when a finding blocks: {len(server.requests) - before} (target 0)")
 
 
 async def one_command(home: Path) -> None:

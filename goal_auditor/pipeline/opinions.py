@@ -16,7 +16,7 @@ from goal_auditor.evidence import ProofRunner
 from goal_auditor.models import Model
 from goal_auditor.pipeline.examination import Examination
 from goal_auditor.pipeline.progress import AuditProgress
-from goal_auditor.workspace import render_diff
+from goal_auditor.workspace import render_wide_diff
 
 MAX_PROMPT_DIFF_CHARS = 60_000
 
@@ -39,8 +39,8 @@ async def ask_models(examination: Examination, progress: AuditProgress, model: M
 
 async def _brief(examination: Examination, progress: AuditProgress) -> Brief:
     diff = progress.diff
-    if diff and len(diff) > MAX_PROMPT_DIFF_CHARS:
-        diff = await asyncio.to_thread(render_diff, examination.runner.change, MAX_PROMPT_DIFF_CHARS)
+    if diff:
+        diff = await asyncio.to_thread(render_wide_diff, examination.runner.change, MAX_PROMPT_DIFF_CHARS)
     return Brief(
         goal=progress.submission.goal,
         root=str(examination.context.root),

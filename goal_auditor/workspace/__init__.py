@@ -5,7 +5,7 @@ reads and saves the files on disk, and a `Survey` joins the two into a `Baseline
 """
 
 from goal_auditor.workspace.baseline import Baseline, Snapshot
-from goal_auditor.workspace.diff import render_diff
+from goal_auditor.workspace.diff import render_diff, render_wide_diff
 from goal_auditor.workspace.git.clone import check_out, clone, is_git_url
 from goal_auditor.workspace.git.config import without_credentials
 from goal_auditor.workspace.git.directory import find_root
@@ -24,5 +24,6 @@ __all__ = [
     "is_git_url",
     "prune_baselines",
     "render_diff",
+    "render_wide_diff",
     "without_credentials",
 ]

@@ -15,6 +15,7 @@ from difflib import Match, SequenceMatcher
 
 from goal_auditor.core.text import count
 from goal_auditor.core.tree import MAX_TEXT_BYTES, Change, Tree
+from goal_auditor.workspace.outline import enclosing_names
 
 _MODES = {"file": "100644", "executable": "100755", "symlink": "120000"}
 _MIN_SHARE = 400
@@ -22,9 +23,22 @@ _MAX_LINE = 2000
 # Whatever could end a line, or drive a terminal, in the middle of a line of the diff.
 _UNSAFE = re.compile("[\x00-\x08\x0a-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
 _RANK = {"modified": 0, "deleted": 1, "added": 2}
+_WIDE_CONTEXTS = (20, 8)
+_MAX_HUNK_NAMES = 4
+
+Opcode = tuple[str, int, int, int, int]
 
 
-def render_diff(change: Change, limit: int) -> str:
+def render_wide_diff(change: Change, limit: int) -> str:
+    """With more of the code around each change, so long as that pushes nothing out."""
+    for context in _WIDE_CONTEXTS:
+        diff = render_diff(change, limit * 10, context)
+        if len(diff) <= limit:
+            return diff
+    return render_diff(change, limit)
+
+
+def render_diff(change: Change, limit: int, context: int = 3) -> str:
     """At most `limit` characters. Small files are whole, and the large ones share the rest equally."""
     before = change.before
     if before is None:
@@ -36,7 +50,7 @@ def render_diff(change: Change, limit: int) -> str:
     sections: dict[str, str] = {}
     reserved = 0
     for path in paths:
-        section = "".join(_section(before, change.after, renamed.get(path, path), path))
+        section = "".join(_section(before, change.after, renamed.get(path, path), path, context))
         reserved += min(len(section), _MIN_SHARE)
         if reserved > limit * 3 // 4 and sections:
             break
@@ -59,7 +73,7 @@ def _renames(change: Change, before: Tree) -> dict[str, str]:
     return renamed
 
 
-def _section(before: Tree, after: Tree, source: str, path: str) -> Iterator[str]:
+def _section(before: Tree, after: Tree, source: str, path: str, context: int) -> Iterator[str]:
     old, new = before.entries.get(source), after.entries.get(path)
     yield f"diff --git {_quoted(f'a/{source}')} {_quoted(f'b/{path}')}\n"
     if source != path:
@@ -79,7 +93,7 @@ def _section(before: Tree, after: Tree, source: str, path: str) -> Iterator[str]
     elif old_text != new_text:
         yield f"--- {_quoted(f'a/{source}') if old else '/dev/null'}\n"
         yield f"+++ {_quoted(f'b/{path}') if new else '/dev/null'}\n"
-        yield from _hunks(_lines(old_text), _lines(new_text))
+        yield from _hunks(_lines(old_text), _lines(new_text), context)
 
 
 def _text(tree: Tree, path: str) -> str | None:
@@ -93,15 +107,45 @@ def _lines(text: str) -> list[str]:
     return [f"{line}\n" for line in lines] + ([last] if last else [])
 
 
-def _hunks(old: list[str], new: list[str]) -> Iterator[str]:
-    for group in PatienceMatcher(old, new).get_grouped_opcodes(3):
-        yield f"@@ -{_span(group[0][1], group[-1][2])} +{_span(group[0][3], group[-1][4])} @@\n"
+def _hunks(old: list[str], new: list[str], context: int) -> Iterator[str]:
+    groups = list(PatienceMatcher(old, new).get_grouped_opcodes(context))
+    for group, name in zip(groups, _hunk_names(old, new, groups), strict=True):
+        spans = f"@@ -{_span(group[0][1], group[-1][2])} +{_span(group[0][3], group[-1][4])} @@"
+        yield _line("", f"{spans} {name}".rstrip() + "\n")
         for tag, a, a_end, b, b_end in group:
             for line in old[a:a_end]:
                 yield _line(" " if tag == "equal" else "-", line)
             if tag != "equal":
                 for line in new[b:b_end]:
                     yield _line("+", line)
+
+
+def _hunk_names(old: list[str], new: list[str], groups: Sequence[Sequence[Opcode]]) -> list[str]:
+    """The functions that each hunk changes. Lines that are only removed are looked up in the old text."""
+    texts = {"old": old, "new": new}
+    starts: list[tuple[int, str, int]] = []
+    for number, group in enumerate(groups):
+        for tag, a, a_end, b, b_end in group:
+            if tag == "delete":
+                starts.append((number, "old", _first_with_text(old, a, a_end)))
+            elif tag != "equal":
+                starts.append((number, "new", _first_with_text(new, b, b_end)))
+    found = {}
+    for side, lines in texts.items():
+        found[side] = enclosing_names(lines, [index for _, where, index in starts if where == side])
+    names: list[list[str]] = [[] for _ in groups]
+    for number, side, index in starts:
+        name = found[side][index]
+        if name and name not in names[number] and len(names[number]) < _MAX_HUNK_NAMES:
+            names[number].append(name)
+    return ["; ".join(hunk) for hunk in names]
+
+
+def _first_with_text(lines: list[str], start: int, end: int) -> int:
+    for index in range(start, end):
+        if lines[index].strip():
+            return index
+    return start
 
 
 def _span(start: int, end: int) -> str:

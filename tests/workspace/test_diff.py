@@ -1,11 +1,12 @@
 import random
 import subprocess
 
+import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
 from goal_auditor.core.tree import Change, Tree
-from goal_auditor.workspace import render_diff
+from goal_auditor.workspace import render_diff, render_wide_diff
 from tests.support.projects import write
 
 
@@ -34,6 +35,55 @@ def test_scattered_edits_stay_small():
     new = ["edited\n" if n % 500 == 1 else line for n, line in enumerate(old)]
     lines = diff({"a": "".join(old)}, {"a": "".join(new)}).splitlines()[3:]
     assert [sum(line[0] == sign for line in lines) for sign in "+-@"] == [6, 6, 6]
+
+
+@pytest.mark.parametrize(
+    ("source", "name"),
+    [
+        (
+            "class A:\n    def one(self):\n        pass\n\n    async def two(\n        self,\n    ) -> int:\n"
+            "# aside\n        if self:\n            return max(\n                OLD,\n            )\n",
+            "class A > async def two",
+        ),
+        ("def f():\n    pass\n\nLIMIT = OLD\n", ""),
+        ("def f():\n    pass\n\nLIMITS = dict(\n    a=OLD,\n)\n", ""),
+        (
+            "export class A {\n  get(\n    key,\n  ) {\n    for (;;) {\n      OLD;\n    }\n  }\n}\n",
+            "export class A > get",
+        ),
+        ("const f = async (a) => {\n  if (a) {\n  } else {\n    OLD;\n  }\n};\n", "const f = async (a) =>"),
+        ("func (s *S) Get() int {\n\tswitch {\n\tcase a:\n\t\tOLD\n\t}\n}\n", "func (s *S) Get() int"),
+        (
+            "impl<T> A<T> {\n    pub(crate) fn f(&self)\n    where\n        T: B,\n    {\n        OLD\n    }\n}\n",
+            "impl<T> A<T> > pub(crate) fn f(&self)",
+        ),
+        ("static int *f(void)\r\n{\r\n#if X\r\n\tOLD;\r\n#endif\r\n}\r\n", "static int *f(void)"),
+        (
+            "public class A {\n  List<B> all(int a,\n      int b) {\n    OLD;\n  }\n}\n",
+            "public class A > List<B> all(int a",
+        ),
+        ("module M\n  def f\n    xs.each do |x|\n      OLD\n    end\n  end\nend\n", "module M > def f"),
+        ("f() {\n  OLD\n}\n", "f()"),
+    ],
+)
+def test_a_hunk_names_the_function_that_it_changes(source, name):
+    removed = "".join(line for line in source.splitlines(keepends=True) if "OLD" not in line)
+    for after in (source.replace("OLD", "NEW"), removed):
+        header = diff({"a": source}, {"a": after}).splitlines()[3]
+        assert header.split("@@")[2].strip() == name
+
+
+def test_a_hunk_names_each_function_and_spells_out_control_codes():
+    old = "def f(\x1b):\n    1\ndef g():\n    1\n"
+    assert "@@ def f(\\x1b); def g()\n" in diff({"a": old}, {"a": old.replace("    1", "    2")})
+
+
+def test_context_is_as_wide_as_fits():
+    old = "".join(f"line {n}\n" for n in range(100))
+    change = Change(Tree.of({"a": old}), Tree.of({"a": old.replace("line 50", "edited")}))
+    diffs = [render_wide_diff(change, limit) for limit in (1000, 300, 150)]
+    assert [text.count("\n line") for text in diffs] == [40, 16, 6]
+    assert all("+edited" in text and "cut" not in text for text in diffs)
 
 
 def test_what_cannot_be_shown_is_named():
