@@ -5,7 +5,7 @@ import sys
 from pathlib import Path
 
 from tests.support.cli import cli, finish, start
-from tests.support.model_server import ModelServer, Reply
+from tests.support.model_server import ModelServer, Reply, call
 
 REFERENCE = (sys.executable, Path(__file__).with_name("acp_reference.py"))
 EVIDENCE = ("--no-model", "--check", "test -f done.txt")
@@ -37,7 +37,7 @@ def test_an_agent_that_exits_mid_audit_gets_the_verdict_in_its_next_turn(root, t
         Path(f"{log}.auditing").touch()
         return Reply("R1: FAILED There is no done.txt.\n<disapproved/>", hang="before")
 
-    with ModelServer([rejection, "<approved/>"]) as auditor:
+    with ModelServer([rejection, call("ls"), "<approved/>"]) as auditor:
         words = (
             "run",
             "Create done.txt",

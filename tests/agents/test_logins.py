@@ -10,7 +10,7 @@ from tests.support.model_server import Call, Reply, call, http_error
 from tests.support.projects import contents, write
 
 PROVIDERS = {"pi": "pi", "claude": "claude-code", "codex": "codex"}
-TOOLS = ("bash", "read", "grep", "find", "ls")
+TOOLS = ("bash", "read", "grep", "find", "ls", "prove", "assess")
 PREFIXES = {"pi": "sandbox_", "claude": "mcp__sandbox__", "codex": ""}
 # Codex always offers these: a JavaScript isolate that can call only its other tools, and notes to the user.
 CODEX_KEEPS = {"exec", "wait", "request_user_input_async", "send_message_to_user_async"}

@@ -52,7 +52,7 @@ def test_endless_claims_pause_the_run(rig, root):
     done = rig.run(GOAL, *EVIDENCE, cwd=root, env={"PI_GOAL_MAX_CONSECUTIVE_AUDIT_REJECTIONS": "2"})
 
     assert (done.code, done.json["pause_reason"], len(done.json["audits"])) == (4, "rejections", 2)
-    assert '"status": "open"' in rig.requests[2].text
+    assert '"status":"open"' in rig.requests[2].text.replace(" ", "")
     assert done.json["timeline"][0]["tool_calls"] == 0
 
 

@@ -58,6 +58,13 @@ def answer(request):
     return "STATUS: verified" if "verifier_prompt" in request.tools else "R1: PASSED add() adds\n<approved/>"
 
 
+def write_contract(request):
+    if request.turn:
+        return "Nothing is unclear."
+    command = "python -c 'from calc import add; assert add(-1, 1) == 0'"
+    return call("propose", requirement="It adds", quote="tests pass", command=command, expect="kept")
+
+
 class Reader:
     def __init__(self, rig, directory):
         self.rig, self.directory, self.output = rig, directory, directory / "output"
@@ -73,6 +80,7 @@ class Reader:
         for agent in ("claude", "codex", "opencode"):
             rig.add(agent)
         rig.script, rig.server.models = answer, None
+        rig.server.writer = write_contract
         rig.env |= GIT_ENV | {"OLLAMA_HOST": rig.server.url}
 
     def run(self, command):
@@ -192,6 +200,7 @@ PREPARATIONS = {
     "make demo": _in_a_clone,
     "pipx install": _in_a_clone,
     "goal-auditor resume": _after_a_pause,
+    "--format contract": _in_the_project,
     "goal-auditor show": _after_an_audit,
     "goal-auditor watch": _beside_a_host,
     "--setup": _with_docker,
