@@ -8,7 +8,9 @@ import signal
 import pytest
 
 from goal_auditor.agents.base.commands import hosts_directory
-from goal_auditor.host import calls, discovery
+from goal_auditor.host import audience, calls, discovery
+from goal_auditor.settings import state_dir
+from goal_auditor.store import Store
 from tests.interactive.support import (
     GOAL,
     Conversation,
@@ -231,6 +233,9 @@ def test_a_worktree_takes_the_goal_only_if_it_holds_the_baseline(hooks, root, tm
     write(user_dirs / "pi", {"goal-auditor.json": '{"maxAudits": 99}'})
     refused = cli("goal", "resume", cwd=root)
     assert refused.code == 2 and "! maxAudits is now 99" in refused.stderr
+    # This process has run the hooks, so it counts as the agent until that is forgotten.
+    assert "agent's shell" in cli("goal", "resume", "--accept-settings", cwd=root).stderr
+    Store(state_dir()).put(*audience.STORED_AS, None)
     assert cli("goal", "resume", "--accept-settings", cwd=root).code == 0
     assert chat.stop()["decision"] == "block"
     assert cli("goal", "pause", "--json", cwd=root).json["status"] == "paused"
