@@ -150,3 +150,8 @@ async def test_the_python_hooks_do_not_count_in_the_projects_coverage(tmp_path):
     result = await run(tmp_path, UNITTEST.files | {"measure.py": MEASURING}, "python3 measure.py")
     assert outcomes(result) == BOTH_PASS
     assert "'calc.py'" in result.output and "goal_auditor" not in result.output
+
+
+async def test_the_shims_pass_on_variables_of_any_name(tmp_path):
+    command = """env A-B=kept env node -p 'process.env["A-B"]'"""
+    assert (await run(tmp_path, PYTEST.files, command)).output.strip() == "kept"

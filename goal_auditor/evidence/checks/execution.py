@@ -45,11 +45,13 @@ _LOGS_LOST = "goal-auditor: the results of the tests could not be saved."
 _LOG_SEPARATOR = "\n\x1e"
 
 # The script changes folder itself, so that a missing one is the check's failure and not the box's.
+# A shim runs under bash where there is one, since dash drops exported functions and names such as `A-B`.
 _SCRIPT = """\
 cd {folder} || exit 127
 logs=$GOAL_AUDITOR_LOGS bin=$GOAL_AUDITOR_HOOKS/bin/$$
 shim() {{
-    real=$(command -v "$1") && case $real in /*) echo "$real" >"$bin/$1.real" && ln -sf "../../$2" "$bin/$1" ;; esac
+    real=$(command -v "$1") && case $real in /*) echo "$real" >"$bin/$1.real" ;; *) false ;; esac &&
+        printf '#!%s\\n. %s\\n' "${{BASH:-/bin/sh}}" "$GOAL_AUDITOR_HOOKS/$2" >"$bin/$1" && chmod +x "$bin/$1"
 }}
 mkdir -p "$logs" "$bin"
 {{
