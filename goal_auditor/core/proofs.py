@@ -196,17 +196,18 @@ def runs(proof: Proof, code: UntestedCode) -> bool:
 
 
 def merged_lines(traces: Iterable[Sequence[FileLines]]) -> tuple[FileLines, ...]:
-    """A line counts as not run only if some trace saw it and none saw it run."""
+    """A line counts as not run only if every trace says so: one that leaves it out may have run it."""
     ran: dict[str, set[int]] = {}
-    not_run: dict[str, set[int]] = {}
+    not_run_by_trace = []
     for trace in traces:
+        not_run_by_trace.append({lines.file: set(lines.not_run) for lines in trace})
         for lines in trace:
             ran.setdefault(lines.file, set()).update(lines.ran)
-            not_run.setdefault(lines.file, set()).update(lines.not_run)
     merged = []
     for file in sorted(ran):
-        never = not_run[file] - ran[file]
-        merged.append(FileLines(file=file, ran=tuple(sorted(ran[file])), not_run=tuple(sorted(never))))
+        never = set.intersection(*(not_run.get(file, set()) for not_run in not_run_by_trace))
+        if ran[file] or never:
+            merged.append(FileLines(file=file, ran=tuple(sorted(ran[file])), not_run=tuple(sorted(never))))
     return tuple(merged)
 
 

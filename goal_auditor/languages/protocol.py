@@ -20,6 +20,7 @@ from goal_auditor.languages.manifests import UndeclaredImport
 from goal_auditor.languages.results import Runner
 from goal_auditor.languages.syntax import Syntax
 from goal_auditor.languages.toolchain import Toolchain
+from goal_auditor.languages.tracing import Tracer
 
 if TYPE_CHECKING:
     from ast_grep_py import SgNode
@@ -85,6 +86,8 @@ class Language(ABC):
     """How each test's result is read. By default, from the JUnit XML in `$GOAL_AUDITOR_JUNIT`."""
     syntax: Syntax | None = None
     """How to find its tests in the code, and make them fail."""
+    tracer: Tracer | None = None
+    """How to see which changed lines a command runs. It needs a `syntax`."""
     toolchain: Toolchain = Toolchain()
     """What it keeps on the user's machine: programs, caches and installed packages."""
     scan_module: str | None = None

@@ -19,6 +19,7 @@ from goal_auditor.languages.protocol import ErrorFormat, Language
 from goal_auditor.languages.python import detection, imports
 from goal_auditor.languages.python.syntax import PYTHON
 from goal_auditor.languages.python.toolchain import PythonToolchain
+from goal_auditor.languages.python.tracing import PYTHON_TRACER
 from goal_auditor.languages.results import HOOKS, Case, Runner, logged_cases
 
 if TYPE_CHECKING:
@@ -77,6 +78,7 @@ class Python(Language):
     package_files = r"__init__\.py"
     runners = (PYTEST, UNITTEST)
     syntax = PYTHON
+    tracer = PYTHON_TRACER
     toolchain = PythonToolchain()
     scan_module = "goal_auditor.languages.python.scan_syntax"
     cannot_run = (
