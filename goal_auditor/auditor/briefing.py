@@ -1,6 +1,6 @@
 """The words that an auditor is sent. Whatever comes from the project, the agent or a model is marked as data."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from pathlib import Path
 from string import Template
 from textwrap import indent
@@ -9,7 +9,7 @@ from goal_auditor.core.brief import Brief
 from goal_auditor.core.evidence import Evidence
 from goal_auditor.core.proofs import holds
 from goal_auditor.core.report import CheckResult, Finding, Opinion, Proof, ProofRun, place_of
-from goal_auditor.core.text import cut, one_line
+from goal_auditor.core.text import cut, line_ranges, one_line
 from goal_auditor.models.fencing import as_data
 from goal_auditor.system.installation import shipped_text
 
@@ -17,7 +17,6 @@ MAX_DIFF = 120_000
 MAX_SECTION = 20_000
 MAX_PROOF_SECTION = 60_000
 MAX_ERRORS = 10
-MAX_RANGES = 40
 TAIL = {True: 400, False: 3000}
 """How much of a check's output is shown, by whether it passed."""
 
@@ -154,20 +153,6 @@ def shown_run(title: str, run: ProofRun | None) -> str:
     if run.timed_out:
         ending = "stopped at the time limit"
     return f"{title}: {ending}\n{indent(run.output, '    ')}".rstrip()
-
-
-def line_ranges(numbers: Sequence[int]) -> str:
-    """Such as `3-5, 9`."""
-    spans: list[list[int]] = []
-    for number in numbers:
-        if spans and spans[-1][-1] == number - 1:
-            spans[-1][1:] = [number]
-        else:
-            spans.append([number])
-    shown = ["-".join(map(str, span)) for span in spans[:MAX_RANGES]]
-    if len(spans) > MAX_RANGES:
-        shown.append("and more")
-    return ", ".join(shown) or "none"
 
 
 def _section(title: str, label: str, lines: Iterable[str], limit: int = MAX_SECTION) -> str:

@@ -19,13 +19,13 @@ from goal_auditor.auditor.arguments import (
     object_of,
     one_of,
 )
-from goal_auditor.auditor.briefing import line_ranges, shown_run
+from goal_auditor.auditor.briefing import shown_run
 from goal_auditor.auditor.tools import TOOLS, OfferedTool, SandboxTools, ToolOutput
 from goal_auditor.core import proofs as rules
 from goal_auditor.core.evidence import Evidence
 from goal_auditor.core.proofs import ProofRequest
 from goal_auditor.core.report import Answer, Claim, Proof
-from goal_auditor.core.text import one_line
+from goal_auditor.core.text import line_ranges, one_line
 from goal_auditor.core.verdict import Reading, followed_by, read_reply, worst_of_each
 from goal_auditor.isolation.protocol import Box, OpenBox
 

@@ -111,7 +111,7 @@ class Lead(Record):
     """A place that is worth a look. It decides nothing."""
 
     kind: str
-    """`assertion_removed` or `no_source_edited`."""
+    """`assertion_removed`, `no_source_edited` or `lines_not_reached`."""
     file: Text | None = None
     line: int | None = None
     """Counted in the baseline's version of the file, since a lead with a line is about a removed one."""

@@ -1,6 +1,9 @@
 """Text from a project or a model stays text."""
 
 import re
+from collections.abc import Sequence
+
+MAX_RANGES = 40
 
 # Control codes, and the marks that reorder what a terminal shows.
 _UNSAFE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
@@ -47,3 +50,17 @@ def encoding_of(start: bytes) -> str:
 def decode(data: bytes) -> str:
     """Read a file as people save it, CRLF included. Raises UnicodeDecodeError."""
     return data.decode(encoding_of(data)).replace("\r\n", "\n").replace("\r", "\n")
+
+
+def line_ranges(numbers: Sequence[int]) -> str:
+    """Such as `3-5, 9`."""
+    spans: list[list[int]] = []
+    for number in numbers:
+        if spans and spans[-1][-1] == number - 1:
+            spans[-1][1:] = [number]
+        else:
+            spans.append([number])
+    shown = ["-".join(map(str, span)) for span in spans[:MAX_RANGES]]
+    if len(spans) > MAX_RANGES:
+        shown.append("and more")
+    return ", ".join(shown) or "none"

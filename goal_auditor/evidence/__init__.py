@@ -4,6 +4,7 @@ from goal_auditor.evidence.checks.runner import CheckRunner, EvidenceOptions
 from goal_auditor.evidence.checks.standalone import CheckList, CheckReport, list_checks, run_checks
 from goal_auditor.evidence.experiments.fresh_checkout import fresh_checkout
 from goal_auditor.evidence.experiments.proofs import ProofRunner, contract_findings, run_in
+from goal_auditor.evidence.experiments.tested_lines import with_tested_lines
 from goal_auditor.evidence.gather import gather
 
 __all__ = [
@@ -18,4 +19,5 @@ __all__ = [
     "list_checks",
     "run_checks",
     "run_in",
+    "with_tested_lines",
 ]

@@ -48,9 +48,9 @@ class Tracer:
     """Comments, and whatever else has no effect when the program runs."""
     string_kinds: tuple[str, ...]
     """The kinds of node in which white space matters."""
-    recorder: Callable[["SgNode", str, str, str], list[tuple[int, str]]]
-    """Given a file's tree and text, a name and a call: the insertions that define a function of that name,
-    which logs its argument, and that make the call when the file is loaded."""
+    recorder: Callable[["SgNode", str, str, range], list[tuple[int, str]]]
+    """Given a file's tree and text, a name and the numbers of its markers: the insertions that define a
+    function of that name, which logs its argument, and that log the first number when the file is loaded."""
     programs: str
     """Matches the start of the commands that its witness can vouch for."""
     recorder_name: str = "_goal_auditor_mark"
@@ -59,7 +59,8 @@ class Tracer:
     """The names of files in its `hooks` folder, by the path under `FOLDER` at which a box needs them.
 
     A witness logs `started NAME` at once, and `cleared NAME` at the end if its process started no other
-    and ran nothing that may hold the changed code. It logs `copy NAME` if it saw such a thing.
+    and ran nothing that may hold the changed code. It logs `copy NAME` if it saw such a thing,
+    and `script PATH` for a file that it ran and that is such a thing unless it is in the project's tree.
     """
     witness_prelude: str = ""
     """Shell code that makes each interpreter load the witness."""

@@ -18,7 +18,7 @@ from goal_auditor.core.reason import Reason
 from goal_auditor.core.report import ChangedFile, Report
 from goal_auditor.core.text import count
 from goal_auditor.core.tree import Change
-from goal_auditor.evidence import ProofRunner, contract_findings
+from goal_auditor.evidence import ProofRunner, contract_findings, with_tested_lines
 from goal_auditor.models import Model
 from goal_auditor.pipeline.context import AuditContext
 from goal_auditor.pipeline.contracts import GoalContract, notices_about
@@ -112,6 +112,7 @@ async def _gather_evidence(examination: Examination, progress: AuditProgress, mo
     warming = asyncio.create_task(model.warm()) if model else None
     try:
         progress.evidence = await examination.evidence()
+        progress.evidence = await with_tested_lines(examination.runner, progress.evidence)
     finally:
         if warming:
             warming.cancel()

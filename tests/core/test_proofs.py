@@ -183,7 +183,8 @@ def test_a_second_opinions_counterexample_vetoes_and_its_proofs_raise_nothing():
 
 def test_a_line_is_not_run_only_if_nothing_ran_it():
     first, second = FileLines(file="a", ran=[1], not_run=[2, 3]), FileLines(file="a", ran=[2], not_run=[1, 3])
-    assert merged_lines([[first], [], [second]]) == (FileLines(file="a", ran=[1, 2], not_run=[3]),)
+    assert merged_lines([[first], [second]]) == (FileLines(file="a", ran=[1, 2], not_run=[3]),)
+    assert merged_lines([[first], [], [second]]) == (FileLines(file="a", ran=[1, 2]),)
 
 
 statuses = st.sampled_from(["valid", "valid", "valid", "fails", "flaky", "vacuous", "idle"])

@@ -161,6 +161,16 @@ class CheckRunner:
             runs.append(run)
         return runs
 
+    @asynccontextmanager
+    async def check_box(self, check: Check, edits: Edits) -> AsyncIterator[CheckBox]:
+        """A fresh box on the new tree that can run this check, for a caller that reads more than the result."""
+        async with AsyncExitStack() as stack:
+            yield await self._open(stack, [check], self.change.after, edits)
+
+    def remembered(self, check: Check) -> Run | None:
+        """The check's whole run on the new tree, if that has been paid for already."""
+        return self._remembered(self.change.after, check, None)
+
     def remembered_baseline(self, check: Check) -> Run | None:
         """The check's whole run on the old tree, if that has been paid for already."""
         return self._remembered(self.old.tree, check, None)

@@ -167,7 +167,8 @@ class _Version:
         """The names of the functions that hold these lines. The empty name stands for the file."""
         names = set()
         for line in lines:
-            for index in self.owners(line):
+            for owner in self.owners(line):
+                index = owner
                 while index != _WHOLE_FILE and not self.spots[index].function:
                     index = self.parents[index]
                 names.add(self.spots[index].function or "")
@@ -269,7 +270,8 @@ def _compare(old: _Version, new: _Version) -> tuple[dict[int, set[int]], set[int
 
 def _with_markers(version: _Version, markers: Mapping[int, int]) -> str:
     name = f"{version.tracer.recorder_name}{markers[_WHOLE_FILE]}"
-    recorder = version.tracer.recorder(version.root, version.text, name, f"{name}({markers[_WHOLE_FILE]})")
+    numbers = range(markers[_WHOLE_FILE], max(markers.values()) + 1)
+    recorder = version.tracer.recorder(version.root, version.text, name, numbers)
     # At one position, inner spots close before outer ones, and then outer spots open before inner ones.
     insertions = [(position, 0, text) for position, text in recorder]
     for index, number in markers.items():

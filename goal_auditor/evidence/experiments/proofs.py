@@ -100,7 +100,9 @@ class ProofRunner:
             return Trace()
         return await self._traced_run(tracing, check.command, edits, check.after) or Trace()
 
-    async def _traced_run(self, tracing: Tracing, command: str, edits: Edits, plain: ProofRun) -> Trace | None:
+    async def _traced_run(
+        self, tracing: Tracing, command: str, edits: Edits, plain: ProofRun
+    ) -> Trace | None:
         """None if it does not end as the plain run did."""
         limit = 3 * plain.duration_ms / 1000 + SPARE_S
         try:

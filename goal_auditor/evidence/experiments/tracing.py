@@ -91,13 +91,13 @@ class Tracing:
             return Trace()
         if len(log) >= MAX_LOG_BYTES:
             likeness = "different"
-        return self._trace(Counter(log.decode("ascii", "replace").splitlines()), command, likeness)
+        return self._trace(Counter(log.decode("utf-8", "replace").splitlines()), command, likeness)
 
     def _trace(self, log: Counter[str], command: str, likeness: Likeness) -> Trace:
         reached = {int(entry) for entry in log if re.fullmatch(r"\d{1,9}", entry)}
         self._reached |= reached
         programs = programs_in(command)
-        saw_a_copy = any(entry.startswith("copy ") for entry in log)
+        saw_a_copy = any(map(self._shows_a_copy, log))
         loading_tells = all_is_known = False
         if programs is not None and likeness != "different" and not saw_a_copy:
             vouched_for = self._vouched_for(programs, log, command)
@@ -116,6 +116,10 @@ class Tracing:
             if ran or file.removals & reached or not known:
                 idle = False
         return Trace(tuple(lines), idle)
+
+    def _shows_a_copy(self, entry: str) -> bool:
+        word, _, path = entry.partition(" ")
+        return word == "copy" or (word == "script" and path not in self._tree)
 
     def _vouched_for(self, programs: Sequence[str], log: Counter[str], command: str) -> bool:
         unclaimed = len(programs)

@@ -9,6 +9,7 @@ from goal_auditor.languages.check import Check
 from goal_auditor.languages.go.runner import GO_TEST
 from goal_auditor.languages.go.syntax import GO
 from goal_auditor.languages.go.toolchain import GoToolchain
+from goal_auditor.languages.go.tracing import GO_TRACER
 from goal_auditor.languages.manifests import folders_with
 from goal_auditor.languages.paths import within
 from goal_auditor.languages.protocol import PRINTED_FILE, ErrorFormat, Language
@@ -27,6 +28,7 @@ class Go(Language):
     package_files = r".*\.go"
     runners = (GO_TEST,)
     syntax = GO
+    tracer = GO_TRACER
     toolchain = GoToolchain()
     scan_module = "goal_auditor.languages.go.scan_syntax"
     cannot_run = (

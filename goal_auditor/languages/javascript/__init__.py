@@ -13,6 +13,7 @@ from goal_auditor.languages.javascript import detection, imports
 from goal_auditor.languages.javascript.runners import JEST, MOCHA, NODE_TEST, VITEST
 from goal_auditor.languages.javascript.syntax import JAVASCRIPT
 from goal_auditor.languages.javascript.toolchain import NodeToolchain
+from goal_auditor.languages.javascript.tracing import JAVASCRIPT_TRACER
 from goal_auditor.languages.manifests import UndeclaredImport, read_json, table
 from goal_auditor.languages.paths import folder_of, join, named_paths
 from goal_auditor.languages.protocol import PRINTED_FILE, ErrorFormat, Language
@@ -49,6 +50,7 @@ class JavaScript(Language):
     package_files = r"index\..*"
     runners = (NODE_TEST, JEST, VITEST, MOCHA)
     syntax = JAVASCRIPT
+    tracer = JAVASCRIPT_TRACER
     toolchain = NodeToolchain()
     scan_module = "goal_auditor.languages.javascript.scan_syntax"
     cannot_run = (

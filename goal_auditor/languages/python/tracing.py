@@ -130,9 +130,9 @@ def _is_read_at_run_time(annotation: "SgNode") -> bool:
     return False
 
 
-def _recorder(root: "SgNode", text: str, name: str, call: str) -> list[tuple[int, str]]:
+def _recorder(root: "SgNode", text: str, name: str, numbers: range) -> list[tuple[int, str]]:
     source = "import posix\n" + _RECORDER.format(name=name, log=LOG)
-    code = f"{name} = {{}}; exec({source!r}, {name}); {name} = {name}[{name!r}]; {call}"
+    code = f"{name} = {{}}; exec({source!r}, {name}); {name} = {name}[{name!r}]; {name}({numbers.start})"
     statements = _statements(root)
     if statements:
         return [_before(statements[0], text, code)]

@@ -31,7 +31,9 @@ def _loaded_a_copy():
     changed = [os.path.join(project["root"], path) for path in project["traced"]]
     for module in list(sys.modules.values()):
         # Asking a lazy module for an attribute would load it.
-        spec = object.__getattribute__(module, "__dict__").get("__spec__") if type(module) is type(sys) else None
+        spec = (
+            object.__getattribute__(module, "__dict__").get("__spec__") if type(module) is type(sys) else None
+        )
         if spec is None or not spec.has_location:
             continue
         stem = "/" + spec.name.replace(".", "/")
