@@ -65,7 +65,8 @@ JAVASCRIPT = {
     "calc.cjs": DOUBLE + "module.exports = { double, same };\n",
     "dist/calc.cjs": DOUBLE + "module.exports = { double, same };\n",
     "jest.test.js": "test('double', () => expect(require('./calc.cjs').double(2)).toBe(4));\n",
-    "node.test.mjs": "import test from 'node:test';\nimport calc from './calc.cjs';\ntest('a', () => { calc.double(2) });\n",
+    "node.test.mjs": "import test from 'node:test';\nimport calc from './calc.cjs';\n"
+    "test('a', () => { calc.double(2) });\n",
 }
 TYPESCRIPT = {
     "package.json": '{"type": "module"}',
