@@ -3,13 +3,13 @@
 import asyncio
 import logging
 import os
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Literal
 
 from goal_auditor.core.errors import UsageError
 from goal_auditor.core.events import Event
 from goal_auditor.core.report import Report
-from goal_auditor.core.run import AuditOptions, contract_choice
+from goal_auditor.core.run import AuditOptions, absolute_paths, contract_choice
 from goal_auditor.host.audience import in_agent_shell
 from goal_auditor.pipeline import Submission, audit_project
 
@@ -29,9 +29,13 @@ def audit(
     untrusted: bool = False,
     contract: str | os.PathLike[str] | None = None,
     require: Literal["contract", "proofs", "tests"] | None = None,
+    env: Mapping[str, str | None] | None = None,
+    env_file: str | os.PathLike[str] | None = None,
+    services: Sequence[str] = (),
 ) -> Report:
     """Audit a project as it stands. The arguments are the flags of `goal-auditor audit`.
 
+    In `env`, the value None passes on the host's.
     Wrong usage raises `UsageError`. Any other failure is a report that is not approved.
     Progress and warnings go to the `goal_auditor` logger.
     """
@@ -50,6 +54,9 @@ def audit(
             untrusted=untrusted,
             contract=contract,
             require=require,
+            env=env,
+            env_file=env_file,
+            services=services,
         )
     )
 
@@ -67,6 +74,9 @@ async def audit_async(
     untrusted: bool = False,
     contract: str | os.PathLike[str] | None = None,
     require: Literal["contract", "proofs", "tests"] | None = None,
+    env: Mapping[str, str | None] | None = None,
+    env_file: str | os.PathLike[str] | None = None,
+    services: Sequence[str] = (),
 ) -> Report:
     """As `audit`. Cancelling it stops the model and the sandbox."""
     if isinstance(contract, os.PathLike):
@@ -79,6 +89,9 @@ async def audit_async(
         untrusted=untrusted,
         contract=contract_choice(contract),
         require=require,
+        env=tuple(name if value is None else f"{name}={value}" for name, value in (env or {}).items()),
+        env_files=absolute_paths([] if env_file is None else [env_file]),
+        services=(services,) if isinstance(services, str) else tuple(services),
     )
     location = None if root is None else os.fspath(root)
     return await audit_project(

@@ -241,6 +241,6 @@ def _contract_outside(project: Path | None, choice: str | None) -> Contract | No
 
 @lru_cache(maxsize=64)
 def _client_settings(root: Path | None, options: AuditOptions) -> dict[str, Any]:
-    loaded = load_settings(root, options.model_dump(include={"sandbox", "setup", "contract", "require"}))
+    loaded = load_settings(root, options.as_settings())
     values = loaded.settings.model_dump(by_alias=True)
     return {key: value for key, value in values.items() if loaded.sources[key] != "default"}

@@ -63,6 +63,20 @@ class Flags:
         str | None,
         typer.Option(metavar="CMD", help="Install dependencies first, in a container with a network."),
     ] = None
+    env: Annotated[
+        list[str] | None,
+        typer.Option(
+            metavar="NAME[=VALUE]", help="A variable for the sandbox; a name alone passes yours. Repeatable."
+        ),
+    ] = None
+    env_file: Annotated[
+        list[str] | None,
+        typer.Option(metavar="FILE", help="Variables for the sandbox, as NAME=VALUE lines. Repeatable."),
+    ] = None
+    service: Annotated[
+        list[str] | None,
+        typer.Option(metavar="NAME", help="A server for the sandbox: postgres or redis. Repeatable."),
+    ] = None
     contract: Annotated[
         str | None,
         typer.Option(
@@ -79,13 +93,16 @@ class Flags:
     ] = False
 
     def options(self) -> "AuditOptions":
-        from goal_auditor.core.run import AuditOptions, contract_choice
+        from goal_auditor.core.run import AuditOptions, absolute_paths, contract_choice
 
         return AuditOptions(
             checks=tuple(self.check or ()),
             use_model=not self.no_model,
             sandbox=self.sandbox.value if self.sandbox else None,
             setup=self.setup,
+            env=tuple(self.env or ()),
+            env_files=absolute_paths(self.env_file or ()),
+            services=tuple(self.service or ()),
             contract=contract_choice(self.contract),
             require=self.require.value if self.require else None,
             untrusted=self.untrusted,

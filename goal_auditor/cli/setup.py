@@ -25,7 +25,7 @@ def config(
     from goal_auditor.settings.validation import redacted
     from goal_auditor.workspace.location import project_root
 
-    given = flags.options().model_dump(include={"sandbox", "setup", "contract", "require"})
+    given = flags.options().as_settings()
     loaded = load_settings(project_root(root), given, strict=flags.untrusted)
     for warning in loaded.warnings:
         opt.warn(warning)

@@ -1,6 +1,7 @@
 """A goal as it is stored, and the result of a run."""
 
 import os
+from collections.abc import Iterable
 from datetime import datetime
 from typing import Literal
 
@@ -24,6 +25,10 @@ def contract_choice(text: str | None, start: str | os.PathLike[str] = ".") -> st
     return os.path.abspath(os.path.join(start, os.path.expanduser(text.strip())))
 
 
+def absolute_paths(files: Iterable[str | os.PathLike[str]]) -> tuple[str, ...]:
+    return tuple(os.path.abspath(os.path.expanduser(file)) for file in files)
+
+
 class AuditOptions(Record):
     """The flags that every kind of audit shares. None leaves the choice to the settings."""
 
@@ -35,6 +40,20 @@ class AuditOptions(Record):
     contract: Text | None = None
     """`auto`, `off` or the absolute path of a file."""
     require: str | None = None
+    env: tuple[Text, ...] = ()
+    """Each is `NAME=VALUE`, or a `NAME` whose value comes from the host."""
+    env_files: tuple[Text, ...] = ()
+    """Absolute paths."""
+    services: tuple[Text, ...] = ()
+
+    def as_settings(self) -> dict[str, object]:
+        """The flags that stand for a setting, by its field's name. None means not given."""
+        flags: dict[str, object] = self.model_dump(include={"sandbox", "setup", "contract", "require"})
+        last_words = {word.partition("=")[0]: word for word in self.env}.values()
+        flags["env"] = dict(word.split("=", 1) for word in last_words if "=" in word) or None
+        flags["pass_env"] = [word for word in last_words if "=" not in word] or None
+        flags["services"] = {name.strip().lower(): {} for name in self.services} or None
+        return flags
 
 
 ACCEPT_ALL = "all"

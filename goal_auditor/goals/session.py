@@ -65,7 +65,7 @@ class Session:
         if self.gate is None or not self.is_open:
             return self._configured_context(AuditOptions(), agent_model)
         fixed = self.gate.context
-        context = AuditContext(self.root, fixed.options, fixed.settings, self.emit)
+        context = AuditContext(self.root, fixed.options, fixed.settings, self.emit, fixed.variables)
         context.notices = fixed.notices
         context.agent = self.agent
         context.agent_model = agent_model

@@ -142,7 +142,7 @@ def _within(context: AuditContext, location: str | None) -> AuditContext:
     if root != context.root:
         # A goal's own commands are written for the project's top.
         options = options.model_copy(update={"checks": ()})
-    return AuditContext(root, options, context.settings, context.emit)
+    return AuditContext(root, options, context.settings, context.emit, context.variables)
 
 
 class StartArguments(Arguments):

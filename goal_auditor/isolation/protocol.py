@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Literal, Protocol
 
+from goal_auditor.core.services import Service
 from goal_auditor.core.tree import Edits
 
 DEFAULT_OUTPUT_BYTES = 256 * 1024
@@ -27,6 +28,11 @@ class SandboxOptions:
     disk_mb: int = 4096
     mounts: Sequence[Path] = ()
     """Extra host paths, mounted read-only at their own place."""
+    env: Mapping[str, str] = field(default_factory=dict, repr=False)
+    """The user's variables, which every command in a box gets."""
+    secrets: Mapping[str, str] = field(default_factory=dict, repr=False)
+    """Those of them whose values are hidden in whatever leaves a box."""
+    services: Sequence[Service] = ()
 
 
 @dataclass(frozen=True)

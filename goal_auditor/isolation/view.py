@@ -161,6 +161,7 @@ def _completed(view: HostView, project: Project, options: SandboxOptions, path: 
     view.env.update(_BASE_ENV)
     for toolchain in toolchains():
         view.env.update(toolchain.offline_env)
+    view.env.update(options.env)
     view.env["PATH"] = _path_variable(project.root, path)
     view.files[f"{HOME}/.hushlogin"] = Content(b"")
     return view

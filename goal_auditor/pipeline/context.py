@@ -17,8 +17,11 @@ from goal_auditor.core.run import AuditOptions
 from goal_auditor.evidence import EvidenceOptions
 from goal_auditor.isolation import OpenBox, Project, Sandbox, SandboxOptions, choose_sandbox
 from goal_auditor.models import Model, ModelChoice, resolve_model
+from goal_auditor.models.keys import refuse_provider_keys
 from goal_auditor.settings import Loaded, Settings, agent_dir, load_settings, state_dir
 from goal_auditor.settings.schema import seconds
+from goal_auditor.settings.services import read_services
+from goal_auditor.settings.variables import Variables, read_variables
 from goal_auditor.store import Store
 from goal_auditor.system.installation import Installation, about_changes
 from goal_auditor.workspace import Baseline, Snapshot, Workspace
@@ -27,12 +30,22 @@ from goal_auditor.workspace import Baseline, Snapshot, Workspace
 class AuditContext:
     """The sandbox and the models are found on first use; a failure to find one is not remembered."""
 
-    def __init__(self, root: Path, options: AuditOptions, settings: Settings, emit: Emit) -> None:
+    def __init__(
+        self,
+        root: Path,
+        options: AuditOptions,
+        settings: Settings,
+        emit: Emit,
+        variables: Variables | None = None,
+    ) -> None:
+        """`variables` are those that an earlier context has read, where they are not to be read afresh."""
         if any(not command.strip() for command in options.checks):
             raise UsageError('--check is empty. Give it a command, such as --check "pytest -q".')
         self.root = root
         self.options = options
         self.settings = settings
+        self.variables = variables or read_variables(settings, options, root)
+        self.services = read_services(settings)
         self.emit = emit
         self.store = Store(state_dir())
         self.workspace = Workspace(root, state_dir(), untrusted=options.untrusted)
@@ -51,6 +64,8 @@ class AuditContext:
         """goal-auditor's own files as they were before the agent started, where there is an agent."""
         self.memo: dict[str, str] = {}
         self._agent_dir = agent_dir(root)
+        for given in (self.variables.values, *(service.env for service in self.services)):
+            refuse_provider_keys(given, self._agent_dir)
         self._sandbox: Sandbox | None = None
         self._model: Model | None = None
         self._verifier: Model | None = None
@@ -58,7 +73,7 @@ class AuditContext:
     @classmethod
     def configured(cls, root: Path, options: AuditOptions, emit: Emit) -> Self:
         """With the settings as they are now."""
-        flags = options.model_dump(include={"sandbox", "setup", "contract", "require"})
+        flags = options.as_settings()
         loaded = load_settings(root, flags, strict=options.untrusted)
         for warning in loaded.warnings:
             emit(Event("warning", warning))
@@ -170,6 +185,9 @@ class AuditContext:
             cpus=settings.cpus,
             disk_mb=settings.disk_mb,
             mounts=[Path(mount) for mount in settings.mounts],
+            env=self.variables.values,
+            secrets=self.variables.secrets,
+            services=self.services,
         )
 
     @property

@@ -13,7 +13,7 @@ from goal_auditor.settings import load_settings
 
 async def examine(root: Path, options: AuditOptions) -> tuple[bool, list[Diagnosis]]:
     """Whether an audit could run, and what was found. The first line on sandboxes sums up the others."""
-    loaded = load_settings(root, {"sandbox": options.sandbox})
+    loaded = load_settings(root, options.as_settings())
     context = AuditContext(root, options, loaded.settings, ignore)
     settings = [Diagnosis("settings", False, warning, "Correct or remove it.") for warning in loaded.warnings]
     if not settings:

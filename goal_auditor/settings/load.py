@@ -56,13 +56,34 @@ def load_settings(
     values: dict[str, Any] = {}
     sources: dict[str, Source] = {to_camel(name): "default" for name in Settings.model_fields}
     for source, layer in layers:
-        values.update(layer)
+        _lay_over(values, layer, source)
         if "contract" in layer:
             start = file.parent if file and source == "file" else "."
             values["contract"] = contract_choice(layer["contract"], start)
         sources.update(dict.fromkeys(layer, source))
     warnings = (*notices, *(f"Ignored {problem}." for problem in problems))
     return Loaded(Settings(**values), sources, file, warnings, Settings(**from_file))
+
+
+def _lay_over(values: dict[str, Any], layer: Mapping[str, Any], source: Source) -> None:
+    """Variables and services add up, as do the file's general mounts and a project's. Any other is replaced."""
+    added: dict[str, Any] = {}
+    if "env" in layer or "passEnv" in layer:
+        env, passed = layer.get("env", {}), layer.get("passEnv", [])
+        added["env"] = {
+            name: text for name, text in values.get("env", {}).items() if name not in passed
+        } | env
+        added["passEnv"] = [
+            name for name in values.get("passEnv", []) if name not in (*env, *passed)
+        ] + passed
+    if "services" in layer:
+        added["services"] = dict(values.get("services", {}))
+        for name, service in layer["services"].items():
+            # A name alone keeps what an earlier source said of that service.
+            added["services"][name] = service or added["services"].get(name, {})
+    if "mounts" in layer and source == "file":
+        added["mounts"] = list(dict.fromkeys([*values.get("mounts", []), *layer["mounts"]]))
+    values.update({**layer, **added})
 
 
 def _flag_layer(flags: Mapping[str, object]) -> dict[str, object]:
@@ -73,11 +94,11 @@ def _flag_layer(flags: Mapping[str, object]) -> dict[str, object]:
     return {to_camel(name): value for name, value in given.items()}
 
 
-def _project_layer(from_file: Mapping[str, Any], root: Path | None) -> dict[str, str]:
+def _project_layer(from_file: Mapping[str, Any], root: Path | None) -> dict[str, Any]:
     if root is None or not from_file.get("projects"):
         return {}
     project = Settings(projects=from_file["projects"]).project(root)
-    return project.model_dump(include={"image", "setup", "contract", "require"}, exclude_none=True)
+    return project.model_dump(by_alias=True, exclude={"checks", "known_failures"}, exclude_defaults=True)
 
 
 class _Environment(EnvSettingsSource):

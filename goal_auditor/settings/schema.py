@@ -1,5 +1,6 @@
 """Every setting, with its type, range and default."""
 
+import json
 import os
 from pathlib import Path
 from typing import Annotated, Any, Literal
@@ -24,12 +25,26 @@ def _absolute(path: str) -> str:
     return expanded
 
 
+def _as_text(value: object) -> object:
+    return json.dumps(value) if isinstance(value, int | float) else value
+
+
+def services_by_name(value: object) -> object:
+    """A list of names, and `true` for a service, stand for empty settings. Letter case does not count."""
+    if isinstance(value, list | tuple) and all(isinstance(name, str) for name in value):
+        value = dict.fromkeys(value, True)
+    if not isinstance(value, dict):
+        return value
+    return {name.strip().lower(): {} if given is True else given for name, given in value.items()}
+
+
 Name = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1, pattern=r"^[^\x00]*$")]
 Millis = Annotated[int, Field(ge=0, le=MAX_NUMBER), BeforeValidator(_whole)]
 Count = Annotated[int, Field(ge=1, le=MAX_NUMBER), BeforeValidator(_whole)]
 Share = Annotated[float, Field(ge=0, le=1, allow_inf_nan=False)]
 Amount = Annotated[float, Field(gt=0, le=MAX_NUMBER, allow_inf_nan=False)]
 AbsolutePath = Annotated[Name, AfterValidator(_absolute)]
+Value = Annotated[str, BeforeValidator(_as_text)]
 
 
 class Section(BaseModel):
@@ -42,13 +57,46 @@ class Section(BaseModel):
     )
 
 
+class ServiceSettings(Section):
+    """A server that lives as long as a box. `postgres` and `redis` need none of these."""
+
+    command: Name | None = None
+    """A shell command that runs the server."""
+    image: Name | None = None
+    """An image that runs the server, for Docker."""
+    ready: Name | None = None
+    """A shell command that succeeds once the server answers."""
+    env: dict[str, Value] = {}
+    """Variables for the server and for every command in the box."""
+
+
+Services = Annotated[
+    dict[str, ServiceSettings],
+    BeforeValidator(
+        services_by_name, json_schema_input_type=list[str] | dict[str, ServiceSettings | Literal[True]]
+    ),
+]
+
+
 class ProjectSettings(Section):
-    """Settings for one project."""
+    """Settings for one project. Its mounts, variables and services add to the general ones."""
 
     checks: list[Name] = []
     """Commands that replace the detected checks and must pass."""
+    check_timeout_ms: Millis | None = None
+    command_timeout_ms: Millis | None = None
+    sandbox: Literal["auto", "docker", "bubblewrap"] | None = None
     image: Name | None = None
     setup: Name | None = None
+    setup_network: Name | None = None
+    memory_mb: Count | None = None
+    pids: Count | None = None
+    cpus: Amount | None = None
+    disk_mb: Count | None = None
+    mounts: list[AbsolutePath] = []
+    env: dict[str, Value] = {}
+    pass_env: list[Name] = []
+    services: Services = {}
     contract: Name | None = None
     require: Literal["contract", "proofs", "tests"] | None = None
     known_failures: list[Name] = []
@@ -151,6 +199,12 @@ class Settings(BaseSettings):
     """The size of the sandbox's throwaway layer."""
     mounts: list[AbsolutePath] = []
     """More host paths for the sandbox to read. In the environment, separate them with `:`."""
+    env: dict[str, Value] = {}
+    """Variables for the sandbox, as names and values."""
+    pass_env: list[Name] = []
+    """Names of variables that the sandbox gets from the host."""
+    services: Services = {}
+    """Servers for each box: `postgres`, `redis`, or by name a `command` or `image`, `ready` and `env`."""
     contract: Name | None = None
     """`auto`, `off` or a contract's path, from this file's folder. Default: `auto` under `run` and `/goal`."""
     require: Literal["contract", "proofs", "tests"] | None = None
@@ -158,7 +212,7 @@ class Settings(BaseSettings):
     min_confidence: Share = 0.7
     """An approval with less confidence than this is vetoed."""
     projects: dict[AbsolutePath, ProjectSettings] = {}
-    """By project path: its `checks`, `image`, `setup`, `contract`, `require` and `knownFailures`."""
+    """By project path: its `checks` and `knownFailures`, and any key on the sandbox, checks or contract."""
     verifier: VerifierSettings | None = None
     """A second opinion on each approval."""
 
@@ -180,7 +234,7 @@ class Settings(BaseSettings):
 
 def variable(field: str) -> str | None:
     """The environment variable for a setting."""
-    if field in ("projects", "verifier"):
+    if field in ("projects", "verifier", "env", "pass_env", "services"):
         return None
     return ("PI_GOAL_" if field.startswith("max_") else "PI_GOAL_AUDITOR_") + field.upper()
 

@@ -10,7 +10,15 @@ from pydantic import BaseModel, TypeAdapter, ValidationError
 from pydantic.alias_generators import to_camel
 
 from goal_auditor.core.text import one_line
-from goal_auditor.settings.schema import AbsolutePath, ProjectSettings, Trigger, VerifierSettings
+from goal_auditor.settings.schema import (
+    AbsolutePath,
+    ProjectSettings,
+    ServiceSettings,
+    Trigger,
+    Value,
+    VerifierSettings,
+    services_by_name,
+)
 
 Complain = Callable[[str], None]
 
@@ -30,11 +38,15 @@ def valid_part(
             continue
         if key not in fields:
             complain(f'unknown key "{one_line(label)}"; the nearest is "{nearest(key, fields)}"')
-        elif key in _SECTIONS or key == "projects":
+        elif key == "services":
+            kept[key] = _services(value, label, complain)
+        elif key in _SECTIONS or key in ("projects", "env"):
             if not isinstance(value, dict):
                 complain(f"{label} is {shown(value)}, but should be a JSON object")
             elif key == "projects":
                 kept[key] = _projects(value, complain)
+            elif key == "env":
+                kept[key] = _env(value, label, complain)
             else:
                 kept[key] = valid_part(_SECTIONS[key], value, f"{label}.", complain)
         elif problem := problem_with(model, fields[key], value):
@@ -56,6 +68,33 @@ def _projects(data: Mapping[str, Any], complain: Complain) -> dict[str, Any]:
             complain(f"{label} is {shown(value)}, but should be a JSON object")
         else:
             kept[path] = valid_part(ProjectSettings, value, f"{label}.", complain)
+    return kept
+
+
+def _env(data: Mapping[str, Any], label: str, complain: Complain) -> dict[str, Any]:
+    kept = {}
+    for name, value in data.items():
+        if problem := _problem(Value, value):
+            complain(f"{label}[{shown(name)}] {problem}")
+        else:
+            kept[name] = value
+    return kept
+
+
+def _services(data: object, label: str, complain: Complain) -> dict[str, Any]:
+    by_name = services_by_name(data)
+    if not isinstance(by_name, dict):
+        complain(
+            f'{label} is {shown(data)}, but should be a list of names, as in ["postgres"], or a JSON object'
+        )
+        return {}
+    kept = {}
+    for name, value in by_name.items():
+        own_label = f"{label}[{shown(name)}]"
+        if isinstance(value, dict):
+            kept[name] = valid_part(ServiceSettings, value, f"{own_label}.", complain)
+        else:
+            complain(f"{own_label} is {shown(value)}, but should be a JSON object")
     return kept
 
 
@@ -112,7 +151,15 @@ _SECRET = re.compile(
 def redacted(value: Any) -> Any:
     """A setup command or a check may carry a password or a token. It is never shown."""
     if isinstance(value, dict):
-        return {key: redacted(item) for key, item in value.items()}
+        return {key: _redacted_env(item) if key == "env" else redacted(item) for key, item in value.items()}
     if isinstance(value, list):
         return [redacted(item) for item in value]
     return _SECRET.sub(r"\1\2***", value) if isinstance(value, str) else value
+
+
+def _redacted_env(variables: Mapping[str, str]) -> dict[str, str]:
+    safe = {}
+    for name, value in variables.items():
+        is_secret = re.search(rf"{_NAME}|credential|private|salt|dsn", name, re.IGNORECASE)
+        safe[name] = "***" if is_secret else redacted(value)
+    return safe
