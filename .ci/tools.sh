@@ -81,7 +81,7 @@ if [ "$(actionlint -version 2>/dev/null | head -n 1)" != "$actionlint_version" ]
 fi
 
 # The JavaScript checks that the evidence tests run, and the SARIF schema from Microsoft's package.
-once from_npm stacks typescript@7.1.2 eslint@10.17.0 jest@30.5.2 vitest@5.1.2 mocha@12.0.3
+once from_npm stacks typescript@7.1.2 eslint@10.17.0 jest@30.5.2 vitest@5.1.2 mocha@12.0.3 tsx@4.23.16
 once unpacked_from_npm sarif @microsoft/jest-sarif@1.0.0-beta.0
 
 once from_npm agents \

@@ -9,7 +9,7 @@ from goal_auditor.core.brief import Brief
 from goal_auditor.core.evidence import Evidence
 from goal_auditor.core.proofs import holds
 from goal_auditor.core.report import CheckResult, Finding, Opinion, Proof, ProofRun, place_of
-from goal_auditor.core.text import cut, line_ranges, one_line
+from goal_auditor.core.text import cut, one_line
 from goal_auditor.models.fencing import as_data
 from goal_auditor.system.installation import shipped_text
 
@@ -69,11 +69,7 @@ def _about_the_change(brief: Brief) -> list[str]:
 
 
 def _leads(evidence: Evidence) -> list[str]:
-    leads = [one_line(f"{lead.place} {lead.message}", 600) for lead in evidence.leads]
-    for lines in evidence.lines:
-        if lines.not_run:
-            leads.append(f"No test ran these changed lines of {lines.file}: {line_ranges(lines.not_run)}")
-    return leads
+    return [one_line(f"{lead.place} {lead.message}", 600) for lead in evidence.leads]
 
 
 def _about_untested_code(evidence: Evidence) -> list[str]:

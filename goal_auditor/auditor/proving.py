@@ -85,7 +85,8 @@ _MEANING = {
     "fails": "It is a counterexample. If the work is at fault, fail the requirement; the agent gets this command. "
     "If your command is at fault, file a corrected one under the same id, or the goal is refused.",
     "vacuous": "The old code does not behave as you expected, so it shows nothing about the change. Try again.",
-    "idle": "It ran none of the changed code. Call that code, through the entry point that a user would use.",
+    "idle": "It ran none of the changed code. Call that code, through the entry point that a user would use. "
+    "If the requirement is about docs, types or added tests, file it as `text`.",
 }
 
 

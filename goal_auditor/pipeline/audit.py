@@ -78,6 +78,7 @@ async def _run_steps(
         if not settled(progress.evidence):
             await _rerun_counterexamples(examination, progress)
             if model:
+                progress.evidence = await with_tested_lines(examination.runner, progress.evidence)
                 await ask_models(examination, progress, model)
         written = await examination.written_files()
 
@@ -112,7 +113,6 @@ async def _gather_evidence(examination: Examination, progress: AuditProgress, mo
     warming = asyncio.create_task(model.warm()) if model else None
     try:
         progress.evidence = await examination.evidence()
-        progress.evidence = await with_tested_lines(examination.runner, progress.evidence)
     finally:
         if warming:
             warming.cancel()

@@ -87,6 +87,13 @@ async def test_a_proof_that_meets_the_change_in_any_way_is_not_idle(tmp_path, ed
         assert (await prove(f"python3 -c '{code}'"))[0] == status
 
 
+async def test_a_proof_that_a_statement_no_longer_runs_is_not_idle(tmp_path):
+    old = "def f(x):\n    if x:\n        print(1)\n    print(2)\n"
+    async with proving(tmp_path, {"m.py": old}, {"m.py": old.replace("print(2)", "    print(2)")}) as prove:
+        assert await prove("python3 -c 'import m; m.f(0)'") == ("valid", {"m.py": ((), (4,))})
+        assert (await prove("python3 -c 'import m'"))[0] == "idle"
+
+
 async def test_only_a_whole_run_of_the_tests_shows_that_a_line_is_not_run(tmp_path, monkeypatch):
     change, open_box, commands = await stage(tmp_path, PYTHON, PYTHON_EDIT)
     options = EvidenceOptions(["python3 -m pytest -q"])
@@ -97,6 +104,9 @@ async def test_only_a_whole_run_of_the_tests_shows_that_a_line_is_not_run(tmp_pa
         whole = await with_tested_lines(runner, evidence)
         monkeypatch.setattr(tested_lines, "WHOLE_RUN_S", 0)
         narrow = await with_tested_lines(runner, evidence)
-    assert commands == ["full", "narrow"]
+    assert commands[0] == "full" and set(commands[1:]) == {"narrow"}
     assert whole.lines == (FileLines(file="calc.py", ran=[2, 4], not_run=[3]),)
     assert not any(lines.not_run for lines in narrow.lines)
+    assert [(lead.file, lead.message) for lead in whole.leads] == [
+        ("calc.py", "No test ran these changed lines: 3.")
+    ]

@@ -71,6 +71,7 @@ JAVASCRIPT = {
 TYPESCRIPT = {
     "package.json": '{"type": "module"}',
     "calc.ts": DOUBLE.replace("(x)", "(x: number)") + "export { double, same };\n",
+    "use.ts": "import { double } from './calc';\ndouble(1);\n",
     "calc.test.ts": "import { test } from 'vitest';\nimport { double, same } from './calc';\n"
     "test('double', () => { double(2) });\ntest('same', () => { same(2) });\n",
 }
@@ -82,11 +83,14 @@ def with_new_body(files, path):
 
 async def test_javascript(tmp_path):
     ran, idle = ("valid", {"calc.cjs": ((2, 4), (3,))}), ("idle", {"calc.cjs": ((), (2, 3, 4))})
+    as_a_page = "vm.runInNewContext(fs.readFileSync('calc.cjs') + 'double(1)', { module: {} })"
     expected = {
         "node_modules/.bin/jest jest.test.js": ran,
         "node --test node.test.mjs": ran,
         "node -e \"require('./calc.cjs').same(1)\"": idle,
         "node -e 1": idle,
+        "node -e \"delete process.getBuiltinModule; require('./calc.cjs').double(1)\"": ran,
+        f'node -e "{as_a_page}"': UNKNOWN,
         "node -e \"require('./dist/calc.cjs').double(1)\"": UNKNOWN,
     }
     async with proving(tmp_path, JAVASCRIPT, with_new_body(JAVASCRIPT, "calc.cjs")) as prove:
@@ -98,6 +102,7 @@ async def test_typescript(tmp_path):
     expected = {
         "node_modules/.bin/vitest run -t double": ("valid", {"calc.ts": ((2, 4), (3,))}),
         "node_modules/.bin/vitest run -t same": ("idle", {"calc.ts": ((), (2, 3, 4))}),
+        "node_modules/.bin/tsx use.ts": ("valid", {"calc.ts": ((2, 4), (3,))}),
         f"{compiled} && node -e \"import('./out/calc.js').then(m => m.double(1))\"": (
             "valid",
             {"calc.ts": ((2, 4), ())},

@@ -163,16 +163,18 @@ class _Version:
                 owners.add(self._owners[position])
         return owners
 
-    def functions_at(self, lines: Iterable[int]) -> set[str]:
-        """The names of the functions that hold these lines. The empty name stands for the file."""
-        names = set()
+    def functions_at(self, lines: Iterable[int]) -> dict[str, int]:
+        """The least indentation of these lines in each function. The empty name stands for the file."""
+        depths: dict[str, int] = {}
         for line in lines:
+            depth = len(self.lines[line]) - len(self.lines[line].lstrip())
             for owner in self.owners(line):
                 index = owner
                 while index != _WHOLE_FILE and not self.spots[index].function:
                     index = self.parents[index]
-                names.add(self.spots[index].function or "")
-        return names
+                name = self.spots[index].function or ""
+                depths[name] = min(depth, depths.get(name, depth))
+        return depths
 
     def signatures(self) -> dict[str, set[str]]:
         found: dict[str, set[str]] = {}
@@ -250,7 +252,11 @@ def _compare(old: _Version, new: _Version) -> tuple[dict[int, set[int]], set[int
         if tag == "equal":
             continue
         added = new_numbers[new_start:new_end]
-        shortened |= old.functions_at(old_numbers[old_start:old_end]) - new.functions_at(added)
+        replacements = new.functions_at(added)
+        for name, depth in old.functions_at(old_numbers[old_start:old_end]).items():
+            # Code that moved into a branch is lost to the calls that do not take it.
+            if name not in replacements or replacements[name] > depth:
+                shortened.add(name)
         for line in added:
             owners = new.owners(line)
             for index in list(owners):

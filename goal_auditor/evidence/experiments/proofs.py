@@ -4,8 +4,8 @@ Every run gets a fresh box, so nothing that a model did in its own box, and noth
 behind, can reach it. Both trees lie at the project's own path, so that an editable install or a build
 script finds the side that is being asked about.
 
-Only plain runs decide. A proof's second run on the new code is traced, and can confirm the first. If it
-ends otherwise, a third, plain run tells a flaky proof from one that the markers disturbed.
+A proof's second run on the new code is traced, and can confirm that the first passed. If either fails, a
+third, plain run decides, so that a failure which the markers caused is never held against anyone.
 """
 
 import asyncio
@@ -59,9 +59,9 @@ class ProofRunner:
         tracing = await tracing_for(self.runner)
         if tracing.is_needed_for(command):
             trace = await self._traced_run(tracing, command, {}, first)
-            if trace is not None:
+            if trace is not None and first.passed:
                 return _proof(request, "auditor", before, [first], trace)
-            trace = Trace()
+            trace = trace or Trace()
         else:
             trace = tracing.without_running(command)
         return _proof(request, "auditor", before, [first, await self._run("new", command, {})], trace)

@@ -16,6 +16,7 @@ from goal_auditor.evidence.checks.affected import concerns
 from goal_auditor.evidence.checks.plan import plan_for
 from goal_auditor.evidence.checks.results import Run
 from goal_auditor.evidence.checks.runner import CheckRunner
+from goal_auditor.evidence.experiments.leads import MAX_LEADS
 from goal_auditor.evidence.experiments.sample import nearest_files
 from goal_auditor.evidence.experiments.tracing import Likeness, Tracing, tracing_for
 from goal_auditor.languages.check import Check
@@ -27,12 +28,12 @@ MAX_NARROW_RUN_S = 60
 
 
 async def with_tested_lines(runner: CheckRunner, evidence: Evidence) -> Evidence:
-    """Fills in `lines` and `changes_code`."""
+    """Fills in `lines` and `changes_code`, and adds leads. It costs a run, so call it only for an auditor."""
     if runner.change.before is None:
         return evidence
     tracing = await tracing_for(runner)
     evidence = evidence.model_copy(update={"changes_code": tracing.adds_code})
-    if evidence.blocked or not tracing.code.adds_traced_code:
+    if not tracing.code.adds_traced_code:
         return evidence
 
     traces: list[Sequence[FileLines]] = []
@@ -50,8 +51,8 @@ async def with_tested_lines(runner: CheckRunner, evidence: Evidence) -> Evidence
         narrowed |= is_slow and bool(lines)
         traces.append(lines)
     merged = merged_lines(traces or [tracing.without_running("true").lines])
-    leads = _not_seen_to_run(tracing, merged) if narrowed else []
-    return evidence.model_copy(update={"lines": merged, "leads": (*evidence.leads, *leads)})
+    leads = _not_seen_to_run(tracing, merged) if narrowed else _not_run(merged)
+    return evidence.model_copy(update={"lines": merged, "leads": (*evidence.leads, *leads[:MAX_LEADS])})
 
 
 async def _trace(
@@ -86,6 +87,15 @@ def _likeness(plain: Run, traced: Run) -> Likeness:
     if not plain.green and plain.ids("failed") != traced.ids("failed"):
         return "different"
     return "same output" if plain.cases else "same result"
+
+
+def _not_run(traced: Sequence[FileLines]) -> list[Lead]:
+    leads = []
+    for lines in traced:
+        if lines.not_run:
+            message = f"No test ran these changed lines: {line_ranges(lines.not_run)}."
+            leads.append(Lead(kind="lines_not_reached", file=lines.file, message=message))
+    return leads
 
 
 def _not_seen_to_run(tracing: Tracing, traced: Sequence[FileLines]) -> list[Lead]:

@@ -60,7 +60,8 @@ _WRAPPERS = {"lexical_declaration", "variable_declaration", "expression_statemen
 _RECORDER = (
     "\n// @ts-ignore\n"
     "function NAME(number) { try { var own = NAME; if (!own.seen) { var host = globalThis['process'];"
-    " var fs = host.getBuiltinModule ? host.getBuiltinModule('fs') : host.mainModule.require('fs');"
+    " var load = host.goalAuditorRequire || host.getBuiltinModule;"
+    " var fs = load ? load('fs') : host.mainModule.require('fs');"
     f" own.write = fs.writeSync; own.log = fs.openSync('{LOG}', 'a'); own.seen = {{}}; }}"
     " if (!own.seen[number]) { own.write(own.log, number + '\\n'); own.seen[number] = true; }"
     " } catch (error) {} } // eslint-disable-line\n"

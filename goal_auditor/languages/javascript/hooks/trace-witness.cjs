@@ -3,10 +3,22 @@
 const { openSync, writeSync, readFileSync } = require("fs");
 const path = require("path");
 const { fileURLToPath } = require("url");
+const { Script } = require("vm");
 
 const folder = path.dirname(__dirname);
 const { root } = JSON.parse(readFileSync(`${folder}/project.json`, "utf8"));
 const BUILT = /(^|\/)(dist|build|out|target|\.next|\.output)\/|bundle|\.min\./;
+
+// Before Node 20.16, a marker in an ES module or under `node -e` has no other way to reach its log.
+Object.defineProperty(process, "goalAuditorRequire", { value: (name) => require(name) });
+
+// A marker is silent in a context of its own, which is how people run a browser's script under Node.
+let usedAContext = false;
+const { runInContext } = Script.prototype;
+Script.prototype.runInContext = function (...given) {
+  usedAContext = true;
+  return runInContext.apply(this, given);
+};
 
 // The debugger lists every script, however it was loaded.
 function loadedFiles() {
@@ -28,7 +40,7 @@ function finish(log) {
   const own = files.filter((file) => file.startsWith(`${root}/`) && !file.includes("/node_modules/"));
   if (own.some((file) => BUILT.test(path.relative(root, file)))) {
     writeSync(log, "copy javascript\n");
-  } else if (!startsPrograms && !files.some((file) => file.includes("/node_modules/"))) {
+  } else if (!startsPrograms && !usedAContext && !files.some((file) => file.includes("/node_modules/"))) {
     // The host knows which of these are the project's source, and which were built from it.
     for (const file of own) writeSync(log, `script ${path.relative(root, file)}\n`);
     writeSync(log, "cleared javascript\n");
