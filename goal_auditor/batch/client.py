@@ -50,6 +50,8 @@ class Summary(Record):
     bad_lines: int
     reasons: dict[str, int]
     """Over the whole results file, as is `usage`."""
+    backings: dict[str, int]
+    """The approvals, by what they rest on."""
     usage: Usage
     stopped: str | None = None
     """`cost` or `aborted`, when jobs were left unstarted."""
@@ -102,6 +104,7 @@ def run_batch(plan: Plan, watcher: Watcher) -> Summary:
             skipped=skipped,
             bad_lines=bad_lines,
             reasons=dict(results.reasons.most_common()),
+            backings=dict(results.backings.most_common()),
             usage=results.usage,
             stopped=stopped,
         )

@@ -14,7 +14,7 @@ from pydantic import ValidationError
 
 from goal_auditor.core.errors import StoreError, UsageError
 from goal_auditor.core.reason import Reason
-from goal_auditor.core.report import Record, Report, Usage
+from goal_auditor.core.report import Backing, Record, Report, Usage
 
 
 class JobResult(Report):
@@ -25,6 +25,7 @@ class _Gist(Record):
     job_id: str | int
     fault: bool
     reason: Reason
+    backing: Backing | None = None
     usage: Usage
 
 
@@ -35,6 +36,7 @@ class Results:
     created: bool
     finished: set[str] = field(default_factory=set)
     reasons: Counter[str] = field(default_factory=Counter)
+    backings: Counter[str] = field(default_factory=Counter)
     usage: Usage = field(default_factory=Usage)
     known_cost_usd: float = 0.0
 
@@ -53,6 +55,8 @@ class Results:
         if not result.fault:
             self.finished.add(str(result.job_id))
         self.reasons[result.reason] += 1
+        if result.reason is Reason.APPROVED and result.backing:
+            self.backings[result.backing] += 1
         self.usage = Usage.total([self.usage, result.usage])
         self.known_cost_usd += result.usage.cost_usd or 0.0
 

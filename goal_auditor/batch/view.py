@@ -57,6 +57,9 @@ def summary_text(summary: Summary, out: Path) -> RenderableType:
     for reason, number in summary.reasons.items():
         style = "green" if reason == Reason.APPROVED else "red" if Reason(reason).not_done else "yellow"
         lines.append(Text.assemble(f"{number:>7}  ", (reason, style)))
+        if reason == Reason.APPROVED and summary.backings:
+            tally = ", ".join(f"{backing} {number}" for backing, number in summary.backings.items())
+            lines[-1].append(f" · backing: {tally}")
     lines.append(plain(" · ".join(filter(None, [f"Results: {out}", spending(summary.usage)])), "dim"))
     if summary.bad_lines:
         lines.append(

@@ -1,6 +1,5 @@
 """goal-auditor contract"""
 
-import json
 import os
 import sys
 from pathlib import Path
@@ -10,6 +9,7 @@ import typer
 
 from goal_auditor.cli import options as opt
 from goal_auditor.core.errors import UsageError
+from goal_auditor.core.text import json_text
 
 if TYPE_CHECKING:
     from goal_auditor.core.contract import Contract
@@ -55,7 +55,7 @@ def contract(
     if written.problem:
         opt.warn(f"The contract may be incomplete. {written.problem}")
     if as_json:
-        print(json.dumps({"schema_version": SCHEMA_VERSION, "file": str(path), **_fields(written)}, indent=2))
+        print(json_text({"schema_version": SCHEMA_VERSION, "file": str(path), **_fields(written)}))
     else:
         print(file=sys.stderr)
         show(console_on(sys.stdout), contract_summary(written, path))

@@ -1,6 +1,5 @@
 """A command that ended without a result: one message, and under --json one document."""
 
-import json
 import sys
 from collections.abc import Sequence
 from contextlib import suppress
@@ -11,7 +10,7 @@ import typer
 
 from goal_auditor.core.errors import AuditFault, UsageError
 from goal_auditor.core.reason import EXIT_USAGE, Reason
-from goal_auditor.core.text import printable
+from goal_auditor.core.text import for_log, json_text, printable
 
 
 class Failure(NamedTuple):
@@ -37,9 +36,9 @@ def failure_of(error: BaseException) -> Failure:
 def announce(failure: Failure, words: Sequence[str]) -> int:
     """Print it, and return the exit code."""
     with suppress(OSError):
-        print(f"goal-auditor: {printable(failure.message)}", file=sys.stderr)
+        print(f"goal-auditor: {for_log(printable(failure.message))}", file=sys.stderr)
         if _wants_json(words):
-            print(json.dumps(_document(failure, words[0]), indent=2), flush=True)
+            print(json_text(_document(failure, words[0])), flush=True)
     return failure.reason.exit_code if failure.reason else EXIT_USAGE
 
 

@@ -1,6 +1,5 @@
 """goal-auditor goal"""
 
-import json
 import os
 import sys
 from functools import partial
@@ -11,6 +10,7 @@ import typer
 from goal_auditor.cli import options as opt
 from goal_auditor.cli.consent import AcceptSettings, Fresh, with_consent
 from goal_auditor.core.errors import UsageError
+from goal_auditor.core.text import for_log, json_text
 
 if TYPE_CHECKING:
     from goal_auditor.core.run import Consent, Goal
@@ -31,7 +31,7 @@ def goal(ctx: typer.Context, root: opt.Root = None, as_json: opt.AsJson = False)
     from goal_auditor.host import calls, discovery
 
     if discovery.run_socket():
-        print(asyncio.run(calls.call_goal_tool("get_goal", {}))["text"])
+        print(for_log(asyncio.run(calls.call_goal_tool("get_goal", {}))["text"]))
     else:
         _show(_current_goal(root), as_json)
 
@@ -155,10 +155,10 @@ def _show(current: "CurrentGoal", as_json: bool) -> None:
     from goal_auditor.goals.current import RESUME, summary
 
     if as_json:
-        print(json.dumps(current.get_goal()["goal"], indent=2))
+        print(json_text(current.get_goal()["goal"]))
         return
     found = current.goal()
     if found is None:
         print("There is no goal here.")
     else:
-        print(summary(found, RESUME))
+        print(for_log(summary(found, RESUME)))

@@ -1,6 +1,5 @@
 """goal-auditor history, and goal-auditor show"""
 
-import json
 import os
 import sys
 from dataclasses import replace
@@ -12,7 +11,7 @@ import typer
 
 from goal_auditor.cli import options as opt
 from goal_auditor.core.errors import UsageError
-from goal_auditor.core.text import count, printable
+from goal_auditor.core.text import count, for_log, json_text, printable
 
 if TYPE_CHECKING:
     from goal_auditor.reports.stored import Stored
@@ -140,7 +139,7 @@ def show(
         sys.stdout.buffer.write(_document(stored, format).encode())
         sys.stdout.flush()
         if stored.standing:
-            print(printable(stored.standing.message), file=sys.stderr)
+            print(for_log(printable(stored.standing.message)), file=sys.stderr)
     return stored.exit_code if exit_code else 0
 
 
@@ -178,7 +177,7 @@ def _document(stored: "Stored", format: Format) -> str:
 
     if format in (Format.json, Format.sarif):
         data = sarif(stored) if format is Format.sarif else stored.record.model_dump(mode="json")
-        return json.dumps(data, indent=2) + "\n"
+        return json_text(data) + "\n"
     return html(stored) if format is Format.html else markdown(stored)
 
 

@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Annotated, Any, TypeVar, get_args
 import typer
 
 from goal_auditor.core.errors import UsageError
-from goal_auditor.core.text import decode, one_line, printable
+from goal_auditor.core.text import decode, for_log, one_line, printable
 
 if TYPE_CHECKING:
     from goal_auditor.core.run import AuditOptions
@@ -152,7 +152,7 @@ def agent_command(ctx: typer.Context, example: str) -> list[str]:
 
 
 def warn(text: str) -> None:
-    print(f"warning: {printable(text)}", file=sys.stderr)
+    print(f"warning: {for_log(printable(text))}", file=sys.stderr)
 
 
 def read_goal(words: list[str] | None, file: str | None) -> str:

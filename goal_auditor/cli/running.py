@@ -1,7 +1,6 @@
 """Run a command's asynchronous work, with progress on stderr and signals as cancellation."""
 
 import asyncio
-import json
 import signal
 import sys
 from collections.abc import Awaitable, Callable
@@ -10,6 +9,7 @@ from typing import TypeVar
 from goal_auditor.core.events import Emit, Event
 from goal_auditor.core.report import Record
 from goal_auditor.core.secrecy import event_for_agent
+from goal_auditor.core.text import json_text
 from goal_auditor.reports.live import live_view
 
 T = TypeVar("T")
@@ -55,5 +55,4 @@ def run_with_progress(work: Callable[[Emit], Awaitable[T]], *, beside_agent: boo
 
 
 def print_json(record: Record) -> None:
-    """In ASCII, so that no locale can damage it and no control code reaches a terminal."""
-    print(json.dumps(record.model_dump(mode="json"), indent=2), flush=True)
+    print(json_text(record.model_dump(mode="json")), flush=True)

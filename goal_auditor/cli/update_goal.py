@@ -1,12 +1,12 @@
 """goal-auditor update-goal"""
 
-import json
 from enum import StrEnum
 from typing import Annotated
 
 import typer
 
 from goal_auditor.cli import options as opt
+from goal_auditor.core.text import for_log, json_text
 
 
 class ClaimedStatus(StrEnum):
@@ -35,7 +35,7 @@ def update_goal(
     result = asyncio.run(call_goal_tool("update_goal", arguments))
     raise_fault(result)
     if as_json:
-        print(json.dumps(result.get("report") or {"status": "paused", "message": result["text"]}, indent=2))
+        print(json_text(result.get("report") or {"status": "paused", "message": result["text"]}))
     else:
-        print(result["text"])
+        print(for_log(result["text"]))
     return int(result["exit_code"])

@@ -1,6 +1,5 @@
 """goal-auditor watch"""
 
-import json
 import sys
 from contextlib import suppress
 from pathlib import Path
@@ -9,6 +8,7 @@ from typing import Annotated
 import typer
 
 from goal_auditor.cli import options as opt
+from goal_auditor.core.text import json_text
 
 
 def watch(
@@ -54,7 +54,7 @@ def _show(project: Path, socket: Path | None, json_lines: bool) -> None:
         async for heard in messages:
             message = watcher.as_this_shell_may_see(heard, store)
             if json_lines:
-                print(json.dumps(message), flush=True)
+                print(json_text(message, indent=None), flush=True)
             else:
                 show(message)
 

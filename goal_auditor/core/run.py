@@ -7,7 +7,7 @@ from typing import Literal
 
 from goal_auditor.core.goal import GoalState, PauseReason
 from goal_auditor.core.reason import EXIT_APPROVED, EXIT_CANCELLED, EXIT_PAUSED
-from goal_auditor.core.report import SCHEMA_VERSION, Record, Report, Text, Usage
+from goal_auditor.core.report import SCHEMA_VERSION, Backing, Record, Report, Text, Usage
 from goal_auditor.core.turn_report import TurnReport
 
 COMPLETE = "The goal is complete: an audit approved the project as the agent left it."
@@ -133,6 +133,8 @@ class RunResult(Record):
     timeline: tuple[Turn, ...] = ()
     turn_reports: tuple[TurnReport, ...] = ()
     """Empty without --verify-turns."""
+    backing: Backing | None = None
+    """That of the approval or, in a paused run, of the latest audit."""
 
     @property
     def exit_code(self) -> int:
@@ -153,6 +155,10 @@ class RunResult(Record):
             if goal.agent:
                 message += f"\nContinue with: goal-auditor resume {goal.id}"
         spenders: list[Turn | Report | TurnReport] = [*goal.turns, *audits, *goal.turn_reports]
+        backing = None
+        for audit in audits:
+            if audit.approved or status == "paused":
+                backing = audit.backing
         return cls(
             id=goal.id,
             status=status,
@@ -165,4 +171,5 @@ class RunResult(Record):
             message=message.strip(),
             timeline=goal.turns,
             turn_reports=goal.turn_reports,
+            backing=backing,
         )

@@ -1,5 +1,6 @@
 """Text from a project or a model stays text."""
 
+import json
 import re
 from collections.abc import Sequence
 
@@ -8,6 +9,9 @@ MAX_RANGES = 40
 # Control codes, and the marks that reorder what a terminal shows.
 _UNSAFE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
 _COLOUR = re.compile(r"\x1b\[[0-9;]{0,64}m")
+# GitHub's runner obeys `::name::` at the start of a line, and `##[name]` anywhere. Azure's obeys `##vso[name]`.
+_LINE_COMMAND = re.compile(r"^([^\S\n]*)(?=::)", re.MULTILINE)
+_INLINE_COMMAND = re.compile(r"(##(?:vso)?)\[")
 
 
 def well_formed(text: str) -> str:
@@ -19,6 +23,21 @@ def printable(text: str) -> str:
     """Drop colour codes and spell out every other control code but tab and newline."""
     plain = _COLOUR.sub("", well_formed(text)).replace("\r\n", "\n")
     return _UNSAFE.sub(lambda match: match[0].encode("unicode_escape").decode(), plain)
+
+
+def for_log(text: str) -> str:
+    """A backslash breaks each command to a CI runner. An invisible mark might be ignored as it compares."""
+    return _INLINE_COMMAND.sub(r"\1\\[", _LINE_COMMAND.sub(r"\1\\", text))
+
+
+def html_for_log(page: str) -> str:
+    """The same page, spelt so that a CI runner finds no command in it."""
+    return _INLINE_COMMAND.sub(r"\1&#91;", re.sub(r"(?m)^([^\S\n]*)::", r"\1&#58;:", page))
+
+
+def json_text(data: object, indent: int | None = 2) -> str:
+    """In ASCII, so that no locale can damage it, and with no code for a terminal or a CI runner."""
+    return _INLINE_COMMAND.sub(r"\1\\u005b", json.dumps(data, indent=indent))
 
 
 def one_line(text: str, limit: int = 200) -> str:

@@ -1,4 +1,4 @@
-"""A stored diff, taken apart so that each finding can stand beside its line."""
+"""A stored diff, taken apart so that each finding and lead can stand beside its line."""
 
 import json
 import re
@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Literal
 
-from goal_auditor.core.report import Finding, Report
+from goal_auditor.core.report import FileLines, Finding, Lead, Report
 from goal_auditor.core.text import well_formed
 
 _HEADER = "diff --git "
@@ -20,6 +20,9 @@ class Line:
     old: int | None = None
     new: int | None = None
     findings: list[Finding] = field(default_factory=list)
+    leads: list[Lead] = field(default_factory=list)
+    ran: bool | None = None
+    """Whether a test or a proof ran this changed line. None if that is not known."""
 
 
 @dataclass
@@ -31,6 +34,9 @@ class FileDiff:
     """All that concern this file."""
     unplaced: list[Finding] = field(default_factory=list)
     """Those of them whose line the diff does not show."""
+    leads: list[Lead] = field(default_factory=list)
+    """Those that are about no line of the diff."""
+    not_run: int = 0
 
     def count(self, kind: str) -> int:
         return sum(line.kind == kind for line in self.lines)
@@ -55,7 +61,28 @@ def annotate(report: Report, diff: str | None) -> list[FileDiff]:
             file.findings.append(finding)
             line = _line_at(file, finding.line)
             (line.findings if line else file.unplaced).append(finding)
+    for lead in report.leads:
+        if lead.file in files:
+            _place_lead(files[lead.file], lead)
+    for trace in report.lines:
+        if trace.file in files:
+            _mark_lines(files[trace.file], trace)
     return sorted(files.values(), key=lambda file: not file.findings)
+
+
+def _place_lead(file: FileDiff, lead: Lead) -> None:
+    for line in file.lines:
+        if lead.line and line.old == lead.line:
+            line.leads.append(lead)
+            return
+    file.leads.append(lead)
+
+
+def _mark_lines(file: FileDiff, trace: FileLines) -> None:
+    file.not_run = len(trace.not_run)
+    ran = dict.fromkeys(trace.ran, True) | dict.fromkeys(trace.not_run, False)
+    for line in file.lines:
+        line.ran = ran.get(line.new or 0)
 
 
 def _line_at(file: FileDiff, number: int | None) -> Line | None:

@@ -15,7 +15,7 @@ from rich.text import Text
 
 from goal_auditor.core.errors import UsageError
 from goal_auditor.core.identity import now
-from goal_auditor.core.report import SCHEMA_VERSION, Record, Report, Usage, Verdict
+from goal_auditor.core.report import SCHEMA_VERSION, Backing, Record, Report, Usage, Verdict
 from goal_auditor.core.run import RunResult
 from goal_auditor.core.text import count, one_line
 from goal_auditor.reports.project_verdict import void_approvals
@@ -50,6 +50,7 @@ class Entry(Record):
 
     For a run, `complete`, `unfinished` or its `pause_reason`.
     """
+    backing: Backing | None = None
     usage: Usage
 
 
@@ -144,7 +145,7 @@ def history_text(history: History, noun: str, width: int) -> RenderableType:
     if not totals.count:
         return Text(f"No {noun}s match.")
     rows = [_row(entry) for entry in history.entries]
-    headers = ("ID", "WHEN", "RESULT", "COST", "PROJECT")
+    headers = ("ID", "WHEN", "RESULT", "BACKING", "COST", "PROJECT")
     used = sum(max(len(header), *(len(row[n]) for row in rows)) + 2 for n, header in enumerate(headers))
     table = Table(box=None, pad_edge=False, header_style="dim")
     for header in headers:
@@ -187,8 +188,8 @@ def _size_of(directory: Path) -> int:
 
 
 def _audit_entry(report: Report) -> Entry:
-    shared = report.model_dump(include={"id", "created_at", "root", "goal", "verdict", "reason", "usage"})
-    return Entry(kind="audit", **shared)
+    shared = {"id", "created_at", "root", "goal", "verdict", "reason", "backing", "usage"}
+    return Entry(kind="audit", **report.model_dump(include=shared))
 
 
 def _run_entry(run: RunResult, started: datetime) -> Entry:
@@ -198,7 +199,7 @@ def _run_entry(run: RunResult, started: datetime) -> Entry:
         created_at=started,
         verdict="approved" if complete else "disapproved",
         reason="complete" if complete else run.pause_reason or "unfinished",
-        **run.model_dump(include={"id", "root", "goal", "usage"}),
+        **run.model_dump(include={"id", "root", "goal", "backing", "usage"}),
     )
 
 
@@ -209,6 +210,7 @@ def _row(entry: Entry) -> tuple[Text, ...]:
         Text(entry.id, "cyan"),
         Text(entry.created_at.astimezone().strftime("%Y-%m-%d %H:%M")),
         Text(f"✓ {entry.reason}", "green") if approved else Text(f"✗ {entry.reason}", "red"),
+        Text(entry.backing or "-"),
         Text(cost),
         Text(one_line(os.path.basename(entry.root.rstrip("/")), 24)),
     )

@@ -7,9 +7,10 @@ from importlib.resources import files
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
-from goal_auditor.core.text import count, one_line, printable
-from goal_auditor.reports import wording
+from goal_auditor.core.text import count, html_for_log, line_ranges, one_line, printable
+from goal_auditor.reports import requirements, wording
 from goal_auditor.reports.annotated import annotate
+from goal_auditor.reports.label import finding_label
 from goal_auditor.reports.stored import Stored
 from goal_auditor.reports.text import dollars
 from goal_auditor.reports.timeline import timeline
@@ -30,17 +31,21 @@ def html(stored: Stored) -> str:
     environment.filters |= {"one_line": one_line, "prose": _prose}
     environment.globals |= {
         "wording": wording,
+        "requirements": requirements,
+        "finding_label": finding_label,
+        "line_ranges": line_ranges,
         "count": count,
         "dollars": dollars,
         "annotate": annotate,
         "timeline": timeline,
         "MAX_FILES": MAX_FILES,
     }
-    return environment.get_template("page.html").render(
+    page = environment.get_template("page.html").render(
         stored=stored,
         style=Markup(style),
         style_hash=base64.b64encode(hashlib.sha256(style.encode()).digest()).decode(),
     )
+    return html_for_log(page)
 
 
 def _shown(value: object) -> object:

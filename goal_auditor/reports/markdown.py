@@ -4,10 +4,19 @@ import re
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import chain
 
-from goal_auditor.core.report import CheckResult, Claim, Finding, Opinion, Report
+from goal_auditor.core.report import Backing, CheckResult, Finding, Opinion, Proof, Report
 from goal_auditor.core.run import RunResult
-from goal_auditor.core.text import count, cut, one_line, printable
+from goal_auditor.core.text import count, cut, for_log, one_line, printable
 from goal_auditor.reports import wording
+from goal_auditor.reports.label import Label, finding_label
+from goal_auditor.reports.requirements import (
+    BACKING_MEANS,
+    Requirement,
+    leads_of,
+    proof_label,
+    requirement_groups,
+    run_in_words,
+)
 from goal_auditor.reports.stored import Stored
 from goal_auditor.reports.text import spending
 
@@ -25,7 +34,12 @@ _JOINER = "\u2060"
 
 def markdown(stored: Stored) -> str:
     record = stored.record
-    blocks = [f"## {_label(wording.outcome_now(stored))}", _text(record.message, 2000)]
+    blocks = [
+        f"## {_label(wording.outcome_now(stored))}{_backing(record.backing)}",
+        _text(record.message, 2000),
+    ]
+    if record.backing and record.exit_code == 0:
+        blocks.append(BACKING_MEANS[record.backing])
     if stored.standing and not stored.standing.matches:
         blocks.append(f"{_ICONS['warn']} **{_text(stored.standing.message)}**")
     blocks.append(f"**Goal:** {_text(record.goal, 2000)}")
@@ -37,7 +51,7 @@ def markdown(stored: Stored) -> str:
 def _fitted(blocks: Iterable[str], record_id: str) -> str:
     """Each block is complete in itself, so leaving some out cannot break the rest."""
     text = ""
-    for block in blocks:
+    for block in map(for_log, blocks):
         if len(text) + len(block) > MAX_CHARS:
             return f"{text}*The rest is cut. See* {_code(f'goal-auditor show {record_id} --format html')}.\n"
         text += f"{block}\n\n"
@@ -52,19 +66,25 @@ def _run(run: RunResult) -> Iterator[str]:
         yield _details("What the agent said, verified", "\n".join(said[-_MAX_ITEMS:]))
     if run.audits:
         rows = [
-            f"| {_code(audit.id)} | {_label(wording.outcome(audit))} | {wording.millis(audit.duration_ms)} "
-            f"| {_text(spending(audit.usage))} |"
+            f"| {_code(audit.id)} | {_label(wording.outcome(audit))} | {audit.backing or '–'} "
+            f"| {wording.millis(audit.duration_ms)} | {_text(spending(audit.usage))} |"
             for audit in run.audits[-_MAX_ITEMS:]
         ]
-        yield "\n".join(["| Audit | Result | Took | Usage |", "|---|---|--:|--:|", *rows])
+        yield "\n".join(["| Audit | Result | Backing | Took | Usage |", "|---|---|---|--:|--:|", *rows])
         yield f"**The last audit:** {_text(run.audits[-1].message, 2000)}"
 
 
 def _audit(report: Report) -> Iterator[str]:
-    yield from _section("Requirements", [_claim(claim) for claim in report.claims])
+    proofs = []
+    for title, group in requirement_groups(report).items():
+        yield from _section(title, [_requirement(requirement) for requirement in group])
+        for requirement in group:
+            proofs += [_proof(proof, requirement) for proof in requirement.proofs if proof.after]
     yield from _section("Findings", [_finding(finding) for finding in report.findings])
     yield from _section("Checks", [_check(check) for check in report.checks])
+    yield from _section("Leads", [_lead(*lead) for lead in leads_of(report)])
     yield from _section("Not checked", [f"- {_text(notice)}" for notice in report.notices])
+    yield from _section("Proofs, before and after", proofs)
     if report.summary:
         yield _details("What the agent claimed", _fenced(report.summary, 3000))
     for check in [check for check in report.checks if not check.passed][:5]:
@@ -89,15 +109,40 @@ def _capped(items: Sequence[str]) -> list[str]:
     return [*items[:_MAX_ITEMS], *more]
 
 
-def _claim(claim: Claim) -> str:
-    status = wording.STATUSES[claim.status]
-    new = claim.evidence and claim.evidence not in claim.text
-    evidence = f"<br><sub>{_text(claim.evidence)}</sub>" if new else ""
-    return f"- {_ICONS[status.tone]} **{status.text.capitalize()}:** {_text(claim.text)}{evidence}"
+def _backing(backing: Backing | None) -> str:
+    return f" · backing: {backing}" if backing else ""
+
+
+def _requirement(requirement: Requirement) -> str:
+    label = requirement.label
+    lines = [f"- {_ICONS[label.tone]} **{label.text.capitalize()}:** {_text(requirement.text)}"]
+    if requirement.remark:
+        lines.append(f"<sub>{_text(requirement.remark)}</sub>")
+    for proof in requirement.proofs[-5:]:
+        if proof.after:
+            lines.append(f"<sub>{_label(proof_label(proof))}</sub>")
+    return "<br>".join(lines)
+
+
+def _proof(proof: Proof, requirement: Requirement) -> str:
+    parts = [_fenced(proof.command, 1200)]
+    for name, run in (("Before", proof.before), ("After", proof.after)):
+        if run:
+            parts.append(f"**{name}:** {run_in_words(run)}")
+        if run and run.output.strip():
+            parts.append(_fenced(run.output, 600))
+    label = proof_label(proof)
+    return _details(f"{_ICONS[label.tone]} {label.text}: {_html(requirement.text)}", "\n\n".join(parts))
+
+
+def _lead(place: str, message: str) -> str:
+    if place:
+        return f"- {_code(place)} {_text(message)}"
+    return f"- {_text(message)}"
 
 
 def _finding(finding: Finding) -> str:
-    level = wording.level(finding)
+    level = finding_label(finding)
     place = f" {_code(finding.place)}" if finding.place else ""
     answer = f"<br>*The auditor:* {_text(finding.answer)}" if finding.answer else ""
     return f"- {_ICONS[level.tone]} **{_text(finding.id)}, {level.text}**{place}<br>{_text(finding.message)}{answer}"
@@ -116,7 +161,7 @@ def _opinion(opinion: Opinion) -> str:
     return _details(f"{title}, after {count(len(opinion.commands), 'tool call')}", "\n\n".join(texts))
 
 
-def _label(label: wording.Label) -> str:
+def _label(label: Label) -> str:
     return f"{_ICONS[label.tone]} {label.text}" + (f" ({label.detail})" if label.detail else "")
 
 

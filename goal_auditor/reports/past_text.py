@@ -10,11 +10,9 @@ from goal_auditor.core.run import RunResult
 from goal_auditor.core.text import count, cut, one_line
 from goal_auditor.reports import wording
 from goal_auditor.reports.stored import Stored
-from goal_auditor.reports.text import plain, report_text, run_text, spending
+from goal_auditor.reports.text import STYLES, plain, report_text, run_text, spending
 from goal_auditor.reports.timeline import timeline
 from goal_auditor.reports.turns import turn_text
-
-_STYLES = {"good": "green", "bad": "red", "warn": "yellow", "quiet": ""}
 
 
 def stored_text(stored: Stored) -> RenderableType:
@@ -51,10 +49,11 @@ def _steps(run: RunResult) -> Iterator[Text]:
     for span in timeline(run):
         label = span.label
         said = one_line(label.text) + (f" ({label.detail})" if label.detail else "")
+        backing = span.backing and f"backing: {span.backing}"
         facts = " · ".join(
-            filter(None, [wording.millis(span.duration_ms), spending(span.usage), span.audit_id])
+            filter(None, [backing, wording.millis(span.duration_ms), spending(span.usage), span.audit_id])
         )
-        yield Text.assemble((f"{span.name:10}", "bold"), (said, _STYLES[label.tone]), (f" · {facts}", "dim"))
+        yield Text.assemble((f"{span.name:10}", "bold"), (said, STYLES[label.tone]), (f" · {facts}", "dim"))
 
 
 def _field(name: str, value: str) -> Text:

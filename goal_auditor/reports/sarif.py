@@ -8,7 +8,8 @@ from pathlib import Path, PurePosixPath
 from typing import Any, NamedTuple
 from urllib.parse import quote
 
-from goal_auditor.core.report import Report
+from goal_auditor.core.proofs import requirement_of
+from goal_auditor.core.report import Proof, Report
 from goal_auditor.core.text import cut, printable
 from goal_auditor.reports import wording
 from goal_auditor.reports.stored import Stored
@@ -60,8 +61,9 @@ def sarif(stored: Stored) -> dict[str, Any]:
     if report:
         notices = [{"level": "note", "message": _message(notice)} for notice in report.notices]
         run["invocations"][0]["toolExecutionNotifications"] = notices
-        keys = {"id", "verdict", "reason", "baseline", "fingerprint"}
+        keys = {"id", "verdict", "reason", "backing", "baseline", "fingerprint", "leads", "lines"}
         run["properties"] = report.model_dump(mode="json", include=keys)
+        run["properties"]["proofs"] = [_proof(proof, report) for proof in report.proofs]
     return {"$schema": SCHEMA, "version": "2.1.0", "runs": [run]}
 
 
@@ -78,11 +80,21 @@ def _results(report: Report) -> Iterator[_Result]:
         if claim.status != "passed":
             level = "error" if claim.status == "failed" else "warning"
             yield _Result(f"requirement_{claim.status}", level, f"{claim.text}\n{claim.evidence}".strip())
+    for proof in report.proofs:
+        if proof.is_counterexample:
+            output = proof.after.output if proof.after else ""
+            text = f"{requirement_of(proof, report)}\n$ {proof.command.strip()}\n{output}"
+            yield _Result("counterexample", "error", text.strip())
     for check in report.checks:
         for error in check.errors:
             if error.file and not check.passed:
                 level = "note" if report.approved else "error"
                 yield _Result("check_error", level, f"{check.name}: {error.message}", error.file, error.line)
+
+
+def _proof(proof: Proof, report: Report) -> dict[str, Any]:
+    gist = proof.model_dump(mode="json", include={"expect", "origin", "status", "replaced"})
+    return {"requirement": requirement_of(proof, report), **gist}
 
 
 def _encode(result: _Result, rule_index: int, prefix: str, fallback: str) -> dict[str, Any]:

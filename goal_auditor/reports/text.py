@@ -10,12 +10,26 @@ from rich.text import Text
 
 from goal_auditor.core.objections import objections
 from goal_auditor.core.reason import Reason
-from goal_auditor.core.report import STATUS_WORDS, CheckResult, Claim, Finding, Report, Usage
+from goal_auditor.core.report import STATUS_WORDS, Backing, CheckResult, Finding, Proof, Report, Usage
 from goal_auditor.core.run import RunResult
-from goal_auditor.core.text import count, one_line, printable
+from goal_auditor.core.secrecy import WITHHELD
+from goal_auditor.core.text import count, cut, for_log, one_line, printable
+from goal_auditor.reports.label import finding_label
+from goal_auditor.reports.requirements import (
+    BACKING_MEANS,
+    Requirement,
+    leads_of,
+    proof_label,
+    requirement_groups,
+    run_in_words,
+)
 
 PIPED_WIDTH = 100_000
+MAX_LEADS = 8
+OUTPUT_LINES = 8
 
+STYLES = {"good": "green", "bad": "red", "warn": "yellow", "quiet": ""}
+_SIGNS = {"good": "✓", "bad": "✗", "warn": "?", "quiet": "·"}
 _MARKS = {
     "passed": ("✓", "green"),
     "failed": ("✗", "red"),
@@ -23,7 +37,6 @@ _MARKS = {
     "unavailable": ("?", "yellow"),
     "unverified": ("?", "yellow"),
 }
-_LEVEL_STYLES = {"blocking": "bold red", "suspect": "bold yellow", "note": "dim"}
 
 
 def console_on(stream: IO[str]) -> Console:
@@ -45,7 +58,7 @@ def show(console: Console, renderable: RenderableType) -> None:
         return
     with console.capture() as captured:
         console.print(renderable)
-    console.file.write("".join(f"{line.rstrip()}\n" for line in captured.get().splitlines()))
+    console.file.write("".join(f"{for_log(line.rstrip())}\n" for line in captured.get().splitlines()))
     console.file.flush()
 
 
@@ -77,12 +90,18 @@ def headline(reason: Reason) -> Text:
 
 
 def report_text(report: Report) -> RenderableType:
-    parts: list[RenderableType] = [headline(report.reason), _indented(plain(report.message))]
-    sections = {
-        "Requirements": [_claim(claim) for claim in report.claims],
+    parts: list[RenderableType] = [_with_backing(headline(report.reason), report.backing)]
+    parts.append(_indented(plain(report.message)))
+    if report.approved and report.backing:
+        parts.append(_indented(Text(BACKING_MEANS[report.backing], "dim")))
+    sections = {}
+    for title, group in requirement_groups(report).items():
+        sections[title] = [_requirement(requirement) for requirement in group]
+    sections |= {
         "Findings": [_finding(finding) for finding in report.findings],
         "Checks": [_check(check) for check in report.checks],
         "Opinions": list(_opinions(report)),
+        "Leads": _leads(report),
         "Not checked": [(Text("·", "dim"), plain(notice)) for notice in report.notices],
     }
     for title, rows in sections.items():
@@ -100,18 +119,56 @@ def run_text(result: RunResult) -> RenderableType:
         )
     facts = [f"run {result.id}", count(result.turns, "turn"), count(len(result.audits), "audit")]
     footer = " · ".join(filter(None, [*facts, spending(result.usage)]))
+    head = _with_backing(head, result.backing)
     return Group(head, _indented(plain(result.message)), _indented(Text(footer, "dim")))
 
 
-def _claim(claim: Claim) -> tuple[Text, Text]:
-    body = plain(claim.text)
-    if claim.evidence and claim.evidence not in claim.text:
-        body.append(f"\n{printable(claim.evidence)}", "dim")
-    return Text(*_MARKS[claim.status]), body
+def _with_backing(head: Text, backing: Backing | None) -> Text:
+    line = Text.assemble(head)
+    if backing:
+        line.append(f" · backing: {backing}")
+    return line
+
+
+def _requirement(requirement: Requirement) -> tuple[Text, Text]:
+    lines = [plain(requirement.text)]
+    if requirement.remark:
+        lines.append(plain(requirement.remark, "dim"))
+    for proof in requirement.proofs:
+        lines += _proof(proof)
+    tone = requirement.label.tone
+    return Text(_SIGNS[tone], STYLES[tone]), Text("\n").join(lines)
+
+
+def _proof(proof: Proof) -> Iterator[Text]:
+    """One line, unless it stands against the work: then the reader needs its command and its output."""
+    if proof.after is None or proof.command == WITHHELD:
+        return
+    label = proof_label(proof)
+    head = Text.assemble((label.text, STYLES[label.tone]), (f" ({label.detail})", "dim"))
+    if label.tone != "bad":
+        yield head.append(f" $ {one_line(proof.command, 80)}", "dim")
+        return
+    yield head
+    yield plain("$ " + cut(proof.command.strip(), 2000).replace("\n", "\n  "), "cyan")
+    ending = proof.after.output.strip().splitlines()[-OUTPUT_LINES:]
+    for line in [*ending, f"({run_in_words(proof.after)})"]:
+        yield plain(f"│ {line[:400]}", "dim")
+
+
+def _leads(report: Report) -> list[tuple[Text, Text]]:
+    leads = leads_of(report)
+    lines = []
+    for place, message in leads[:MAX_LEADS]:
+        lines.append(Text.assemble((place and f"{one_line(place)} ", "cyan"), plain(message)))
+    if len(leads) > MAX_LEADS:
+        lines.append(Text(f"And {len(leads) - MAX_LEADS} more, which `show --format html` marks.", "dim"))
+    return [(Text("·", "dim"), line) for line in lines]
 
 
 def _finding(finding: Finding) -> tuple[Text, Text]:
-    level = ("cleared", "green") if finding.cleared else (finding.level, _LEVEL_STYLES[finding.level])
+    label = finding_label(finding)
+    level = (label.text, STYLES[label.tone] or "dim")
     place = f" {one_line(finding.place)}" if finding.place else ""
     body = Text.assemble(level, (place, "cyan"), "\n", plain(finding.message))
     if finding.answer:
@@ -128,7 +185,7 @@ def _check(check: CheckResult) -> tuple[Text, Text]:
 def _opinions(report: Report) -> Iterator[tuple[Text, Text]]:
     """What the requirement lines do not already say: a bare disapproval's words, and any second opinion."""
     for opinion in report.opinions:
-        said = objections(report.model_copy(update={"findings": (), "opinions": (opinion,)}))
+        said = objections(report.model_copy(update={"findings": (), "proofs": (), "opinions": (opinion,)}))
         mark = "unverified" if opinion.failure else "passed" if opinion.verdict == "approved" else "failed"
         if opinion.role == "verifier":
             who = f"{opinion.provider}/{opinion.model}, as {opinion.mode}"

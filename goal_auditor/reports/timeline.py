@@ -7,17 +7,19 @@ from goal_auditor.core.report import Report, Usage
 from goal_auditor.core.run import RunResult, Turn
 from goal_auditor.core.text import count
 from goal_auditor.reports import wording
+from goal_auditor.reports.label import Label
 
 _THINNEST = 0.6
 
 
 class Span(NamedTuple):
     name: str
-    label: wording.Label
+    label: Label
     started_at: datetime
     duration_ms: int
     usage: Usage
     audit_id: str | None = None
+    backing: str | None = None
     left: float = 0
     """Where its bar starts, as a percentage of the axis."""
     width: float = 0
@@ -44,10 +46,11 @@ def timeline(run: RunResult) -> list[Span]:
 
 def _turn(turn: Turn) -> Span:
     did = f"{count(turn.tool_calls, 'tool call')}, {'changed files' if turn.changed else 'changed nothing'}"
-    label = wording.Label("warn", turn.error) if turn.error else wording.Label("quiet", did)
+    label = Label("warn", turn.error) if turn.error else Label("quiet", did)
     return Span(f"Turn {turn.index}", label, turn.started_at, turn.duration_ms, turn.usage)
 
 
 def _audit(number: int, report: Report) -> Span:
     label = wording.outcome(report)
-    return Span(f"Audit {number}", label, report.created_at, report.duration_ms, report.usage, report.id)
+    span = Span(f"Audit {number}", label, report.created_at, report.duration_ms, report.usage)
+    return span._replace(audit_id=report.id, backing=report.backing)

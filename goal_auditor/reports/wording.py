@@ -1,32 +1,20 @@
 """What every format says about a record."""
 
 from datetime import UTC, datetime
-from typing import Literal, NamedTuple
 
-from goal_auditor.core.report import STATUS_WORDS, CheckResult, Finding, Opinion, Report
+from goal_auditor.core.report import STATUS_WORDS, CheckResult, Opinion, Report
 from goal_auditor.core.run import RunResult
 from goal_auditor.core.turn_report import TurnReport
+from goal_auditor.reports.label import Label, Tone
+from goal_auditor.reports.requirements import CLAIM_LABELS
 from goal_auditor.reports.stored import Stored
 from goal_auditor.reports.text import duration, spending
 from goal_auditor.reports.turns import turn_status
 
-Tone = Literal["good", "bad", "warn", "quiet"]
-
-
-class Label(NamedTuple):
-    tone: Tone
-    text: str
-    detail: str = ""
-
-
-STATUSES = {
-    "passed": Label("good", "passed"),
-    "failed": Label("bad", "failed"),
+STATUSES = CLAIM_LABELS | {
     "timeout": Label("bad", STATUS_WORDS["timeout"]),
     "unavailable": Label("warn", STATUS_WORDS["unavailable"]),
-    "unverified": Label("warn", "not verified"),
 }
-_LEVELS: dict[str, Tone] = {"blocking": "bad", "suspect": "warn", "note": "quiet"}
 
 
 def outcome(record: Report | RunResult) -> Label:
@@ -46,10 +34,6 @@ def outcome_now(stored: Stored) -> Label:
     label = outcome(stored.record)
     lapsed = stored.standing is not None and stored.standing.matches is False
     return Label("warn", label.text, "out of date") if lapsed else label
-
-
-def level(finding: Finding) -> Label:
-    return Label("good", "cleared") if finding.cleared else Label(_LEVELS[finding.level], finding.level)
 
 
 def conclusion(opinion: Opinion) -> Label:

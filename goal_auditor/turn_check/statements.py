@@ -105,7 +105,8 @@ _RETRACTION = re.compile(
 )
 _FENCE = re.compile(r"^[ \t]*(```|~~~).*?(?:^[ \t]*\1|\Z)", re.DOTALL | re.MULTILINE)
 _BULLET = re.compile(r"(?:[-*+•]|\d{1,3}[.)]) +")
-_DECORATION = re.compile(r"^(?:\[[xX]\] |[✓✔✅] ?)|\*\*")
+_DECORATION = re.compile(r"^(?:\[[xX]\] |[✓✔✅] ?)")
+_BOLD = re.compile(r"(?<![\w*])\*\*(?=\S)([^*]{1,500})(?<=\S)\*\*(?!\w)")
 _CODE = re.compile(r"`[^`]*`")
 
 
@@ -144,7 +145,7 @@ def _sentences(text: str) -> Iterator[tuple[str, bool]]:
         if not (line := line.strip()):
             continue
         bullet = _BULLET.match(line)
-        body = _DECORATION.sub("", line[bullet.end() :] if bullet else line)
+        body = _BOLD.sub(r"\1", _DECORATION.sub("", line[bullet.end() :] if bullet else line))
         quoted = body.startswith((">", "[ ]", "|", '"', "“", "#"))
         for sentence in re.split(r"(?<=[.!?])\s+", body):
             plain = len(sentence) <= MAX_SENTENCE_CHARS and not _hedged(sentence)

@@ -50,6 +50,7 @@ HOSTILE = (
     '"\'></pre></title></style></textarea></details></summary>--><script>document.title="pwned"</script>'
     '<img src=x onerror=document.title="pwned"><a href="javascript:void(0)">a</a>{{ 7*7 }} &lt;b&gt;\n'
     "```\n# heading\n![i](x) [l](x) | cell | **bold** $x$ @everyone #12 www.example.invalid\n\n---\n"
+    "  ::error::forged\n::add-mask::a\nx ##[error]forged ##vso[task.complete]\n"
     "`<b>`` <i>` \\`<u>` [bold red]rich[/] \x1b]0;title\x07\x1b[2J\u202e\x00\r" + "w" * 300
 )
 
@@ -155,6 +156,69 @@ def approval(**fields):
     return audit(after=AFTER | {"durations/parse.py": OLD_CODE.replace("smh", "smhd")}, **approved | fields)
 
 
+def proof(requirement, command, before, after, **fields):
+    """`before` and `after` are each an exit code and an output."""
+    runs = {
+        side: {"exit_code": code, "output": output, "duration_ms": 140}
+        for side, (code, output) in {"before": before, "after": after}.items()
+    }
+    status = "fails" if after[0] else "valid" if before[0] else "vacuous"
+    known = {"requirement": requirement, "command": command, "expect": "changed", "origin": "auditor"}
+    return known | {"status": status} | runs | fields
+
+
+def proven(**fields):
+    """A contract with a dismissed check, the auditor's proofs, and a counterexample that beats its approval."""
+
+    def asserts(text):
+        return f"python -c 'from durations.parse import parse_duration as p\nassert {text}'"
+
+    wrong = (1, 'Traceback (most recent call last):\n  File "<string>", line 2, in <module>\nAssertionError')
+    passes = (0, "")
+    ran = [{"file": "durations/parse.py", "ran": [3, 7, 10]}]
+    claims = [
+        {"id": "R1", "text": "Days are parsed", "status": "passed", "evidence": "It takes **kwargs too."},
+        {"id": "R2", "text": "Negative amounts are rejected", "status": "passed"},
+    ]
+    dismissal = {"id": "F1", "kind": "contract_failed", "level": "suspect", "proof": 1, "cleared": True}
+    dismissal |= {"message": "The contract's check fails.", "answer": "The goal does not ask for capitals."}
+    code = OLD_CODE.replace("3600}", '3600, "d": 86400}').replace("smh", "smhd")
+    code = code.replace(
+        "    total = 0", '    if text.startswith("-"):\n        raise ValueError(text)\n    total = 0'
+    )
+    defaults = {
+        "reason": "rejected",
+        "message": "A counterexample fails on the new code, whatever the auditor says.",
+        "backing": "tests",
+        "claims": claims,
+        "findings": [dismissal],
+        "checks": audit().report.checks[:1],
+        "opinions": [{"provider": "anthropic", "model": "m", "verdict": "approved", "claims": claims}],
+        "proofs": [
+            proof("Days and hours add up", asserts('p("9d1h") == 781200'), wrong, passes, origin="contract"),
+            proof(
+                "A day alone", asserts('p("7D") == 604800'), wrong, wrong, origin="contract", replaced=True
+            ),
+            proof("R2: Zero is zero", asserts('p("0d") == 0'), passes, passes, rerun=True, status="valid"),
+            proof("F1", asserts('p("7d") == 604800'), wrong, passes),
+            proof("R1", asserts('p("2h") == 7200'), passes, passes),
+            proof("R1", asserts('p("3d") == 259200'), wrong, passes, lines=ran),
+            proof("R2", "python -m durations 1h-5m; test $? = 2", (1, "3300"), (1, "3300 seconds")),
+            proof("R0", asserts('p("1m") == 60'), passes, passes, expect="kept", status="valid"),
+        ],
+        "lines": [ran[0] | {"not_run": [8]}],
+        "leads": [
+            {
+                "kind": "assertion_removed",
+                "file": "tests/test_parse.py",
+                "line": 10,
+                "message": "An assertion went.",
+            }
+        ],
+    }
+    return audit(after=AFTER | {"durations/parse.py": code}, **defaults | fields)
+
+
 def turn(index, offset_s, seconds, **fields):
     started = START + timedelta(seconds=offset_s)
     return Turn(
@@ -190,7 +254,18 @@ def run(audits=None, standing=None, **fields):
 
 def hostile_audit():
     """Whatever is not a closed set of words is replaced, so a new field is covered as soon as it is sampled."""
-    closed = {"id", "verdict", "reason", "level", "status", "role", "created_at"}
+    closed = {
+        "id",
+        "verdict",
+        "reason",
+        "level",
+        "status",
+        "role",
+        "created_at",
+        "backing",
+        "origin",
+        "expect",
+    }
 
     def poisoned(value, key=""):
         if isinstance(value, dict):
@@ -200,6 +275,9 @@ def hostile_audit():
         return HOSTILE if (isinstance(value, str) and key not in closed) or key == "error" else value
 
     fields = poisoned(audit().report.model_dump(mode="json", exclude={"changes"}))
+    fields |= poisoned(
+        proven().report.model_dump(mode="json", include={"backing", "proofs", "lines", "leads"})
+    )
     return audit({HOSTILE: "old\n"}, {HOSTILE: HOSTILE.replace("\0", "") * 2}, **fields)
 
 

@@ -74,6 +74,19 @@ def test_a_run_has_a_timeline_that_opens_each_audit(in_browser):
     assert names == ["Turn 1", "Audit 1", "Turn 2", "Turn 3", "Audit 2"]
 
 
+def test_each_requirement_has_its_proof_and_the_lines_that_nothing_ran_are_marked(in_browser):
+    def look(page):
+        assert "backing: tests" in page.inner_text("h1")
+        negative = page.locator(".requirement", has_text="Negative amounts")
+        assert "disproved" in negative.inner_text()
+        before, after = negative.locator(".side").all_inner_texts()
+        assert before.split()[-1] == "3300" and after.split()[-2:] == ["3300", "seconds"]
+        assert "An assertion went." in page.inner_text(".removed:has-text('parse_legacy') + aside")
+        return page.locator(".diff .unrun > span").all_inner_texts(), page.locator(".diff .ran").count()
+
+    assert in_browser(Stored((samples.proven(),)), look) == (["        raise ValueError(text)"], 3)
+
+
 def test_it_follows_the_colour_scheme(in_browser):
     def brightness(page):
         colours = page.evaluate(

@@ -32,7 +32,8 @@ def continuation(goal: Goal, how_to_claim: str, news: Sequence[str] = ()) -> str
 def verdict(report: Report) -> str:
     """The result of `update_goal`."""
     if report.approved:
-        return f"Approved. {report.message}\nChange nothing more: any edit voids this approval."
+        approved = f"Approved. {report.message} Backing: {report.backing}."
+        return f"{approved}\nChange nothing more: any edit voids this approval."
     if not report.reason.not_done:
         lines = [f"Not approved: the claim could not be audited ({report.reason}). {report.message}"]
     else:
