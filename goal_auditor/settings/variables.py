@@ -54,6 +54,8 @@ class Variables:
 
 def read_variables(settings: Settings, options: AuditOptions, root: Path | None) -> Variables:
     """The settings first, then each file in turn, then `--env`. A later value replaces an earlier one."""
+    for word in options.env:
+        check_name(word.partition("=")[0], "--env")
     given: dict[str, tuple[str | None, bool]] = {}
     for name, text in settings.env.items():
         given[check_name(name, "`env`")] = text, False
@@ -69,7 +71,6 @@ def read_variables(settings: Settings, options: AuditOptions, root: Path | None)
             given[name] = text, True
     for word in options.env:
         name, equals, text = word.partition("=")
-        check_name(name, "--env")
         given[name] = (text, False) if equals else (os.environ.get(name), True)
 
     values, from_outside = {}, set()

@@ -66,7 +66,7 @@ def test_a_projects_settings_follow_it_into_a_worktree(configured, tmp_path):
         ("redis", None),
     ]
     assert (evidence.checks, evidence.known_failures, evidence.timeout_s) == (["make test"], ["t"], None)
-    elsewhere = configured(settings, tmp_path / "other").sandbox_options
+    elsewhere = configured(settings).sandbox_options
     assert (elsewhere.memory_mb, len(elsewhere.mounts), len(elsewhere.services)) == (7, 1, 1)
 
 
