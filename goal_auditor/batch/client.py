@@ -31,7 +31,7 @@ from goal_auditor.workspace import is_git_url
 
 
 @dataclass(frozen=True)
-class Plan:
+class BatchPlan:
     jobs: Path
     out: Path
     options: AuditOptions
@@ -63,7 +63,7 @@ class Summary(Record):
         return EXIT_USAGE if self.bad_lines else EXIT_COULD_NOT_AUDIT if self.audited < self.jobs else 0
 
 
-class Watcher(Protocol):
+class ProgressView(Protocol):
     def say(self, line: str) -> None: ...
 
     def progress(self, done: int, total: int, results: Results) -> None: ...
@@ -73,7 +73,7 @@ class _Batch(Record):
     id: str
 
 
-def run_batch(plan: Plan, watcher: Watcher) -> Summary:
+def run_batch(plan: BatchPlan, watcher: ProgressView) -> Summary:
     jobs = JobsFile(plan.jobs)
     ids, bad_lines = _survey(jobs, plan, watcher)
     with open_results(plan.out.resolve(), ids) as results:
@@ -110,7 +110,7 @@ def run_batch(plan: Plan, watcher: Watcher) -> Summary:
         )
 
 
-def _survey(jobs: JobsFile, plan: Plan, watcher: Watcher) -> tuple[set[str], int]:
+def _survey(jobs: JobsFile, plan: BatchPlan, watcher: ProgressView) -> tuple[set[str], int]:
     """Name every bad line before anything is paid for."""
     ids, bad_lines = set(), 0
     for line in jobs:
@@ -137,7 +137,7 @@ def _keep_results_out_of(project: Path | None, out: Path, line: int) -> None:
         )
 
 
-def _over_budget(plan: Plan, results: Results) -> bool:
+def _over_budget(plan: BatchPlan, results: Results) -> bool:
     return plan.max_cost_usd is not None and results.known_cost_usd >= plan.max_cost_usd
 
 
@@ -147,7 +147,7 @@ class _Feeder:
     def __init__(
         self,
         client: Client,
-        plan: Plan,
+        plan: BatchPlan,
         jobs: JobsFile,
         results: Results,
         record: Callable[[JobLine, JobResult], None],

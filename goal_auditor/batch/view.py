@@ -10,7 +10,7 @@ from rich.console import Group, RenderableType
 from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeRemainingColumn
 from rich.text import Text
 
-from goal_auditor.batch.client import Summary, Watcher
+from goal_auditor.batch.client import ProgressView, Summary
 from goal_auditor.batch.results import Results
 from goal_auditor.core.reason import Reason
 from goal_auditor.core.text import count
@@ -45,7 +45,7 @@ class _Bar:
 
 
 @contextmanager
-def progress_view(stream: IO[str]) -> Iterator[Watcher]:
+def progress_view(stream: IO[str]) -> Iterator[ProgressView]:
     view = _Bar(stream)
     with view.bar if view.console.is_terminal else nullcontext():
         yield view

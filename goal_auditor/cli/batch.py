@@ -46,7 +46,7 @@ def batch(
             'pipx install --force ".[batch]", or pip install ".[batch]".'
         )
 
-    from goal_auditor.batch.client import Plan, run_batch
+    from goal_auditor.batch.client import BatchPlan, run_batch
     from goal_auditor.batch.view import progress_view, summary_text
     from goal_auditor.cli.running import print_json
     from goal_auditor.reports.text import console_on, show
@@ -56,7 +56,7 @@ def batch(
     cap = load_settings(None).settings.max_cost_usd if max_cost_usd is None else max_cost_usd
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     with progress_view(sys.stderr) as watcher:
-        summary = run_batch(Plan(jobs, out, options, workers, scheduler, max_model_calls, cap), watcher)
+        summary = run_batch(BatchPlan(jobs, out, options, workers, scheduler, max_model_calls, cap), watcher)
     if as_json:
         print_json(summary)
     else:
