@@ -145,7 +145,7 @@ async def _answer(
     text = answer.remark
     if answer.output:
         text = f"{as_data('output', answer.output)}\n{answer.remark}".rstrip()
-    return ToolResult(call.id, text or "No output.", is_error=not answer.ok)
+    return ToolResult(call.id, text or "No output.", is_error=not answer.ok, image=answer.image)
 
 
 def _tool_use(call: ToolCall, answer: ToolOutput, seconds: float) -> ToolUse:

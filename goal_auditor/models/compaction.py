@@ -16,6 +16,9 @@ from goal_auditor.models.fencing import as_data, shorten_data
 NEVER_CUT = ("goal", "findings")
 
 _LIMITS = (16000, 8000, 4000, 2000, 1000, 500, 250, 120)
+# Providers scale an image down, so it costs about as much as this much text, whatever its bytes.
+_IMAGE_CHARS = 6000
+_IMAGE_CUT = "The image itself was cut. Read it again if you still need it."
 _PREFACE = (
     "The context was full, so the conversation was compacted. This is your work so far, with long "
     "outputs cut. Look again at anything that you still need, and carry on."
@@ -23,10 +26,15 @@ _PREFACE = (
 
 
 def size(history: Sequence[HistoryEntry]) -> int:
-    return sum(
-        len(json.dumps(entry.native)) if isinstance(entry, NativeReply) else len("".join(_texts(entry)))
-        for entry in history
-    )
+    total = 0
+    for entry in history:
+        if isinstance(entry, NativeReply):
+            total += len(json.dumps(entry.native))
+        elif isinstance(entry, str):
+            total += len(entry)
+        else:
+            total += sum(len(result.text) + _IMAGE_CHARS * bool(result.image) for result in entry)
+    return total
 
 
 def compact(log: Sequence[HistoryEntry], target: int) -> str:
@@ -59,7 +67,9 @@ def _rewritten(log: Sequence[HistoryEntry], limit: int) -> str:
 def _texts(entry: HistoryEntry) -> list[str]:
     if isinstance(entry, NativeReply):
         return [entry.reply.text]
-    return [entry] if isinstance(entry, str) else [result.text for result in entry]
+    if isinstance(entry, str):
+        return [entry]
+    return [result.without_image(_IMAGE_CUT).text for result in entry]
 
 
 def _record(turn: NativeReply, limit: int) -> Iterator[str]:

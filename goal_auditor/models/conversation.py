@@ -20,7 +20,7 @@ from goal_auditor.models.apis import HistoryEntry, NativeReply, Progress, Reques
 from goal_auditor.models.compaction import compact, size
 from goal_auditor.models.connection import Connection
 from goal_auditor.models.faults import RequestFailed
-from goal_auditor.models.protocol import Reply, Tool, ToolResult
+from goal_auditor.models.protocol import Reply, Tool, ToolResult, check_reply_size
 from goal_auditor.models.spec import CHAT, MESSAGES, RESPONSES, ModelSpec, priced
 
 # Fields that a request can do without, and how a refusal names each.
@@ -99,9 +99,13 @@ class ServedConversation:
         on_retry: Callable[[float], None] | None = None,
     ) -> Reply:
         self._add(well_formed(message) if isinstance(message, str) else tuple(message))
+        takes = self.dialect.spec.input
+        if takes is not None and "image" not in takes:
+            self._drop_new_images()
         if self._nearly_full():
             self._compact()
         turn = await self._persist(on_output, on_retry or (lambda seconds: None))
+        check_reply_size(turn.reply.size)
         turn = replace(turn, reply=replace(turn.reply, text=without_thinking(turn.reply.text)))
         self._add(turn)
         self.on_settled(self.dialect)
@@ -110,6 +114,14 @@ class ServedConversation:
     def _add(self, entry: HistoryEntry) -> None:
         self._log.append(entry)
         self._history.append(entry)
+
+    def _drop_new_images(self) -> bool:
+        """Put a sentence in place of each image that the model has yet to see; False if there is none."""
+        last = self._history[-1]
+        if not isinstance(last, tuple) or not any(result.image for result in last):
+            return False
+        self._log[-1] = self._history[-1] = tuple(result.without_image() for result in last)
+        return True
 
     async def _persist(self, on_output: Callable[[], None], on_retry: Callable[[float], None]) -> NativeReply:
         """Each way round makes the request smaller or plainer, or uses up a retry, so this ends."""
@@ -132,6 +144,8 @@ class ServedConversation:
 
     def _amend(self, fault: RequestFailed) -> bool:
         """Change the request so that it avoids this fault; False if the request is not to blame."""
+        if fault.may_be_about_an_image and self._drop_new_images():
+            return True
         if fault.no_such_model:
             raise ModelUnresolved(f"{fault} Name a model that this provider has.") from None
         if fault.context_full:

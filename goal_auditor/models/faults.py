@@ -44,6 +44,13 @@ class RequestFailed(ModelError):
         return self.status == 413 or (self.status != 429 and bool(_CONTEXT_FULL.search(self.said)))
 
     @property
+    def may_be_about_an_image(self) -> bool:
+        """Few servers list whether a model takes images, and they refuse one in many ways."""
+        if self.context_full or self.status == 429:
+            return False
+        return self.status in (400, 415, 422) or bool(re.search("image|vision|multimodal", self.said.lower()))
+
+    @property
     def no_such_model(self) -> bool:
         return self.status in (400, 404) and bool(_NO_SUCH_MODEL.search(self.said))
 

@@ -1,12 +1,31 @@
 """What every model provider provides."""
 
+import base64
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import AbstractAsyncContextManager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Protocol
 
+from goal_auditor.core.errors import ModelError
 from goal_auditor.core.report import ModelRef, ThinkingLevel, Usage
+
+MAX_REPLY_CHARS = 1_000_000
+"""For one reply's text, thinking and tool calls together. That is about 250,000 tokens."""
+
+NO_IMAGES = "The image is not shown, since this model does not take it. Use bash to examine it."
+
+
+def check_reply_size(characters: int) -> None:
+    if characters > MAX_REPLY_CHARS:
+        raise reply_too_long(f"{MAX_REPLY_CHARS:,} characters")
+
+
+def reply_too_long(limit: str) -> ModelError:
+    return ModelError(
+        f"The model's reply is longer than {limit}, so it was not used. The model may be repeating itself: "
+        "try again, or use another."
+    )
 
 
 @dataclass(frozen=True)
@@ -34,10 +53,29 @@ class ToolCall:
 
 
 @dataclass(frozen=True)
+class Png:
+    data: bytes = field(repr=False)
+
+    @property
+    def encoded(self) -> str:
+        return base64.b64encode(self.data).decode()
+
+    @property
+    def url(self) -> str:
+        return f"data:image/png;base64,{self.encoded}"
+
+
+@dataclass(frozen=True)
 class ToolResult:
     call_id: str
     text: str
     is_error: bool = False
+    image: Png | None = None
+
+    def without_image(self, why: str = NO_IMAGES) -> "ToolResult":
+        if self.image is None:
+            return self
+        return ToolResult(self.call_id, f"{self.text}\n{why}", self.is_error)
 
 
 @dataclass(frozen=True)
@@ -46,6 +84,10 @@ class Reply:
 
     text: str
     tool_calls: tuple[ToolCall, ...] = ()
+
+    @property
+    def size(self) -> int:
+        return len(self.text) + sum(len(str(call.arguments)) for call in self.tool_calls)
 
 
 class Conversation(Protocol):
@@ -64,7 +106,7 @@ class Conversation(Protocol):
         """Stream the next reply, calling `on_output` for each piece of text, thinking or tool call.
 
         `on_retry` gets the seconds that will pass before a failed request is sent again.
-        Raises `ModelError` for a provider error, a cut stream or a reply stopped by the token limit.
+        Raises `ModelError` for a provider error, a cut stream, or a reply that is too long.
         """
 
 

@@ -44,6 +44,8 @@ class ModelSpec(PiRecord):
     """None when only the server can say."""
     thinking_level_map: dict[str, str | None] = {}
     """The provider's word for a level; None for a level that the model lacks."""
+    input: tuple[str, ...] | None = None
+    """What it takes, such as `text` and `image`. None when only the server can say."""
     context_window: PositiveInt | None = None
     max_tokens: PositiveInt | None = None
     cost: Rates | None = None

@@ -12,6 +12,7 @@ from goal_auditor.core.text import printable
 from goal_auditor.system.tree import ProgramFailed, spawned
 
 STDERR_TAIL_CHARS = 1500
+_CUT_LINE = "[… a line of over 32 MiB was cut …]"
 
 Message = dict[str, Any]
 
@@ -54,9 +55,11 @@ class Channel:
         while (line := await _line(self._stdout)) is not None:
             yield line
 
-    async def receive(self) -> Message:
+    async def receive(self, *, skip_long: bool = True) -> Message:
         """The next JSON object. Raises `ProgramFailed` when the program has ended."""
         while (line := await _line(self._stdout)) is not None:
+            if line == _CUT_LINE and not skip_long:
+                raise ProgramFailed(f"{self.name} sent a reply of over 32 MiB, so it was not used.")
             if message := json_object(line):
                 return message
         raise ProgramFailed((await self.exit()).describe(self.name))
@@ -99,5 +102,5 @@ async def _line(stream: asyncio.StreamReader) -> str | None:
     try:
         line = await stream.readline()
     except ValueError:
-        return "[… a line of over 32 MiB was cut …]"
+        return _CUT_LINE
     return line.decode("utf-8", "replace").rstrip("\r\n") if line else None

@@ -6,6 +6,7 @@ import re
 import pytest
 
 from tests.support import model_wire
+from tests.support.images import ENCODED_START, png
 from tests.support.model_server import Call, Reply, call, http_error
 from tests.support.projects import contents, write
 
@@ -249,3 +250,18 @@ def test_a_login_whose_settings_lie_in_the_project_is_refused(rig, root, variabl
 
     assert (done.json["reason"], rig.requests) == ("model_unresolved", [])
     assert variable in done.json["message"]
+
+
+@every_login
+def test_the_model_sees_a_png_and_a_reply_that_is_too_long_is_an_error(rig, root):
+    (root / "shot.png").write_bytes(png())
+    if rig.agent == "pi":
+        rig.server.add_to_pi(rig.home / ".pi/agent", input=["text", "image"])
+    endless = Reply("word " * 220_000, piece=100_000, hang="after")
+    rig.script = [Reply(calls=[sandbox_call(rig, "read", path="shot.png")]), endless]
+    done = audit(rig, root)
+
+    assert ENCODED_START in rig.requests[1].raw.decode()
+    assert ENCODED_START not in rig.requests[1].text + json.dumps(done.json)
+    assert done.json["reason"] == "model_error"
+    assert "longer than 1,000,000 characters" in done.json["message"]

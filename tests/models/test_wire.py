@@ -8,9 +8,9 @@ import sys
 import pytest
 
 from goal_auditor.core.errors import ModelError, ModelUnresolved
-from goal_auditor.models.apis import Progress
+from goal_auditor.models.apis import Progress, limited_body
 from goal_auditor.models.apis.chat import read_chat
-from goal_auditor.models.protocol import Tool, ToolResult
+from goal_auditor.models.protocol import MAX_REPLY_CHARS, Tool, ToolResult
 from tests.support.model_server import Call, Reply, http_error
 
 BASH = Tool("bash", "Run it.", {"type": "object", "properties": {"command": {"type": "string"}}})
@@ -227,3 +227,21 @@ heavy()
 """
     done = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True)
     assert done.stdout.splitlines() == ["[]", "['genai_prices', 'openai']"]
+
+
+async def test_a_reply_is_broken_off_once_it_is_too_long(serve, resolve, provider, ask, monkeypatch):
+    longest = "x" * MAX_REPLY_CHARS
+    endless = [
+        Reply(longest + "x", piece=100_000, hang="after"),
+        Reply("x", thinking=longest, piece=100_000, hang="after"),
+        Reply(calls=[Call("bash", {"command": longest})], piece=100_000, hang="after"),
+    ]
+    serve(provider, [Reply(longest, piece=100_000), *endless, Reply(raw="data: " + longest * 2)])
+    model = await resolve(provider, "m")
+    assert (await ask(model))[0] == longest
+    for _ in endless:
+        with pytest.raises(ModelError, match="longer than 1,000,000 characters"):
+            await ask(model)
+    monkeypatch.setattr(limited_body, "MAX_BODY_BYTES", 2**20)
+    with pytest.raises(ModelError, match="longer than 1 MiB"):
+        await ask(model)

@@ -21,7 +21,15 @@ from typing import NamedTuple
 from goal_auditor.core.errors import ModelError, ModelUnresolved
 from goal_auditor.core.report import ModelRef, Usage
 from goal_auditor.core.verdict import without_thinking
-from goal_auditor.models.protocol import Conversation, Model, ModelChoice, Reply, Tool, ToolResult
+from goal_auditor.models.protocol import (
+    Conversation,
+    Model,
+    ModelChoice,
+    Reply,
+    Tool,
+    ToolResult,
+    check_reply_size,
+)
 from goal_auditor.system.channel import Channel, Message, talking_to
 from goal_auditor.system.files import read_small
 from goal_auditor.system.paths import find_program, is_inside, path_variable
@@ -38,8 +46,10 @@ _WHERE = (
 START_TIMEOUT_S = 120.0
 
 
-class Streamed:
+class Streamed(NamedTuple):
     """The model produced a piece of text, thinking or a tool call."""
+
+    piece: object
 
 
 class Retry(NamedTuple):
@@ -78,12 +88,16 @@ class LoginConversation(ABC):
         else:
             for result in message:
                 self.answer(result)
+        characters = 0
         while True:
-            match self.read(await self.channel.receive()):
+            match self.read(await self.channel.receive(skip_long=False)):
                 case Reply() as reply:
+                    check_reply_size(reply.size)
                     on_output()
                     return replace(reply, text=without_thinking(reply.text))
-                case Streamed():
+                case Streamed(piece):
+                    characters += len(str(piece or ""))
+                    check_reply_size(characters)
                     on_output()
                 case Retry(seconds) if on_retry:
                     on_retry(seconds)

@@ -98,7 +98,10 @@ class ClaudeConversation(LoginConversation):
         self.channel.send(user_message(text))
 
     def answer(self, result: ToolResult) -> None:
-        content = {"content": [{"type": "text", "text": result.text}], "isError": result.is_error}
+        parts = [{"type": "text", "text": result.text}]
+        if result.image:
+            parts.append({"type": "image", "data": result.image.encoded, "mimeType": "image/png"})
+        content = {"content": parts, "isError": result.is_error}
         self._respond(result.call_id, self._waiting.pop(result.call_id), content)
 
     def read(self, event: Message) -> Step:
@@ -132,8 +135,10 @@ class ClaudeConversation(LoginConversation):
             case {"type": "message_start", "message": {"usage": dict(used)}}:
                 self._said.clear()
                 self.usage = Usage.total([self.usage, _message_usage(used | {"output_tokens": 0})])
-            case {"type": "content_block_start" | "content_block_delta"}:
-                return Streamed()
+            case {"type": "content_block_start"}:
+                return Streamed("")
+            case {"type": "content_block_delta", "delta": dict(delta)}:
+                return Streamed(delta.get("text") or delta.get("thinking") or delta.get("partial_json"))
             case {"type": "message_delta", "delta": {"stop_reason": reason}}:
                 output = Usage(output_tokens=tokens(piece.get("usage"), "output_tokens"))
                 self.usage = Usage.total([self.usage, output])

@@ -127,10 +127,10 @@ class CodexConversation(LoginConversation):
         self._rpc.request("turn/start", self._turn | {"input": [{"type": "text", "text": text}]})
 
     def answer(self, result: ToolResult) -> None:
-        content = {
-            "contentItems": [{"type": "inputText", "text": result.text}],
-            "success": not result.is_error,
-        }
+        items = [{"type": "inputText", "text": result.text}]
+        if result.image:
+            items.append({"type": "inputImage", "imageUrl": result.image.url})
+        content = {"contentItems": items, "success": not result.is_error}
         self._rpc.respond(self._waiting.pop(result.call_id), content)
 
     def read(self, event: Message) -> Step:
@@ -156,7 +156,7 @@ class CodexConversation(LoginConversation):
             }:
                 self._said = text
             case {"method": str(method)} if method.startswith("item/") and method.lower().endswith("delta"):
-                return Streamed()
+                return Streamed((event.get("params") or {}).get("delta"))
             case {"method": "thread/tokenUsage/updated", "params": {"tokenUsage": {"total": total}}}:
                 self.usage = Usage(
                     input_tokens=tokens(total, "inputTokens"),

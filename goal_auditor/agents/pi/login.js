@@ -8,8 +8,9 @@ export default function (pi) {
       parameters,
       executionMode: "sequential",
       async execute(_id, args, _signal, _onUpdate, ctx) {
-        const { text, isError } = JSON.parse(await ctx.ui.input(name, JSON.stringify(args ?? {})));
+        const { text, isError, withImage } = JSON.parse(await ctx.ui.input(name, JSON.stringify(args ?? {})));
         if (isError) throw new Error(text);
+        if (withImage && ctx.model?.input?.includes("image")) return { content: withImage, details: {} };
         return { content: [{ type: "text", text }], details: {} };
       },
     });

@@ -83,7 +83,11 @@ class PiConversation(LoginConversation):
         self.channel.send({"type": "prompt", "message": text})
 
     def answer(self, result: ToolResult) -> None:
-        value = json.dumps({"text": result.text, "isError": result.is_error})
+        answer: Message = {"text": result.without_image().text, "isError": result.is_error}
+        if result.image:
+            image = {"type": "image", "data": result.image.encoded, "mimeType": "image/png"}
+            answer["withImage"] = [{"type": "text", "text": result.text}, image]
+        value = json.dumps(answer)
         self.channel.send({"type": "extension_ui_response", "id": result.call_id, "value": value})
 
     def read(self, event: Message) -> Step:
@@ -96,7 +100,7 @@ class PiConversation(LoginConversation):
             }:
                 return Reply("", (ToolCall(request, tool, json_object(given)),))
             case {"type": "message_update"}:
-                return Streamed()
+                return Streamed((event.get("assistantMessageEvent") or {}).get("delta"))
             case {"type": "auto_retry_start"}:
                 return Retry(tokens(event, "delayMs") / 1000)
             case {"type": "message_end", "message": {"role": "assistant"} as message}:

@@ -9,7 +9,7 @@ from typing import Any, Protocol
 
 from goal_auditor.core.errors import ModelError
 from goal_auditor.core.report import ThinkingLevel, Usage
-from goal_auditor.models.protocol import Reply, Tool, ToolResult
+from goal_auditor.models.protocol import Reply, Tool, ToolResult, check_reply_size
 from goal_auditor.models.spec import ModelSpec
 
 Json = dict[str, Any]
@@ -33,8 +33,13 @@ class Address:
         """A proxy cannot reach this machine's loopback, and a redirect would carry the key elsewhere."""
         from httpx2 import AsyncHTTPTransport
 
-        # A client with a transport of its own ignores the proxy variables.
-        return {"follow_redirects": False, **({"transport": AsyncHTTPTransport()} if self.local else {})}
+        from goal_auditor.models.apis.limited_body import limit_body
+
+        options: Json = {"follow_redirects": False, "event_hooks": {"response": [limit_body]}}
+        if self.local:
+            # A client with a transport of its own ignores the proxy variables.
+            options["transport"] = AsyncHTTPTransport()
+        return options
 
 
 @dataclass(frozen=True)
@@ -72,6 +77,13 @@ class Progress:
 
     on_output: Callable[[], None]
     usage: Usage = field(default_factory=Usage)
+    characters: int = 0
+
+    def add(self, piece: object) -> None:
+        """Count a piece of output. Raises `ModelError` once the reply is too long."""
+        self.characters += len(str(piece))
+        check_reply_size(self.characters)
+        self.on_output()
 
 
 def mark_for_cache(blocks: list[Json]) -> None:

@@ -65,7 +65,8 @@ def _mark(steps: list[list[Json]]) -> None:
     ours = [steps[0], *steps[1::2]]
     for step in ours:
         for message in step:
-            message["content"] = [{"type": "text", "text": message["content"]}]
+            if isinstance(message["content"], str):
+                message["content"] = [{"type": "text", "text": message["content"]}]
     for step in (ours[0], *ours[1:][-2:]):
         mark_for_cache(step[-1]["content"])
 
@@ -101,7 +102,17 @@ def _messages(entry: HistoryEntry) -> list[Json]:
         return list(entry.native)
     if isinstance(entry, str):
         return [{"role": "user", "content": _inert(entry)}]
-    return [{"role": "tool", "tool_call_id": r.call_id, "content": _inert(r.text)} for r in entry]
+    messages: list[Json] = []
+    images: list[Json] = []
+    for result in entry:
+        messages.append({"role": "tool", "tool_call_id": result.call_id, "content": _inert(result.text)})
+        if result.image:
+            images.append({"type": "text", "text": f"The image from tool call {result.call_id}, as data:"})
+            images.append({"type": "image_url", "image_url": {"url": result.image.url}})
+    if images:
+        # In this format, only a user's message can hold an image.
+        messages.append({"role": "user", "content": images})
+    return messages
 
 
 def _inert(text: str) -> str:
@@ -120,10 +131,12 @@ async def read_chat(events: AsyncIterable[Json], progress: Progress) -> NativeRe
         delta = choice.get("delta") or {}
         for name in filter(delta.get, _TEXT_FIELDS):
             texts[name].append(delta[name])
+            progress.add(delta[name])
         for piece in delta.get("tool_calls") or ():
             _add_piece(calls, piece)
+            progress.add((piece.get("function") or {}).get("arguments") or "")
         details += delta.get("reasoning_details") or ()
-        if any(map(delta.get, (*_TEXT_FIELDS, "tool_calls", "reasoning_details"))):
+        if delta.get("reasoning_details"):
             progress.on_output()
         reason = choice.get("finish_reason") or reason
     if "refusal" in texts or reason not in _NORMAL_ENDS:

@@ -16,7 +16,7 @@ from goal_auditor.models.apis import (
     mark_for_cache,
 )
 from goal_auditor.models.faults import RequestFailed
-from goal_auditor.models.protocol import Reply, ToolCall
+from goal_auditor.models.protocol import Reply, ToolCall, ToolResult
 
 THINKING_BUDGETS = {"minimal": 1024, "low": 2048, "medium": 8192, "high": 16384, "xhigh": 32768, "max": 49152}
 ANSWER_TOKENS = 4096
@@ -71,11 +71,20 @@ def _message(entry: HistoryEntry) -> Json:
         return {"role": "assistant", "content": list(entry.native)}
     if isinstance(entry, str):
         return {"role": "user", "content": [{"type": "text", "text": entry}]}
-    results = [
-        {"type": "tool_result", "tool_use_id": r.call_id, "content": r.text, "is_error": r.is_error}
-        for r in entry
-    ]
-    return {"role": "user", "content": results}
+    return {"role": "user", "content": [_result(result) for result in entry]}
+
+
+def _result(result: ToolResult) -> Json:
+    content: str | list[Json] = result.text
+    if result.image:
+        source = {"type": "base64", "media_type": "image/png", "data": result.image.encoded}
+        content = [{"type": "text", "text": result.text}, {"type": "image", "source": source}]
+    return {
+        "type": "tool_result",
+        "tool_use_id": result.call_id,
+        "content": content,
+        "is_error": result.is_error,
+    }
 
 
 async def read_messages(events: AsyncIterable[Json], progress: Progress) -> NativeReply:
@@ -91,7 +100,7 @@ async def read_messages(events: AsyncIterable[Json], progress: Progress) -> Nati
                 progress.on_output()
         for name in filter(delta.get, _DELTA_FIELDS):
             pieces[event["index"], name].append(delta[name])
-            progress.on_output()
+            progress.add(delta[name])
         if usage := event.get("message", event).get("usage"):
             counts |= {name: count for name, count in usage.items() if count}
             progress.usage = _usage(counts)

@@ -13,7 +13,7 @@ from goal_auditor.models.apis import (
     arguments_of,
 )
 from goal_auditor.models.faults import StreamError
-from goal_auditor.models.protocol import Reply, ToolCall
+from goal_auditor.models.protocol import Reply, ToolCall, ToolResult
 
 
 def responses_body(request: Request) -> Json:
@@ -57,7 +57,14 @@ def _items(entry: HistoryEntry) -> list[Json]:
         return list(entry.native)
     if isinstance(entry, str):
         return [{"role": "user", "content": entry}]
-    return [{"type": "function_call_output", "call_id": r.call_id, "output": r.text} for r in entry]
+    return [{"type": "function_call_output", "call_id": r.call_id, "output": _output(r)} for r in entry]
+
+
+def _output(result: ToolResult) -> str | list[Json]:
+    if result.image is None:
+        return result.text
+    image = {"type": "input_image", "image_url": result.image.url, "detail": "auto"}
+    return [{"type": "input_text", "text": result.text}, image]
 
 
 async def read_responses(events: AsyncIterable[Json], progress: Progress) -> NativeReply:
@@ -69,8 +76,9 @@ async def read_responses(events: AsyncIterable[Json], progress: Progress) -> Nat
             raise StreamError(event)
         if kind == "response.output_item.done":
             items.append(event["item"])
-        if (kind.endswith(".delta") and event.get("delta")) or kind == "response.output_item.done":
             progress.on_output()
+        if kind.endswith(".delta") and event.get("delta"):
+            progress.add(event["delta"])
         if kind in ("response.completed", "response.incomplete", "response.failed"):
             response = {"status": kind.removeprefix("response.")} | event["response"]
             progress.usage = _usage(response.get("usage") or {})
