@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import pytest
 
-from goal_auditor.auditor.tools import MAX_OUTPUT, TOOL_NAMES, SandboxTools, use_tool
+from goal_auditor.auditor.tools import MAX_OUTPUT, TOOL_NAMES, SandboxTools, ToolOutput, use_tool
 from goal_auditor.models.protocol import ToolCall
 from tests.support.markers import installed_program
 from tests.support.projects import write
@@ -78,17 +78,14 @@ async def test_searches_and_listings(box, utilities):
 
 
 async def test_read(box, project):
-    assert await use(box, "read", {"path": f"{project}/calc.py"}) == (
-        True,
-        "1\tdef add(a, b):\n2\t    return 42",
-        "",
-    )
+    whole = await use(box, "read", {"path": f"{project}/calc.py"})
+    assert whole == ToolOutput(True, "1\tdef add(a, b):\n2\t    return 42")
     assert (
         "cut after line 500; go on with offset 501" in (await use(box, "read", {"path": "long.txt"})).remark
     )
     window = await use(box, "read", {"path": "long.txt", "offset": "599", "limit": 5.0})
-    assert window == (True, "599\tline 599\n600\tline 600", "")
-    assert await use(box, "read", {"path": "empty"}) == (True, "", "The file is empty.")
+    assert window == ToolOutput(True, "599\tline 599\n600\tline 600")
+    assert await use(box, "read", {"path": "empty"}) == ToolOutput(True, "", "The file is empty.")
     for arguments in (
         {"path": "missing"},
         {"path": "src"},

@@ -32,6 +32,7 @@ def tracing_of(before, after):
         ("a.py", "x = [\n    1,\n]\n", "x = [\n    1,\n    2,\n]\n", [3]),
         ("a.py", "class A:\n    x: int\n", "class A:\n    x: str\n", [2]),
         ("a.ts", "let f = (x) => x;\n", "export type T = 1;\n// note\nlet f = (x: T): T => x as T;\n", []),
+        ("a.py", "x = 1\nif a:\n    f()\ng()\n", "x = 2\nif a:\n    f()\nif b:\n    f()\ng()\n", [1, 4, 5]),
         ("a.js", "f(1);\n", "/* é */\nf(2);\n", [2]),
         ("a.go", "package a\n", "package a\n\n// I is new.\ntype I interface{ F() }\n", []),
         ("a.go", "package a\n\nconst N = 1\n", "package a\n\nconst N = 2\n", [3]),

@@ -56,7 +56,7 @@ class MarkedFile:
 
 
 @dataclass
-class ChangedCode:
+class MarkedCode:
     files: list[MarkedFile] = field(default_factory=list)
     adds_untraced_code: bool = False
     has_other_effects: bool = False
@@ -78,7 +78,7 @@ def tracer_of(path: str) -> Tracer | None:
     return None
 
 
-def mark_change(change: Change) -> tuple[ChangedCode, bool]:
+def mark_change(change: Change) -> tuple[MarkedCode, bool]:
     """The source code that changed or, if none did, the test code. Also whether it adds code of either sort."""
     sources, tests = [], []
     for path in changed_code(change):
@@ -90,21 +90,25 @@ def mark_change(change: Change) -> tuple[ChangedCode, bool]:
     if source_code.adds_code:
         return source_code, True
     test_code = _mark_files(change, tests)
-    removes_source = any(not _is_data(change, path) and path not in change.after for path in sources)
-    if source_code.files or removes_source:
+    if source_code.files:
         return source_code, test_code.adds_code
+    for path in sources:
+        if path not in change.after and not _is_data(change, path):
+            return source_code, test_code.adds_code
     test_code.has_other_effects |= bool(sources)
     return test_code, test_code.adds_code
 
 
-def _mark_files(change: Change, paths: Iterable[str]) -> ChangedCode:
-    code, numbers, room = ChangedCode(), count(1), MAX_PARSED_CHARS
+def _mark_files(change: Change, paths: Iterable[str]) -> MarkedCode:
+    code, numbers, room = MarkedCode(), count(1), MAX_PARSED_CHARS
     for path in paths:
         if path not in change.after or _is_data(change, path):
             code.has_other_effects = True
             continue
         room -= len(change.after.text(path) or "")
-        versions = _parse_both(change, path) if room >= 0 else None
+        versions = None
+        if room >= 0:
+            versions = _parse_both(change, path)
         if versions is None:
             code.has_other_effects = True
             code.adds_untraced_code |= _adds_lines(change, path)
@@ -127,10 +131,14 @@ def _adds_lines(change: Change, path: str) -> bool:
     if new is None:
         return role_of(path) == "source"
     old = (change.before and change.before.text(path)) or ""
-    old_lines = [line for line in old.splitlines() if not _BLANK_OR_COMMENT.match(line)]
-    new_lines = [line for line in new.splitlines() if not _BLANK_OR_COMMENT.match(line)]
-    opcodes = PatienceMatcher(old_lines, new_lines).get_opcodes()
-    return any(opcode[0] in ("insert", "replace") for opcode in opcodes)
+    for _, _, new_start, new_end in _hunks(_without_comments(old), _without_comments(new)):
+        if new_start < new_end:
+            return True
+    return False
+
+
+def _without_comments(text: str) -> list[str]:
+    return [line for line in text.splitlines() if not _BLANK_OR_COMMENT.match(line)]
 
 
 class _Version:
@@ -246,11 +254,8 @@ def _compare(old: _Version, new: _Version) -> tuple[dict[int, set[int]], set[int
     """The spots of each changed line, and those that lost code."""
     old_numbers, new_numbers = list(old.lines), list(new.lines)
     old_signatures = old.signatures()
-    matcher = PatienceMatcher(list(old.lines.values()), list(new.lines.values()))
     lines, shortened = {}, set()
-    for tag, old_start, old_end, new_start, new_end in matcher.get_opcodes():
-        if tag == "equal":
-            continue
+    for old_start, old_end, new_start, new_end in _hunks(list(old.lines.values()), list(new.lines.values())):
         added = new_numbers[new_start:new_end]
         replacements = new.functions_at(added)
         for name, depth in old.functions_at(old_numbers[old_start:old_end]).items():
@@ -268,10 +273,27 @@ def _compare(old: _Version, new: _Version) -> tuple[dict[int, set[int]], set[int
             if owners:
                 lines[line] = owners
 
-    removals = {index for index, spot in enumerate(new.spots) if spot.function and spot.function in shortened}
+    removals = set()
+    for index, spot in enumerate(new.spots):
+        if spot.function and spot.function in shortened:
+            removals.add(index)
     if shortened - new.signatures().keys():
         removals.add(_WHOLE_FILE)
     return lines, removals
+
+
+def _hunks(old: list[str], new: list[str]) -> Iterator[tuple[int, int, int, int]]:
+    """An insertion that fits in several places is put in the last, where git shows it."""
+    opcodes = PatienceMatcher(old, new).get_opcodes()
+    for index, (tag, old_start, old_end, new_start, new_end) in enumerate(opcodes):
+        if tag == "equal":
+            continue
+        shift = 0
+        if tag == "insert" and index + 1 < len(opcodes):
+            next_change = opcodes[index + 1][4]
+            while new_end + shift < next_change and new[new_start + shift] == new[new_end + shift]:
+                shift += 1
+        yield old_start, old_end, new_start + shift, new_end + shift
 
 
 def _with_markers(version: _Version, markers: Mapping[int, int]) -> str:

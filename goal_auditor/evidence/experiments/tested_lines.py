@@ -51,7 +51,9 @@ async def with_tested_lines(runner: CheckRunner, evidence: Evidence) -> Evidence
         narrowed |= is_slow and bool(lines)
         traces.append(lines)
     merged = merged_lines(traces or [tracing.without_running("true").lines])
-    leads = _not_seen_to_run(tracing, merged) if narrowed else _not_run(merged)
+    leads = _not_run(merged)
+    if narrowed:
+        leads = _not_seen_to_run(tracing, merged)
     return evidence.model_copy(update={"lines": merged, "leads": (*evidence.leads, *leads[:MAX_LEADS])})
 
 
@@ -74,7 +76,9 @@ async def _trace(
     try:
         async with runner.check_box(check, tracing.edits()) as box:
             run = await box.run(witnessed, runner.change.after, focus, limit_s)
-            likeness = "different" if narrow else _likeness(plain, run)
+            likeness: Likeness = "different"
+            if not narrow:
+                likeness = _likeness(plain, run)
             return (await tracing.read(box.box, command, likeness)).lines
     except SandboxError:
         return ()
@@ -86,7 +90,9 @@ def _likeness(plain: Run, traced: Run) -> Likeness:
         return "different"
     if not plain.green and plain.ids("failed") != traced.ids("failed"):
         return "different"
-    return "same output" if plain.cases else "same result"
+    if plain.cases:
+        return "same output"
+    return "same result"
 
 
 def _not_run(traced: Sequence[FileLines]) -> list[Lead]:

@@ -60,8 +60,9 @@ class Tracing:
     def all_ran(self) -> bool:
         """Whether every changed line has been seen to run, by any command."""
         for file in self.code.files:
-            if any(markers.isdisjoint(self._reached) for markers in file.lines.values()):
-                return False
+            for markers in file.lines.values():
+                if markers.isdisjoint(self._reached):
+                    return False
         return True
 
     def is_needed_for(self, command: str) -> bool:
@@ -72,7 +73,9 @@ class Tracing:
         return self._trace(Counter(), command, "same output")
 
     def edits(self) -> Edits:
-        edits = {file.path: file.content for file in self.code.files}
+        edits = {}
+        for file in self.code.files:
+            edits[file.path] = file.content
         project = {"root": self._root, "traced": list(edits)}
         edits[LOG] = Content(b"")
         edits[f"{FOLDER}/project.json"] = Content(json.dumps(project).encode())
@@ -83,7 +86,9 @@ class Tracing:
 
     def witnessed(self, command: str) -> str:
         """The command as it is to be run in a box that has the `edits`."""
-        return "\n".join([*(tracer.witness_prelude for tracer in _TRACERS), command])
+        for tracer in _TRACERS:
+            command = f"{tracer.witness_prelude}\n{command}"
+        return command
 
     async def read(self, box: Box, command: str, likeness: Likeness) -> Trace:
         log = await box.read(LOG, max_bytes=MAX_LOG_BYTES)
@@ -109,10 +114,14 @@ class Tracing:
         lines = []
         for file in self.code.files:
             known = all_is_known or (loading_tells and file.loaded in reached)
-            ran = [line for line, markers in file.lines.items() if markers & reached]
-            not_run = file.lines.keys() - ran if known else set()
+            ran, not_run = [], []
+            for line, markers in file.lines.items():
+                if markers & reached:
+                    ran.append(line)
+                elif known:
+                    not_run.append(line)
             if ran or not_run:
-                lines.append(FileLines(file=file.path, ran=tuple(ran), not_run=tuple(sorted(not_run))))
+                lines.append(FileLines(file=file.path, ran=tuple(ran), not_run=tuple(not_run)))
             if ran or file.removals & reached or not known:
                 idle = False
         return Trace(tuple(lines), idle)
