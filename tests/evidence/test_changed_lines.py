@@ -10,7 +10,10 @@ from goal_auditor.evidence.experiments import tested_lines
 from goal_auditor.evidence.experiments.programs import programs_in
 from goal_auditor.evidence.experiments.tracing import Tracing
 from tests.languages.test_tracing import PYTHON, PYTHON_EDIT, proving
+from tests.support.cli import cli
 from tests.support.evidence import stage
+from tests.support.model_server import ModelServer
+from tests.support.projects import repository, write
 
 
 def tracing_of(before, after):
@@ -111,3 +114,17 @@ async def test_only_a_whole_run_of_the_tests_shows_that_a_line_is_not_run(tmp_pa
     assert [(lead.file, lead.message) for lead in whole.leads] == [
         ("calc.py", "No test ran these changed lines: 3.")
     ]
+
+
+def test_the_tests_are_traced_only_for_an_auditor(tmp_path):
+    root = write(repository(tmp_path / "project", PYTHON), PYTHON_EDIT)
+    words = ("audit", "Double None too", "--check", "python3 -m pytest -q", "--json")
+    alone = cli(*words, "--no-model", cwd=root).json
+    with ModelServer(lambda request: "<disapproved/>") as server:
+        judged = cli(*words, cwd=root, env=server.env()).json
+
+    assert (alone["lines"], alone["leads"]) == ([], [])
+    assert judged["lines"][0]["ran"] == [2, 4]
+    [lead] = judged["leads"]
+    assert (lead["kind"], lead["file"]) == ("lines_not_reached", "calc.py")
+    assert lead["message"] in server.requests[0].text

@@ -104,4 +104,5 @@ async def test_a_wrong_value_that_never_finishes_is_given_up(tmp_path, monkeypat
     files = PYTEST.files | {"calc.py": slow + PYTEST.files["calc.py"].replace("a + b", "Slow(a + b)")}
     audited = await audit(tmp_path, None, files)
     assert (audited.reason, audited.kinds("note")) == ("approved", {"probe_gave_up"})
-    assert audited.commands == ["full", "narrow", "narrow"]
+    # The probe that is stopped, the collection of its logs, and a simpler probe.
+    assert audited.commands == ["full", "narrow", "narrow", "narrow"]
