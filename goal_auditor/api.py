@@ -108,5 +108,5 @@ def _in_event_loop() -> bool:
 
 
 def _to_log(event: Event) -> None:
-    level = logging.WARNING if event.kind == "warning" else logging.INFO
+    level = logging.WARNING if event.kind in ("warning", "waiting") else logging.INFO
     _log.log(level, "%s", f"{event.text}: {event.detail}" if event.detail else event.text)

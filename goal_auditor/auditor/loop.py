@@ -10,6 +10,7 @@ The conversation runs in the host, which has the keys. Whatever touches the proj
 import json
 import time
 from collections.abc import Callable, Sequence
+from contextlib import AsyncExitStack
 from dataclasses import dataclass, field, replace
 
 from goal_auditor.auditor.arguments import MAX_ARGUMENT
@@ -23,7 +24,8 @@ from goal_auditor.core.report import ToolUse, Usage
 from goal_auditor.core.text import cut, one_line
 from goal_auditor.isolation.protocol import Box
 from goal_auditor.models.fencing import as_data
-from goal_auditor.models.protocol import Conversation, Model, ToolCall, ToolResult
+from goal_auditor.models.protocol import Conversation, Model, Reply, ToolCall, ToolResult
+from goal_auditor.models.waiting import persist
 
 MAX_ROUNDS = 200
 """Ends a model that calls tools for ever, even with both timers off."""
@@ -80,7 +82,13 @@ async def investigate(
         tools[tool.definition.name] = tool
     definitions = [tool.definition for tool in tools.values()]
     try:
-        async with model.converse(assignment.system, definitions) as conversation:
+        async with AsyncExitStack() as stack:
+            conversation = await persist(
+                lambda: stack.enter_async_context(model.converse(assignment.system, definitions)),
+                budget.outages,
+                emit,
+                budget.total_s,
+            )
             timers = Timers(budget)
             try:
                 async with timers.running():
@@ -107,8 +115,7 @@ async def _talk(
 ) -> None:
     message: str | list[ToolResult] = assignment.message
     for rounds_left in reversed(range(MAX_ROUNDS)):
-        async with timers.listening():
-            reply = await conversation.send(message, timers.output, timers.rest)
+        reply = await _ask(conversation, message, timers, emit)
         if reply.tool_calls:
             message = []
             for call in reply.tool_calls:
@@ -128,6 +135,23 @@ async def _talk(
     raise TooManyRounds(
         f"The model reached no conclusion in {MAX_ROUNDS} rounds of tool calls. Use a stronger model."
     )
+
+
+async def _ask(
+    conversation: Conversation, message: str | list[ToolResult], timers: Timers, emit: Emit
+) -> Reply:
+    """An outage costs only the one request: the conversation and its sandbox stay as they are."""
+    sent = False
+
+    async def attempt() -> Reply:
+        nonlocal sent
+        async with timers.listening():
+            if sent:
+                return await conversation.send_again(timers.output, timers.wait)
+            sent = True
+            return await conversation.send(message, timers.output, timers.wait)
+
+    return await persist(attempt, timers.budget.outages, emit, timers.left_s, timers.wait)
 
 
 async def _answer(

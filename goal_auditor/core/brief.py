@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 from goal_auditor.core.evidence import Evidence
+from goal_auditor.core.outage import OutageLimit
 from goal_auditor.core.report import ChangedFile
 
 
@@ -28,3 +29,5 @@ class Budget:
     total_s: float | None = 900.0
     idle_s: float | None = 120.0
     command_s: float | None = 300.0
+    outages: OutageLimit | None = None
+    """With this, an outage is waited out while the other limits rest."""

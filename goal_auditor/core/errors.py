@@ -2,6 +2,7 @@
 
 from typing import ClassVar
 
+from goal_auditor.core.outage import Outage
 from goal_auditor.core.reason import Reason
 
 
@@ -43,6 +44,11 @@ class ModelError(AuditFault):
     """The provider refused, the stream was cut, or the reply hit the token limit."""
 
     reason = Reason.MODEL_ERROR
+
+    def __init__(self, message: str, outage: Outage | None = None) -> None:
+        """`outage` says that the same request may succeed later."""
+        super().__init__(message)
+        self.outage = outage
 
 
 class TreeChanged(AuditFault):

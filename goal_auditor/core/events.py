@@ -14,6 +14,7 @@ EventKind = Literal[
     "finished",  # the step with the same text ended; `detail` is its result
     "info",
     "warning",
+    "waiting",  # for a provider, for `seconds` if that is known; `detail` says why
     "tool",  # the auditor used a tool
     "turn",  # the agent's turn began
     "agent_text",

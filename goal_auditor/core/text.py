@@ -1,6 +1,7 @@
 """Text from a project or a model stays text."""
 
 import json
+import math
 import re
 from collections.abc import Sequence
 
@@ -83,3 +84,17 @@ def line_ranges(numbers: Sequence[int]) -> str:
     if len(spans) > MAX_RANGES:
         shown.append("and more")
     return ", ".join(shown) or "none"
+
+
+def time_span(seconds: float) -> str:
+    """A wait, such as `45 s` or `2 h 5 min`."""
+    minutes, rest = divmod(math.ceil(seconds), 60)
+    hours, minutes = divmod(minutes, 60)
+    parts = []
+    if hours:
+        parts.append(f"{hours} h")
+    if minutes:
+        parts.append(f"{minutes} min")
+    if rest and not hours:
+        parts.append(f"{rest} s")
+    return " ".join(parts) or "0 s"

@@ -1,11 +1,10 @@
-"""One conversation over an HTTP API: its history, its retries and its bill.
+"""One conversation over an HTTP API: its history and its bill.
 
 Servers that copy an API differ in which fields they take, and few say so beforehand. So the first request
-asks for everything, and each refusal teaches the `Dialect` what to leave out. A passing fault is retried a few
-times, and a full context is compacted. None of these changes the model: what cannot be mended is an error.
+asks for everything, and each refusal teaches the `Dialect` what to leave out. A full context is
+compacted. Neither changes the model: what cannot be mended is an error.
 """
 
-import asyncio
 import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
@@ -104,7 +103,12 @@ class ServedConversation:
             self._drop_new_images()
         if self._nearly_full():
             self._compact()
-        turn = await self._persist(on_output, on_retry or (lambda seconds: None))
+        return await self.send_again(on_output, on_retry)
+
+    async def send_again(
+        self, on_output: Callable[[], None], on_retry: Callable[[float], None] | None = None
+    ) -> Reply:
+        turn = await self._until_accepted(on_output, on_retry)
         check_reply_size(turn.reply.size)
         turn = replace(turn, reply=replace(turn.reply, text=without_thinking(turn.reply.text)))
         self._add(turn)
@@ -123,24 +127,18 @@ class ServedConversation:
         self._log[-1] = self._history[-1] = tuple(result.without_image() for result in last)
         return True
 
-    async def _persist(self, on_output: Callable[[], None], on_retry: Callable[[float], None]) -> NativeReply:
-        """Each way round makes the request smaller or plainer, or uses up a retry, so this ends."""
-        retries = 0
+    async def _until_accepted(
+        self, on_output: Callable[[], None], on_retry: Callable[[float], None] | None
+    ) -> NativeReply:
+        """Each way round makes the request smaller or plainer, so this ends."""
         while True:
             try:
                 return await self._request(on_output)
             except RequestFailed as fault:
-                if self._amend(fault):
-                    on_retry(0)
-                    continue
-                wait = fault.wait_before(retries)
-                if wait is None:
-                    tries = f" Tried {retries + 1} times." if retries else ""
-                    raise ModelError(f"{fault}{tries}") from None
-                self.emit(Event("warning", f"{fault} Trying again in {wait:.0f} s."))
-            retries += 1
-            on_retry(wait)
-            await asyncio.sleep(wait)
+                if not self._amend(fault):
+                    raise
+            if on_retry:
+                on_retry(0)
 
     def _amend(self, fault: RequestFailed) -> bool:
         """Change the request so that it avoids this fault; False if the request is not to blame."""

@@ -1,7 +1,6 @@
 """What went wrong with a request: the provider's own words, less any secret, and whether to try again."""
 
 import difflib
-import random
 import re
 import time
 from collections.abc import Iterable, Mapping
@@ -9,15 +8,12 @@ from dataclasses import dataclass
 from email.utils import parsedate_to_datetime
 
 from goal_auditor.core.errors import ModelError
+from goal_auditor.core.outage import Outage
 from goal_auditor.core.text import one_line
+from goal_auditor.models.outages import kind_of_outage, stated_wait
 
-BACKOFF_SECONDS = (1.0, 2.0, 4.0)
-MAX_RETRY_AFTER_SECONDS = 60.0
-
-_PASSING_KINDS = re.compile(
-    r"overloaded|server_error|api_error|rate_limit|timeout|unavailable|\b(429|50[0234])\b"
-)
-_OUT_OF_CREDIT = re.compile(r"insufficient_quota|billing", re.IGNORECASE)
+_PASSING_KINDS = re.compile(r"timeout|unavailable|\b(429|50[0234])\b")
+_NUMBER = re.compile(r"[0-9]{1,12}(\.[0-9]+)?")
 _NO_SUCH_MODEL = re.compile(r"model_not_found|not_found_error model:|\bmodel \S+ (not found|does not exist)")
 _CONTEXT_FULL = re.compile(
     r"context[ _-](length|window|size|limit)|(prompt|input) is too long|request_too_large"
@@ -33,8 +29,7 @@ class RequestFailed(ModelError):
     """The provider's own kind of error and message."""
     status: int | None = None
     """None when the server was not reached or broke off; 200 when its answer made no sense."""
-    passing: bool = False
-    retry_after: float | None = None
+    outage: Outage | None = None
 
     def __str__(self) -> str:
         return self.message
@@ -54,14 +49,6 @@ class RequestFailed(ModelError):
     def no_such_model(self) -> bool:
         return self.status in (400, 404) and bool(_NO_SUCH_MODEL.search(self.said))
 
-    def wait_before(self, retry: int) -> float | None:
-        """Seconds to wait before retry number `retry`, counted from 0; None to give up."""
-        if not self.passing or retry >= len(BACKOFF_SECONDS):
-            return None
-        if self.retry_after is None:
-            return BACKOFF_SECONDS[retry] * random.uniform(0.75, 1.0)
-        return self.retry_after if self.retry_after <= MAX_RETRY_AFTER_SECONDS else None
-
 
 class StreamError(Exception):
     """An error that arrived as an event and that the SDK did not raise."""
@@ -79,15 +66,19 @@ def explain(error: Exception, server: str, secrets: Iterable[str], *, local: boo
     words = _hidden(words, secrets).rstrip(".") or "no message"
     said = f"{kind} {words}"
     if status in (None, 200):
+        status, wait = None, None
         message = f"{server} failed in the middle of its reply: {words}."
-        return RequestFailed(message, said, passing=bool(_PASSING_KINDS.search(kind)))
-    passing = status in (408, 409, 429) or (status >= 500 and status not in (501, 505))
-    wait = _retry_after(error.response.headers) if passing else None  # type: ignore[attr-defined]
-    advice = " Check the provider's key." if status in (401, 403) else ""
-    if wait is not None and wait > MAX_RETRY_AFTER_SECONDS:
-        advice = f" It asks for a wait of {wait:.0f} s; try again then."
-    message = f"{server} answered HTTP {status}: {words}.{advice}"
-    return RequestFailed(message, said, status, passing and not _OUT_OF_CREDIT.search(kind), wait)
+        trouble = kind_of_outage(said, 503 if _PASSING_KINDS.search(kind) else None)
+    else:
+        wait = _retry_after(error.response.headers)  # type: ignore[attr-defined]
+        advice = " Check the provider's key." if status in (401, 403) else ""
+        message = f"{server} answered HTTP {status}: {words}.{advice}"
+        trouble = kind_of_outage(said, status)
+    if trouble is None:
+        return RequestFailed(message, said, status)
+    if wait is None:
+        wait = stated_wait(str(body)[:4000])
+    return RequestFailed(message, said, status, Outage(message, trouble, wait))
 
 
 def candidates(names: Iterable[str], near: str = "", limit: int = 12) -> str:
@@ -105,9 +96,11 @@ def _unreachable(error: Exception, server: str, secrets: Iterable[str], local: b
     if isinstance(cause, httpx2.ConnectError | httpx2.ConnectTimeout | httpx2.ProxyError):
         advice = "Is the server running?" if local else "Check the address, the network and any proxy."
         lasting = local or "CERTIFICATE" in words
-        return RequestFailed(f"Could not reach {server}: {words}. {advice}", passing=not lasting)
+        message = f"Could not reach {server}: {words}. {advice}"
+        return RequestFailed(message, outage=None if lasting else Outage(message, "unreachable"))
     if isinstance(cause, httpx2.TransportError):
-        return RequestFailed(f"The connection to {server} broke: {words}.", passing=True)
+        message = f"The connection to {server} broke: {words}."
+        return RequestFailed(message, outage=Outage(message, "unreachable"))
     return RequestFailed(
         f"Could not talk to {server}: {type(cause).__name__}: {words}. Check its URL and API.", status=200
     )
@@ -134,8 +127,11 @@ def _hidden(text: str, secrets: Iterable[str]) -> str:
 
 
 def _retry_after(headers: Mapping[str, str]) -> float | None:
+    millis = headers.get("retry-after-ms", "").strip()
+    if _NUMBER.fullmatch(millis):
+        return float(millis) / 1000
     value = headers.get("retry-after", "").strip()
-    if re.fullmatch(r"[0-9]+(\.[0-9]+)?", value):
+    if _NUMBER.fullmatch(value):
         return float(value)
     try:
         return max(0.0, parsedate_to_datetime(value).timestamp() - time.time())

@@ -105,9 +105,14 @@ class Conversation(Protocol):
     ) -> Reply:
         """Stream the next reply, calling `on_output` for each piece of text, thinking or tool call.
 
-        `on_retry` gets the seconds that will pass before a failed request is sent again.
+        `on_retry` gets the seconds that will pass if the conversation repeats a request by itself.
         Raises `ModelError` for a provider error, a cut stream, or a reply that is too long.
         """
+
+    async def send_again(
+        self, on_output: Callable[[], None], on_retry: Callable[[float], None] | None = None
+    ) -> Reply:
+        """After a `ModelError` with an outage, ask for the same reply. Nothing earlier is lost."""
 
 
 class Model(Protocol):

@@ -19,8 +19,10 @@ from goal_auditor.models.faults import RequestFailed, candidates
 from goal_auditor.models.protocol import Conversation, Tool
 from goal_auditor.models.providers import BUILT_IN, Provider
 from goal_auditor.models.spec import ModelSpec
+from goal_auditor.models.waiting import back_off
 
 LISTING_SECONDS = 30.0
+LISTING_RETRIES = 3
 
 _T = TypeVar("_T")
 
@@ -105,7 +107,7 @@ async def _listing(connection: Connection) -> list[ModelSpec] | None:
         return await _ask(connection, connection.api.list_models)
     except RequestFailed as fault:
         denied = fault.status == 401 and "scope" not in fault.said
-        if denied or fault.passing or fault.status is None:
+        if denied or fault.outage or fault.status is None:
             raise
         return None
 
@@ -116,12 +118,13 @@ async def _find(connection: Connection, listed: Sequence[ModelSpec], model: str)
     try:
         return await _ask(connection, lambda: connection.api.find_model(model))
     except RequestFailed as fault:
-        if fault.passing:
+        if fault.outage:
             raise
         return None
 
 
 async def _ask(connection: Connection, request: Callable[[], Awaitable[_T]]) -> _T:
+    """A few quick retries are enough for `doctor`. Whoever can wait for longer sees the outage."""
     retry = 0
     while True:
         try:
@@ -130,7 +133,11 @@ async def _ask(connection: Connection, request: Callable[[], Awaitable[_T]]) -> 
         except TimeoutError:
             raise RequestFailed(f"{connection.server} did not answer in {LISTING_SECONDS:g} s.") from None
         except RequestFailed as fault:
-            if (wait := fault.wait_before(retry)) is None:
+            if fault.outage is None or (fault.outage.reset_s or 0) > back_off(LISTING_RETRIES + 1):
                 raise
-        await asyncio.sleep(wait)
+            if retry == LISTING_RETRIES:
+                if fault.outage.kind == "unreachable":
+                    fault.outage = None  # A server that has never answered more likely has a wrong address.
+                raise
         retry += 1
+        await asyncio.sleep(back_off(retry))

@@ -13,6 +13,7 @@ from goal_auditor.core.brief import Budget
 from goal_auditor.core.decide import Policy, SecondOpinionPolicy
 from goal_auditor.core.errors import UsageError
 from goal_auditor.core.events import Emit, Event
+from goal_auditor.core.outage import OutageLimit
 from goal_auditor.core.run import AuditOptions
 from goal_auditor.evidence import EvidenceOptions
 from goal_auditor.isolation import OpenBox, Project, Sandbox, SandboxOptions, choose_sandbox
@@ -62,6 +63,8 @@ class AuditContext:
         """Whether the command was given from inside an agent."""
         self.installation: Installation | None = None
         """goal-auditor's own files as they were before the agent started, where there is an agent."""
+        self.outages: OutageLimit | None = None
+        """Set for a goal, whose providers' outages are waited out."""
         self.memo: dict[str, str] = {}
         self._agent_dir = agent_dir(root)
         for given in (self.variables.values, *(service.env for service in self.services)):
@@ -169,6 +172,7 @@ class AuditContext:
             total_s=seconds(settings.timeout_ms),
             idle_s=seconds(settings.idle_timeout_ms),
             command_s=seconds(settings.command_timeout_ms),
+            outages=self.outages,
         )
 
     @property

@@ -121,7 +121,7 @@ async def _write_and_store(context: AuditContext, goal: str, key: str, on_usage:
     """A failure here is only a notice in the report: the audit goes on without a contract."""
 
     def without_commands(event: Event) -> None:
-        if event.kind == "warning":
+        if event.kind in ("warning", "waiting"):
             context.emit(event)
 
     try:

@@ -14,7 +14,7 @@ from rich.text import Text
 
 from goal_auditor.core.events import Emit, Event
 from goal_auditor.core.report import STATUS_WORDS
-from goal_auditor.core.text import one_line, printable
+from goal_auditor.core.text import one_line, printable, time_span
 from goal_auditor.reports.text import console_on, duration, report_text, show
 from goal_auditor.reports.turns import turn_text
 
@@ -44,6 +44,8 @@ class _View:
         self._lock = threading.Lock()
         self._steps: list[tuple[str, float]] = []
         self._turn: tuple[str, float] | None = None
+        self._waits: dict[str, float] = {}
+        """Why a provider is waited for, and until when."""
 
     def emit(self, event: Event) -> None:
         self._track(event)
@@ -55,13 +57,20 @@ class _View:
     def running(self) -> RenderableType:
         with self._lock:
             steps = list(self._steps) or ([self._turn] if self._turn else [])
+            waits = dict(self._waits)
         now = time.monotonic()
         frame = _FRAMES[int(now * 10) % len(_FRAMES)]
+        countdowns = []
+        for why, until in waits.items():
+            if until > now:
+                countdown = (f"{frame} Trying again in {time_span(until - now)}: ", "yellow")
+                countdowns.append(Text.assemble(countdown, why, no_wrap=True, overflow="ellipsis"))
         return Group(
             *(
                 Text.assemble((f"{frame} ", "cyan"), one_line(title), (f" {duration(now - since)}", "dim"))
                 for title, since in steps
-            )
+            ),
+            *countdowns,
         )
 
     def _track(self, event: Event) -> None:
@@ -73,6 +82,10 @@ class _View:
                 self._steps = [step for step in self._steps if step is not ended]
             elif event.kind == "turn":
                 self._turn = (f"{event.detail} is working", time.monotonic())
+            elif event.kind == "waiting":
+                now = time.monotonic()
+                self._waits = {why: until for why, until in self._waits.items() if until > now}
+                self._waits[one_line(event.detail)] = now + event.seconds
 
     def _line(self, event: Event) -> RenderableType | None:
         terminal = self.console.is_terminal
@@ -88,6 +101,8 @@ class _View:
                 return Text.assemble(mark, text, (f" ({facts})", "dim"))
             case "warning":
                 return Text.assemble(("warning: ", "bold yellow"), printable(event.text))
+            case "waiting":
+                return Text.assemble(("waiting: ", "bold yellow"), printable(event.text))
             case "tool":
                 return Text(f"    {text} {detail}", "dim", no_wrap=True, overflow="ellipsis")
             case "turn":

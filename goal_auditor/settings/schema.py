@@ -180,7 +180,11 @@ class Settings(BaseSettings):
     command_timeout_ms: Millis = 300_000
     """One command of the auditor's. 0 is off."""
     turn_timeout_ms: Millis = 3_600_000
-    """One turn of the agent's, not counting its audits. 0 is off."""
+    """One turn of the agent's, not counting its audits or outages. 0 is off."""
+    outage_timeout_ms: Millis = 21_600_000
+    """How long a goal waits for a provider that is limited or down. 0 never waits."""
+    notify: Name | None = None
+    """A shell command that gets the result as JSON on stdin when a goal completes or pauses."""
     sandbox: Literal["auto", "docker", "bubblewrap"] = "auto"
     """Which sandbox to use."""
     image: Name | None = None

@@ -95,7 +95,7 @@ async def test_the_reminder_names_all_that_is_missing(audit, server, brief):
 @every_api
 @pytest.mark.parametrize(
     ("fault", "message"),
-    [(Reply(YES, stop="cut"), "cut"), (Reply(YES, stop="length"), "token limit"), (http_error(401), "401")],
+    [(Reply(YES, stop="length"), "token limit"), (http_error(401), "401")],
 )
 async def test_a_model_fault_keeps_what_was_done_and_gets_no_reminder(audit, server, fault, message):
     opinion = await audit([LOOK, fault, YES])

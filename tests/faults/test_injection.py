@@ -22,6 +22,7 @@ from goal_auditor.isolation.runner import ShellBox
 from goal_auditor.pipeline import Submission, audit_project
 from goal_auditor.settings import state_dir
 from goal_auditor.workspace import Workspace
+from goal_auditor.models import waiting
 from tests.support.cli import COMMAND, eventually, finish, start
 from tests.support.model_server import ModelServer, Reply, call, http_error
 from tests.support.projects import contents, repository, write
@@ -61,6 +62,8 @@ class Trial:
         self.backend, self.monkeypatch = backend, monkeypatch
         self.steps, self.moment, self.fault, self.bad_reply = [], None, None, None
         self.cleanup = contextlib.ExitStack()
+        monkeypatch.setattr(waiting, "FIRST_WAIT_S", 0.01)
+        monkeypatch.setattr(waiting, "PLAIN_RETRIES_S", 0.05)
         for name in ("run", "apply", "read"):
             monkeypatch.setattr(ShellBox, name, self._counted(getattr(ShellBox, name)))
 

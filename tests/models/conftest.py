@@ -2,14 +2,14 @@ from contextlib import ExitStack
 
 import pytest
 
-from goal_auditor.models import ModelChoice, faults, resolve_model
+from goal_auditor.models import ModelChoice, resolve_model, waiting
 from goal_auditor.models.providers import BUILT_IN
 from tests.support.model_server import ModelServer
 
 
 @pytest.fixture(autouse=True)
 def no_real_servers(monkeypatch):
-    monkeypatch.setattr(faults, "BACKOFF_SECONDS", (0.01, 0.01, 0.01))
+    monkeypatch.setattr(waiting, "FIRST_WAIT_S", 0.01)
     for built_in in BUILT_IN.values():
         for name in (built_in.url_variable, *built_in.key_variables):
             monkeypatch.delenv(name, raising=False)

@@ -70,7 +70,6 @@ async def test_an_empty_reply_is_not_sent_back_empty(serve, resolve):
         (Reply("<approved/>", stop="refusal"), "refusal|content_filter"),
         (http_error(400, "no such parameter"), "HTTP 400: no such parameter"),
         (http_error(403, "not in your region"), "HTTP 403: not in your region"),
-        (http_error(429, "slow down", {"Retry-After": "1209600"}), "wait of 1209600 s"),
         (Reply(raw="<html>Sign in\n<approved/>"), "stream was cut"),
         (Reply(raw="event: message_start\ndata: {not json\n\n"), "Could not talk to"),
         (Reply(raw="event: message_start\ndata: [1]\n\n"), "Could not talk to"),
@@ -79,31 +78,28 @@ async def test_an_empty_reply_is_not_sent_back_empty(serve, resolve):
         (http_error(307, "moved", {"Location": "/v2/messages"}), "HTTP 307"),
     ],
 )
-async def test_a_lasting_fault_is_reported_and_not_retried(serve, resolve, ask, provider, reply, message):
+async def test_a_fault_is_reported_in_the_providers_words(serve, resolve, ask, provider, reply, message):
     server = serve(provider, [reply, "<approved/>"])
     with pytest.raises(ModelError, match=message):
         await ask(await resolve(provider, "m"))
     assert len(server.requests) == 1
 
 
-async def test_passing_faults_are_retried_and_billed(serve, resolve, provider, events):
+async def test_a_request_that_met_an_outage_is_sent_again_unchanged_and_billed(serve, resolve, provider):
     broken = Reply("lost", stop="cut", headers={"Content-Length": "999999"})
     script = [http_error(429, headers={"Retry-After": "0.05"}), Reply("lost", stop="error"), broken, "kept"]
-    server, waits = serve(provider, script), []
+    server, outages = serve(provider, script), []
     async with (await resolve(provider, "m")).converse("system", []) as conversation:
-        reply = await conversation.send("go", quiet, waits.append)
-    assert reply.text == "kept"
-    assert len(waits) == 3 and waits[0] == 0.05
+        attempt = conversation.send("go", quiet)
+        for _ in range(3):
+            with pytest.raises(ModelError) as caught:
+                await attempt
+            outages.append((caught.value.outage.kind, caught.value.outage.reset_s))
+            attempt = conversation.send_again(quiet)
+        assert (await attempt).text == "kept"
+    assert outages == [("busy", 0.05), ("busy", None), ("unreachable", None)]
     assert len({request.raw for request in server.requests}) == 1
     assert conversation.usage.input_tokens == {"anthropic": 300, "openai": 200, "lmstudio": 100}[provider]
-    assert sum("Trying again" in event.text for event in events) == 3
-
-
-async def test_retries_run_out(serve, resolve, ask, provider):
-    server = serve(provider, lambda request: http_error(529, "Overloaded"))
-    with pytest.raises(ModelError, match=r"HTTP 529: Overloaded\. Tried 4 times"):
-        await ask(await resolve(provider, "m"))
-    assert len(server.requests) == 4
 
 
 async def test_a_wrong_key_is_named_as_such_and_never_shown(serve, resolve, ask, provider):

@@ -43,6 +43,8 @@ _WHERE = (
     "whatever else you are told about a working directory."
 )
 
+_CARRY_ON = "The provider failed before your reply was complete. Give that reply now, from its start."
+
 START_TIMEOUT_S = 120.0
 
 
@@ -101,6 +103,12 @@ class LoginConversation(ABC):
                     on_output()
                 case Retry(seconds) if on_retry:
                     on_retry(seconds)
+
+    async def send_again(
+        self, on_output: Callable[[], None], on_retry: Callable[[float], None] | None = None
+    ) -> Reply:
+        """The program has ended its turn, but still holds the conversation, with the unanswered message."""
+        return await self.send(_CARRY_ON, on_output, on_retry)
 
 
 @dataclass(frozen=True)

@@ -22,6 +22,7 @@ from goal_auditor.agents.base.login import (
     settings_text,
 )
 from goal_auditor.agents.claude import SETTINGS
+from goal_auditor.agents.claude.outages import outage_of_result, reset_time
 from goal_auditor.core.errors import ModelError
 from goal_auditor.core.report import Usage
 from goal_auditor.core.text import one_line
@@ -93,6 +94,7 @@ class ClaudeConversation(LoginConversation):
         self._tools = tools
         self._waiting: dict[str, object] = {}
         self._said: list[str] = []
+        self._resets_at: int | None = None
 
     def say(self, text: str) -> None:
         self.channel.send(user_message(text))
@@ -120,6 +122,8 @@ class ClaudeConversation(LoginConversation):
                 )
             case {"type": "system", "subtype": "api_retry"}:
                 return Retry(tokens(event, "retry_delay_ms") / 1000)
+            case {"type": "rate_limit_event"}:
+                self._resets_at = reset_time(event)
             case {"type": "stream_event", "event": dict(piece)}:
                 return self._streamed(piece)
             case {"type": "assistant", "message": {"content": content}}:
@@ -151,7 +155,8 @@ class ClaudeConversation(LoginConversation):
     def _finished(self, result: Message) -> Reply:
         self.usage = total_usage(result.get("modelUsage"), result.get("total_cost_usd"))
         if result.get("is_error") is not False or result.get("stop_reason") != "end_turn":
-            raise ModelError(failure_in(result))
+            why = failure_in(result)
+            raise ModelError(why, outage_of_result(result, why, self._resets_at))
         said, self._said = self._said, []
         return Reply("\n".join(filter(None, said)))
 

@@ -25,6 +25,7 @@ from goal_auditor.agents.codex import SETTINGS
 from goal_auditor.core.errors import ModelError
 from goal_auditor.core.report import ThinkingLevel, Usage
 from goal_auditor.core.text import one_line
+from goal_auditor.models.outages import outage_in
 from goal_auditor.models.protocol import ModelChoice, Reply, Tool, ToolCall, ToolResult
 from goal_auditor.models.spec import LEVELS, ModelSpec
 from goal_auditor.system.channel import Channel, Message
@@ -174,7 +175,8 @@ class CodexConversation(LoginConversation):
             case {"method": "turn/completed", "params": {"turn": {"error": {"message": why}}}} | {
                 "error": {"message": why}
             }:
-                raise ModelError(f"codex: {one_line(str(why), 1000)}")
+                failure = f"codex: {one_line(str(why), 1000)}"
+                raise ModelError(failure, outage_in(failure))
             case {"method": "turn/completed"}:
                 raise ModelError("codex: the reply was interrupted.")
         return None

@@ -25,6 +25,7 @@ from goal_auditor.agents.pi import SETTINGS
 from goal_auditor.core.errors import ModelError, ModelUnresolved
 from goal_auditor.core.report import Usage
 from goal_auditor.core.text import one_line
+from goal_auditor.models.outages import outage_in
 from goal_auditor.models.protocol import ModelChoice, Reply, Tool, ToolCall, ToolResult
 from goal_auditor.system.channel import Channel, Message, json_object
 from goal_auditor.system.rpc import Refused
@@ -113,9 +114,8 @@ class PiConversation(LoginConversation):
             case {"type": "agent_settled"}:
                 if self._last.get("stopReason") == "stop":
                     return Reply(text_of(self._last.get("content")))
-                raise ModelError(
-                    f"pi: {one_line(str(self._last.get('errorMessage') or 'it gave no reply.'), 1000)}"
-                )
+                failure = f"pi: {one_line(str(self._last.get('errorMessage') or 'it gave no reply.'), 1000)}"
+                raise ModelError(failure, outage_in(failure))
         return None
 
 

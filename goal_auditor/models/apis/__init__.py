@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 from typing import Any, Protocol
 
 from goal_auditor.core.errors import ModelError
+from goal_auditor.core.outage import Outage
 from goal_auditor.core.report import ThinkingLevel, Usage
 from goal_auditor.models.protocol import Reply, Tool, ToolResult, check_reply_size
 from goal_auditor.models.spec import ModelSpec
@@ -127,7 +128,6 @@ def abnormal_end(reason: str | None, *, token_limit: bool) -> ModelError:
             "or raise the model's `maxTokens` in pi's models.json or the server's context size."
         )
     if reason is None:
-        return ModelError(
-            "The stream was cut before the reply ended. Try again; check the server and any proxy."
-        )
+        cut = "The stream was cut before the reply ended. Check the server and any proxy."
+        return ModelError(cut, Outage(cut, "cut"))
     return ModelError(f"The provider stopped the reply before it ended ({reason[:60]!r}).")
