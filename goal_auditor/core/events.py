@@ -23,6 +23,7 @@ EventKind = Literal[
     "verdict",  # carries the report
     "turn_check",  # the turn check's status, for status bars
     "turn_report",
+    "outcome",  # a watched goal is complete, or paused for the reason in `detail`
 ]
 
 

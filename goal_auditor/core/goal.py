@@ -20,7 +20,7 @@ Everything else is counting, so that an agent that gets nowhere is stopped:
     rejections      a claim that is not approved           a real tool call, or an approval
     empty_turns     a turn with no tool call or claim      a real tool call, or a turn with a claim
     stalled_turns   a turn that changed no file            a turn that changed one
-    failed_turns    a turn that crashed or timed out       a turn that did not
+    failed_turns    a turn that crashed or got stuck       a turn that did not
     turns, audits, cost_usd                                only Resumed, which restarts every count
 
 A failed turn is neither empty nor stalled. Nor is a corrected one, in which the turn check caught a false
@@ -137,7 +137,7 @@ class Undermined:
 class Halted:
     """A pause that no count decides."""
 
-    reason: Literal["blocked", "escalated", "aborted", "audit_error", "limit"]
+    reason: Literal["blocked", "escalated", "aborted", "audit_error", "agent_error", "limit"]
     detail: str = ""
 
 

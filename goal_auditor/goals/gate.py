@@ -19,7 +19,7 @@ from goal_auditor.core.events import Event
 from goal_auditor.core.goal import Audited, Caps, GoalEvent, Halted, Spent, ToolUsed, advance
 from goal_auditor.core.identity import new_id, now
 from goal_auditor.core.objections import objections
-from goal_auditor.core.reason import EXIT_PAUSED
+from goal_auditor.core.reason import EXIT_PAUSED, Reason
 from goal_auditor.core.report import Report, Usage
 from goal_auditor.core.run import Goal
 from goal_auditor.core.secrecy import for_agent
@@ -143,7 +143,13 @@ class Gate:
         """Every claim adds a report to the goal's audits and counts toward its caps."""
         self.context.emit(Event("claim", one_line(summary or "(no summary)")))
         submission = Submission(self.goal.text, summary, self.goal.objections, self.goal.id)
+        outages = self.context.outages
+        if outages:
+            outages.reached = False
         report = await self._audit(submission)
+        if outages and outages.reached and report.reason is Reason.MODEL_ERROR:
+            # Another claim would only start the same wait again.
+            self.halt(Halted("audit_error", report.message))
 
         text = prompts.verdict(report)
         if self.is_paused and not report.approved:

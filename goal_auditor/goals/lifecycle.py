@@ -24,14 +24,18 @@ from goal_auditor.core.errors import AuditFault, StoreError, UsageError
 from goal_auditor.core.events import Event, step
 from goal_auditor.core.goal import Halted, Resumed, TurnEnded, Undermined, checked_goal
 from goal_auditor.core.identity import new_id, now
+from goal_auditor.core.outage import OutageLimit
 from goal_auditor.core.run import NO_CONSENT, AgentPlan, Consent, Goal
 from goal_auditor.core.text import one_line
 from goal_auditor.core.turn_report import TurnReport
 from goal_auditor.goals import prompts, repeat, settings_record
 from goal_auditor.goals.gate import Gate
+from goal_auditor.goals.notify import warn_if_unusable
 from goal_auditor.goals.turn import TurnContext
+from goal_auditor.models.waiting import persist
 from goal_auditor.pipeline import AuditContext, GoalContract, Submission, fault_of, open_contract
 from goal_auditor.pipeline.terms import keep_terms
+from goal_auditor.settings.schema import seconds
 from goal_auditor.system.installation import hold_installation
 from goal_auditor.turn_check import correction_for, escalation_message
 
@@ -49,6 +53,18 @@ async def preflight(context: AuditContext) -> None:
             await context.verifier()
 
 
+async def _preflight_for_goal(context: AuditContext, plan: AgentPlan | None) -> None:
+    """From here on outages are waited out. Only `run` waits in the check itself: nobody could abort `/goal`."""
+    warn_if_unusable(context)
+    limit_s = seconds(context.settings.outage_timeout_ms)
+    if limit_s:
+        context.outages = OutageLimit(limit_s)
+    if plan:
+        await persist(lambda: preflight(context), context.outages, context.emit)
+    else:
+        await preflight(context)
+
+
 async def prepare_new_goal(
     text: str, context: AuditContext, plan: AgentPlan | None = None, consent: Consent = NO_CONSENT
 ) -> tuple[Goal, GoalContract]:
@@ -57,7 +73,7 @@ async def prepare_new_goal(
     context.installation = hold_installation()
     repeated = await repeat.repeated_goal(text, context, consent)
     settings = settings_record.checked_settings(repeated, context, consent.settings)
-    await preflight(context)
+    await _preflight_for_goal(context, plan)
     if repeated is None:
         with step(context.emit, "Saving the baseline") as outcome:
             context.baseline = await asyncio.to_thread(context.workspace.save_baseline)
@@ -83,7 +99,7 @@ async def prepare_resume(goal: Goal, context: AuditContext, consent: Consent = N
     context.installation = hold_installation()
     # Before the model is asked anything: a changed address must not get the key.
     settings = settings_record.checked_settings(goal, context, consent.settings)
-    await preflight(context)
+    await _preflight_for_goal(context, goal.agent)
     context.baseline = await asyncio.to_thread(context.workspace.load_baseline, goal.baseline)
     contract = _contract_of(goal, context)
     _keep_settings(goal, context, settings)
@@ -182,6 +198,10 @@ class ActiveGoal:
             self._news = []
             tree = await self.read_tree()
             changed = tree is not None and tree != self._tree_at_turn_start
+            if error and turn.timed_out and changed:
+                gate.context.emit(Event("info", f"The turn changed files, so it has not failed. {error}"))
+                self._news.append(prompts.TIMED_OUT)
+                error = None
             self._record(turn, changed, error)
             self._pause_if_installation_changed()
             gate.note(TurnEnded(tree, changed, error, corrected=bool(correction) and error is None))

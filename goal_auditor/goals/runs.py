@@ -8,8 +8,8 @@ a pause like any other, so a run always has a result.
 
 import asyncio
 import time
-from collections.abc import AsyncIterator, Callable
-from contextlib import asynccontextmanager, suppress
+from collections.abc import AsyncIterator, Callable, Iterator
+from contextlib import asynccontextmanager, contextmanager, suppress
 from pathlib import Path
 
 from goal_auditor.agents.base.driver import Driver, TurnFailed
@@ -17,8 +17,10 @@ from goal_auditor.core.errors import ModelUnresolved, StoreError, UsageError
 from goal_auditor.core.events import Emit, Event
 from goal_auditor.core.goal import Halted
 from goal_auditor.core.run import NO_CONSENT, AgentPlan, AuditOptions, Consent, Goal, RunResult
+from goal_auditor.goals import prompts
 from goal_auditor.goals.gate import Gate
 from goal_auditor.goals.lifecycle import ActiveGoal, prepare_new_goal, prepare_resume
+from goal_auditor.goals.notify import notify
 from goal_auditor.goals.settings_record import note_agent_stopped
 from goal_auditor.goals.turn import TurnContext
 from goal_auditor.host.audience import in_agent_shell
@@ -123,19 +125,30 @@ async def _run(
     checker = await _turn_checker(context, goal.agent)
     active = ActiveGoal(goal, context, contract, sees_tools=agent.reports_tools)
     context.emit(Event("info", heading))
-    try:
+    with _pausing(active):
         async with serving(active.gate) as server:
-            if checker:
-                await offer_window(context.root, server.path, context.emit)
-            while active.gate.is_open:
-                await _take_turn(active, agent, goal.agent, checker, server)
+            # Watchers are told the outcome as the socket closes, so the goal must have paused by then.
+            with _pausing(active):
+                if checker:
+                    await offer_window(context.root, server.path, context.emit)
+                while active.gate.is_open:
+                    await _take_turn(active, agent, goal.agent, checker, server)
+            server.goal = active.gate.goal
+    with suppress(StoreError):  # Then `resume` takes every change for the agent's.
+        note_agent_stopped(goal, context)
+    result = RunResult.of(await active.close(), tuple(active.gate.audits))
+    await notify(result, context)
+    return result
+
+
+@contextmanager
+def _pausing(active: ActiveGoal) -> Iterator[None]:
+    try:
+        yield
     except asyncio.CancelledError:
         active.gate.halt(Halted("aborted", "The run was cancelled."))
     except Exception as error:
         active.pause_for_fault(error)
-    with suppress(StoreError):  # Then `resume` takes every change for the agent's.
-        note_agent_stopped(goal, context)
-    return RunResult.of(await active.close(), tuple(active.gate.audits))
 
 
 async def _take_turn(
@@ -197,37 +210,44 @@ async def serving(gate: Gate) -> AsyncIterator[Server]:
 
 
 async def let_agent_work(agent: Driver, prompt: str, turn: TurnContext, server: Server) -> str | None:
-    """Returns why the turn failed, if it did."""
+    """Returns why the turn failed, if it did. After an outage the agent is started again, in the same turn."""
+    next_prompt = prompt
+    while True:
+        try:
+            await _run_agent(agent, next_prompt, turn, server)
+            return None
+        except TurnFailed as error:
+            failure = error
+        if failure.outage:
+            await server.finish_calls()  # A claim of this turn may yet be approved.
+        wait = turn.clock.wait_after(failure.outage)
+        if wait is None:
+            return str(failure)
+        await asyncio.sleep(wait)
+        if turn.paused:
+            return str(failure)
+        if agent.keeps_failed_prompt and turn.conversation:
+            next_prompt = prompts.AFTER_OUTAGE
+
+
+async def _run_agent(agent: Driver, prompt: str, turn: TurnContext, server: Server) -> None:
+    """Run its program until that ends or the goal pauses. Raises `TurnFailed`, at the time limit too."""
     work = asyncio.create_task(agent.take_turn(prompt, turn))
     limit = seconds(turn.gate.context.settings.turn_timeout_ms)
     try:
-        in_time = await _wait_for_turn(work, limit, turn.gate, server)
-        if not in_time:
-            return f"It was stopped at the limit of {limit:g} s (turnTimeoutMs)."
+        while not work.done() and not turn.paused:
+            if limit is not None and turn.clock.worked_s >= limit:
+                turn.timed_out = True
+                raise TurnFailed(f"It was stopped at the limit of {limit:g} s (turnTimeoutMs).")
+            before = time.monotonic()
+            await asyncio.wait([work], timeout=TICK_S)
+            server.raise_failure()
+            turn.clock.tick(time.monotonic() - before)
+        if turn.paused and server.answered_within(GRACE_S):
+            # Let the agent read why, so that its conversation is whole when it is resumed.
+            await asyncio.wait([work], timeout=GRACE_S)
         if work.done():
             work.result()
-    except TurnFailed as failure:
-        return str(failure)
     finally:
         work.cancel()
         await asyncio.gather(work, return_exceptions=True)
-    return None
-
-
-async def _wait_for_turn(work: asyncio.Task[None], limit: float | None, gate: Gate, server: Server) -> bool:
-    """Wait for the turn's end or a pause. False means out of time; time in audits does not count."""
-    worked = 0.0
-    while not work.done():
-        if gate.is_paused:
-            if server.answered_within(GRACE_S):
-                # Let the agent read why, so that its conversation is whole when it is resumed.
-                await asyncio.wait([work], timeout=GRACE_S)
-            break
-        if limit is not None and worked >= limit:
-            return False
-        before = time.monotonic()
-        await asyncio.wait([work], timeout=TICK_S)
-        server.raise_failure()
-        if not gate.auditing.locked():
-            worked += time.monotonic() - before
-    return True

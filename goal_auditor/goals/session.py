@@ -15,11 +15,13 @@ from goal_auditor.agents.base.tools import CLAIM_BY_TOOL
 from goal_auditor.core.errors import UsageError
 from goal_auditor.core.events import Emit
 from goal_auditor.core.goal import Halted
-from goal_auditor.core.run import NO_CONSENT, AuditOptions, Consent, Goal
+from goal_auditor.core.outage import Outage
+from goal_auditor.core.run import NO_CONSENT, AuditOptions, Consent, Goal, RunResult
 from goal_auditor.core.turn_report import TurnReport
 from goal_auditor.goals.current import Assignment, CurrentGoal
 from goal_auditor.goals.gate import Gate, ToolReply
 from goal_auditor.goals.lifecycle import ActiveGoal, prepare_new_goal, prepare_resume
+from goal_auditor.goals.notify import notify
 from goal_auditor.goals.turn import TurnContext
 from goal_auditor.goals.worktree import context_in_worktree
 from goal_auditor.host import discovery
@@ -122,15 +124,25 @@ class Session:
         await self.release()
         await self.current.clear()
 
+    def interrupt(self, why: str | None) -> Goal | None:
+        """With `why`, pause an open goal. Returns the goal that this session holds."""
+        if self.gate is None:
+            return None
+        if why and self.is_open:
+            self.gate.halt(Halted("aborted", why))
+        return self.gate.goal
+
     async def release(self, why: str | None = None) -> None:
         """Let go of the goal. With `why`, pause it first."""
+        self.interrupt(why)
         active, self.active = self.active, None
         self._just_corrected = False
         with self._locks.pop_all():
             if active:
-                if why and active.gate.is_open:
-                    active.gate.halt(Halted("aborted", why))
-                await active.close()
+                goal = await active.close()
+                # Whoever interrupts a goal needs no notice of it.
+                if goal.state.status != "open" and goal.state.pause_reason != "aborted":
+                    await notify(RunResult.of(goal, tuple(active.gate.audits)), active.gate.context)
 
     def bind(self, conversation: str) -> None:
         """Give the goal to one conversation."""
@@ -165,6 +177,12 @@ class Session:
             if report.feedback:
                 await active.end_turn(correction=report.feedback.message)
                 self._just_corrected = True
+
+    def wait_after(self, outage: Outage | None) -> float | None:
+        """The agent has stopped on an error. Returns the seconds after which its turn goes on, if it does."""
+        if self.active is None or self.active.turn is None:
+            return None
+        return self.active.turn.clock.wait_after(outage)
 
     async def end_turn(self, error: str | None = None) -> str | None:
         """The agent has stopped. Returns the prompt that continues it, if the goal is still open."""

@@ -9,9 +9,11 @@ from goal_auditor.agents.base.tools import is_real_work
 from goal_auditor.core.events import Event
 from goal_auditor.core.goal import ToolUsed
 from goal_auditor.core.identity import now
+from goal_auditor.core.outage import Outage
 from goal_auditor.core.report import Report, Usage
 from goal_auditor.core.run import Turn
 from goal_auditor.core.text import cut
+from goal_auditor.goals.clock import TurnClock
 from goal_auditor.goals.gate import Gate
 from goal_auditor.turn_check.transcript import TranscriptEntry
 
@@ -33,6 +35,8 @@ class TurnContext:
         self.tool_calls = 0
         self.usage = Usage()
         self.transcript: list[TranscriptEntry] = []
+        self.clock = TurnClock(gate)
+        self.timed_out = False
         self._earlier_audits = len(gate.audits)
         self._started_at = now()
         self._started = time.monotonic()
@@ -94,11 +98,13 @@ class TurnContext:
 
     def said(self, text: str) -> None:
         if text.strip():
+            self.clock.heard()
             self._log(TranscriptEntry("said", text))
             self.gate.context.emit(Event("agent_text", cut(text, MAX_ENTRY_CHARS)))
 
     def used_tool(self, tool: str, shown_input: str, command: str | None = None) -> None:
         """`command` is the shell command, when the tool runs one."""
+        self.clock.heard(tool_call=True)
         if is_real_work(tool, command):
             self.tool_calls += 1
             self.gate.note(ToolUsed())
@@ -106,7 +112,11 @@ class TurnContext:
             self.gate.context.emit(Event("agent_tool", tool, cut(shown_input, MAX_ENTRY_CHARS)))
 
     def tool_returned(self, tool: str, output: str, *, ok: bool) -> None:
+        self.clock.heard()
         self._log(TranscriptEntry("result", output, tool, ok))
+
+    def retrying(self, outage: Outage, seconds: float | None = None) -> None:
+        self.clock.agent_retries(outage, seconds)
 
     def spent(self, usage: Usage) -> None:
         """What was used since the last call, never a running total."""

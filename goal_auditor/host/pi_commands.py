@@ -22,12 +22,15 @@ from goal_auditor.core.events import Event, ignore
 from goal_auditor.core.report import Record, Text
 from goal_auditor.core.run import ACCEPT_ALL, AuditOptions, Consent, Goal
 from goal_auditor.goals.current import standing, status_line, summary
+from goal_auditor.goals.prompts import AFTER_OUTAGE
 from goal_auditor.goals.session import Session
 from goal_auditor.host import discovery
 from goal_auditor.host.server import Server
 from goal_auditor.host.tools import Caller, Handler, Result
 from goal_auditor.host.window import close_window, offer_window
 from goal_auditor.models import Model, ModelChoice, resolve_model
+from goal_auditor.models.outages import outage_in
+from goal_auditor.models.waiting import waiting_event
 from goal_auditor.pipeline import AuditContext
 from goal_auditor.reports.turns import turn_plain
 from goal_auditor.settings import agent_dir
@@ -75,14 +78,22 @@ class GoalCommand:
         return self._result()
 
     async def settle(self, arguments: Mapping[str, Any], caller: Caller) -> Result:
-        """The agent is about to stop."""
-        session = self._session
-        prompt = await session.end_turn(arguments.get("error"))
+        """The agent is about to stop. With `wait_s`, the extension keeps the prompt back for that long."""
+        session, error = self._session, arguments.get("error")
+        outage = outage_in(f"pi: {error or ''}")
+        if outage and session.is_open:
+            await session.begin_turn()
+            wait = session.wait_after(outage)
+            if wait is not None:
+                return self._result(prompt=AFTER_OUTAGE, wait_s=wait, text=waiting_event(outage, wait).text)
+        prompt = await session.end_turn(error)
         if prompt:
             return self._result(prompt=prompt)
         await session.release()
         discovery.unmark(session.socket)
-        return self._told(standing)
+        result = self._told(standing)
+        session.emit(Event("info", result["text"]))
+        return result
 
     def _told(self, describe: Callable[[Goal, str], str]) -> Result:
         goal = self._session.goal

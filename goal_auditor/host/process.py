@@ -60,7 +60,8 @@ class InteractiveHost:
             # After an interruption the links stay, so that the conversation's next hook tells the user.
             if self._for_pi or why is None:
                 discovery.unmark(self._session.socket)
-        await self._session.release(why)
+            self._server.goal = self._session.interrupt(why)
+        await self._session.release()
 
     def _open(self) -> None:
         if self._for_pi:

@@ -20,6 +20,7 @@ from goal_auditor.agents.base.commands import SOCKET_VARIABLE
 from goal_auditor.core.errors import UsageError
 from goal_auditor.core.events import Event
 from goal_auditor.core.reason import EXIT_USAGE
+from goal_auditor.core.run import Goal, RunResult
 from goal_auditor.core.secrecy import event_for_agent
 from goal_auditor.core.turn_report import Correction
 from goal_auditor.host import wire
@@ -52,7 +53,10 @@ class Server:
     def __init__(self, tools: Mapping[str, Handler], root: Path | None = None) -> None:
         self.root = root
         """The project, by which a watcher chooses among hosts."""
+        self.goal: Goal | None = None
+        """Set at the end, so that watchers learn the outcome."""
         self._tools = tools
+        self._waiting: tuple[wire.Message, float] | None = None
         self._reports: deque[wire.Message] = deque(maxlen=REPLAYED_REPORTS)
         self._status: wire.Message | None = None
         self._prompt_ids = count(1)
@@ -78,7 +82,7 @@ class Server:
                 call.cancel()
             await asyncio.gather(*self._calls, return_exceptions=True)
             for peer in self._peers:
-                peer.send("bye")
+                peer.send("bye", **self._outcome(peer))
                 peer.writer.close()
 
     def environment(self) -> dict[str, str]:
@@ -94,6 +98,8 @@ class Server:
         shown = wire.from_event(event)
         if event.kind == "turn_check":
             self._status = shown
+        if event.kind == "waiting":
+            self._waiting = (shown, time.monotonic() + event.seconds)
         self._tell(ROLES, "event", shown)
         if report := wire.report_in(event):
             self._reports.append(report)
@@ -125,6 +131,14 @@ class Server:
 
     def answered_within(self, seconds: float) -> bool:
         return time.monotonic() - self._answered_at < seconds
+
+    def _outcome(self, peer: _Peer) -> wire.Message:
+        if self.goal is None or peer.role != "watcher":
+            return {}
+        result = RunResult.of(self.goal, ())
+        return {
+            "outcome": result.model_dump(mode="json", include={"id", "status", "pause_reason", "message"})
+        }
 
     def _tell(self, roles: Collection[str], kind: str, fields: wire.Message) -> bool:
         listeners = [peer for peer in self._peers if peer.role in roles]
@@ -184,6 +198,10 @@ class Server:
                 peer.send("report", **report)
             if self._status:
                 peer.send("event", **self._status)
+            if self._waiting:
+                shown, until = self._waiting
+                if until > time.monotonic():
+                    peer.send("event", **shown | {"seconds": until - time.monotonic()})
 
     def _start_call(self, peer: _Peer, call_id: object, tool: str, arguments: Mapping[str, Any]) -> None:
         if not isinstance(call_id, int | str | None):

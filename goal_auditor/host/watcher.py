@@ -63,6 +63,10 @@ def as_event(message: wire.Message) -> Event | None:
     match message:
         case {"type": "hello_ack"}:
             return Event("info", f"connected to {message.get('root')} (process {message.get('pid')})")
+        case {"type": "bye", "outcome": {"status": "complete", "message": str(text)}}:
+            return Event("outcome", text)
+        case {"type": "bye", "outcome": {"pause_reason": reason, "message": str(text)}}:
+            return Event("outcome", text, str(reason or "unfinished"), ok=False)
         case {"type": "bye"}:
             return Event("info", "The host has ended.")
         case {"type": "report", "kind": "audit", "report": dict(report)}:

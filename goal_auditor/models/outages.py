@@ -40,7 +40,7 @@ _UNREACHABLE = re.compile(
 # "Try again in ~12 min" and "requested 90s retry delay" (pi).
 _PART = re.compile(r"(\d{1,9}(?:\.\d+)?) ?(ms|milli|[dhms])[a-z]*", re.I)
 _DURATION = re.compile(
-    rf'(?:(?:again|retry|resets?) (?:in|after) ~?|requested |retryDelay\\?": ?\\?")((?:{_PART.pattern},? ?)+)',
+    rf"(?:(?:again|retry|resets?) (?:in|after) ~?|requested |retryDelay\W{{1,6}})((?:{_PART.pattern},? ?)+)",
     re.I,
 )
 _UNIT_SECONDS = {"ms": 0.001, "milli": 0.001, "s": 1, "m": 60, "h": 3600, "d": 86400}
@@ -59,7 +59,7 @@ def outage_in(message: str, status: int | None = None, reset_s: float | None = N
         return None
     if reset_s is None:
         reset_s = stated_wait(message)
-    return Outage(one_line(message, 600), kind, reset_s)
+    return Outage(one_line(message, 600).rstrip(".") + ".", kind, reset_s)
 
 
 def kind_of_outage(words: str, status: int | None) -> OutageKind | None:

@@ -62,7 +62,9 @@ class Waits:
             self.check(outage, outage.reset_s or 0)
             return min(wait, self.left_s)
         if outage.reset_s is not None and wait >= timeout_s:
-            raise GaveUp(f"{outage.why} It asks for a wait of {wait:.0f} s, beyond timeoutMs; try again then.")
+            raise GaveUp(
+                f"{outage.why} It asks for a wait of {wait:.0f} s, beyond timeoutMs; try again then."
+            )
         if self.left_s <= 0 or wait >= timeout_s or (outage.kind == "quota" and outage.reset_s is None):
             raise GaveUp(self._tried(outage))
         return wait

@@ -15,7 +15,7 @@ from rich.text import Text
 from goal_auditor.core.events import Emit, Event
 from goal_auditor.core.report import STATUS_WORDS
 from goal_auditor.core.text import one_line, printable, time_span
-from goal_auditor.reports.text import console_on, duration, report_text, show
+from goal_auditor.reports.text import console_on, duration, outcome_heading, report_text, show
 from goal_auditor.reports.turns import turn_text
 
 _FRAMES = "⠋⠙⠹⠸⠼⠴⠦⠧⠇⠏"
@@ -121,6 +121,8 @@ class _View:
                 return Padding(report_text(event.report), (1, 0), expand=False)
             case "turn_report" if event.turn_report:
                 return Padding(turn_text(event.turn_report), (1, 0), expand=False)
+            case "outcome":
+                return Group(Text(), outcome_heading(event.ok, detail), Text(printable(event.text)))
             case "turn_check":
                 return None
             case _:

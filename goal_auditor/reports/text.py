@@ -110,13 +110,14 @@ def report_text(report: Report) -> RenderableType:
     return Group(*parts, Text(), _indented(Text(_footer(report), "dim")))
 
 
+def outcome_heading(complete: bool, pause_reason: str | None) -> Text:
+    if complete:
+        return Text("✓ GOAL COMPLETE", "bold green")
+    return Text.assemble(("‖ PAUSED", "bold yellow"), f", not complete ({pause_reason or 'unfinished'})")
+
+
 def run_text(result: RunResult) -> RenderableType:
-    if result.status == "complete":
-        head = Text("✓ GOAL COMPLETE", "bold green")
-    else:
-        head = Text.assemble(
-            ("‖ PAUSED", "bold yellow"), f", not complete ({result.pause_reason or 'unfinished'})"
-        )
+    head = outcome_heading(result.status == "complete", result.pause_reason)
     facts = [f"run {result.id}", count(result.turns, "turn"), count(len(result.audits), "audit")]
     footer = " · ".join(filter(None, [*facts, spending(result.usage)]))
     head = _with_backing(head, result.backing)

@@ -16,6 +16,10 @@ Handler = Callable[[str, Message], Message | None]
 class Refused(ProgramFailed):
     """The program answered with an error."""
 
+    def __init__(self, message: str, code: object = None) -> None:
+        super().__init__(message)
+        self.code = code
+
 
 class Rpc:
     def __init__(self, channel: Channel) -> None:
@@ -42,7 +46,7 @@ class Rpc:
                     if "id" in message:
                         self.respond(message["id"], answer)
                 case {"id": answered, "error": dict(error)} if answered == number:
-                    raise Refused(f"{self.channel.name}: {_explanation(error)}")
+                    raise Refused(f"{self.channel.name}: {_explanation(error)}", error.get("code"))
                 case {"id": answered} if answered == number:
                     return _object(message.get("result"))
 

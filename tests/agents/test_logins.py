@@ -8,6 +8,7 @@ import pytest
 from tests.support import model_wire
 from tests.support.images import ENCODED_START, png
 from tests.support.model_server import Call, Reply, call, http_error
+from tests.support.outages import outage_for
 from tests.support.projects import contents, write
 
 PROVIDERS = {"pi": "pi", "claude": "claude-code", "codex": "codex"}
@@ -265,3 +266,15 @@ def test_the_model_sees_a_png_and_a_reply_that_is_too_long_is_an_error(rig, root
     assert ENCODED_START not in rig.requests[1].text + json.dumps(done.json)
     assert done.json["reason"] == "model_error"
     assert "longer than 1,000,000 characters" in done.json["message"]
+
+
+@every_login
+def test_an_outage_that_the_program_gives_up_on_costs_none_of_the_conversation(rig, root):
+    rig.script = [look(rig), *outage_for(rig), APPROVAL]
+    done = audit(rig, root)
+
+    assert (done.code, len(done.json["opinions"][0]["commands"])) == (0, 1)
+    assert "waiting: " in done.stderr
+    last = rig.requests[-1]
+    assert "Keep the README" in last.text and "Give that reply now" in last.last.text
+    assert any("A project." in message.text for message in last.messages if message.role == "tool")

@@ -1,5 +1,6 @@
 """The five real agents, through the ways that a run goes."""
 
+import re
 import signal
 
 import pytest
@@ -7,6 +8,7 @@ import pytest
 from tests.support.agents import AGENTS
 from tests.support.cli import eventually, finish
 from tests.support.model_server import Reply, http_error
+from tests.support.outages import outage_for
 
 pytestmark = pytest.mark.parametrize("agent", AGENTS)
 
@@ -96,3 +98,14 @@ def test_ctrl_c_leaves_no_process_behind(rig, root):
 
     assert (done.code, done.json["pause_reason"]) == (130, "aborted")
     assert rig.network.processes() == {}
+
+
+def test_an_outage_is_waited_out_within_the_turn(rig, root):
+    rig.script = [*outage_for(rig), rig.shell("touch done.txt"), rig.claim(), "Finished."]
+    done = rig.run(GOAL, *EVIDENCE, cwd=root, env={"PI_GOAL_MAX_TURNS": "1"})
+
+    assert (done.code, [turn["error"] for turn in done.json["timeline"]]) == (0, [None])
+    assert re.search(rf"waiting: {rig.agent}: .* Trying again in \d s", done.stderr.replace("\n", " "))
+    assert GOAL in rig.requests[-1].text
+    if rig.agent == "opencode":
+        assert "trying again by itself" in done.stderr

@@ -8,6 +8,8 @@ import pytest
 
 from goal_auditor.auditor import timers
 from goal_auditor.core.brief import Budget
+from goal_auditor.core.outage import OutageLimit
+from goal_auditor.models import waiting
 from tests.support.model_server import Reply, call, http_error
 
 every_api = pytest.mark.parametrize("api", ["anthropic-messages", "openai-responses", "openai-completions"])
@@ -109,6 +111,24 @@ async def test_the_idle_timer_rests_while_waiting_to_retry(audit, server, events
     await until(lambda: any("Trying again" in event.text for event in events))
     await skip(60)
     assert (await task).verdict == "approved"
+
+
+async def test_under_a_goal_the_total_timer_rests_during_an_outage(audit, server, events, skip):
+    script = [call("ls"), http_error(429, headers={"Retry-After": "7200"}), call("ls"), Reply(hang="before")]
+    task = asyncio.create_task(audit(script, idle_s=None, outages=OutageLimit(21_600)))
+    await until(lambda: any("Trying again in 2 h" in event.text for event in events))
+    await skip(7200)
+    await until(server.hanging.is_set)
+    assert "nearly up" not in server.requests[-1].last.text
+    await skip(901)
+    assert (await task).failure == "timeout"
+
+
+async def test_a_cut_stream_is_asked_for_three_times_more_and_approves_nothing(audit, server, monkeypatch):
+    monkeypatch.setattr(waiting, "FIRST_WAIT_S", 0.01)
+    opinion = await audit(lambda request: Reply(YES, stop="cut"))
+    assert (opinion.failure, opinion.verdict, len(server.requests)) == ("model_error", None, 4)
+    assert "stream was cut" in opinion.error
 
 
 async def test_the_total_timer_covers_the_reminder_and_keeps_the_usage(audit, server, skip):

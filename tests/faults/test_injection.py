@@ -19,10 +19,10 @@ from goal_auditor.core.errors import SandboxError, StoreError
 from goal_auditor.core.events import ignore
 from goal_auditor.core.run import AuditOptions
 from goal_auditor.isolation.runner import ShellBox
+from goal_auditor.models import waiting
 from goal_auditor.pipeline import Submission, audit_project
 from goal_auditor.settings import state_dir
 from goal_auditor.workspace import Workspace
-from goal_auditor.models import waiting
 from tests.support.cli import COMMAND, eventually, finish, start
 from tests.support.model_server import ModelServer, Reply, call, http_error
 from tests.support.projects import contents, repository, write

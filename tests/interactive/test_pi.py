@@ -10,6 +10,7 @@ import pytest
 from tests.interactive.support import GOAL, PiTerminal
 from tests.support.cli import eventually
 from tests.support.model_server import ModelServer, Reply, call, http_error
+from tests.support.outages import outage_for
 from tests.support.projects import write
 
 LOOK = call("bash", command="ls")
@@ -128,8 +129,25 @@ def test_the_installed_extension_stands_aside_under_run(pi, root):
 
 
 def test_a_failing_provider_pauses_the_goal_without_a_terminal_too(pi, root):
-    pi.rig.script = lambda request: http_error(400, "No credit is left.")
-    command = pi.rig.inside("pi", "--print", f"/goal {GOAL}")
+    pi.rig.script = [*outage_for(pi.rig), *[http_error(400, "No credit is left.")] * 3]
+    notified = root.parent / "notified.json"
+    notify = {"PI_GOAL_AUDITOR_NOTIFY": f"cat >> {notified}"}
+    command = pi.rig.inside("pi", "--print", f"/goal {GOAL}", env=notify)
     done = subprocess.run(command, cwd=root, input="", capture_output=True, text=True, timeout=400)
     assert "NOT complete: it is paused (agent_error)" in done.stderr and "No credit is left." in done.stderr
-    assert len(pi.rig.requests) == 3 and not hosts(pi)
+    assert len(pi.rig.requests) == 4 and not hosts(pi)
+    result = json.loads(notified.read_text())
+    assert (result["pause_reason"], result["turns"]) == ("agent_error", 3)
+
+
+def test_an_outage_is_counted_down_while_pi_stays_free(pi, root):
+    rig = pi.rig
+    long_wait = http_error(429, "Monthly usage limit reached. Try again in 2h.")
+    rig.script = [*outage_for(rig), long_wait]
+    pi.start(env={"PI_GOAL_MAX_TURNS": "1"})
+    pi.type(f"/goal {GOAL}")
+    pi.shows("goal: waiting for the provider, 119:")
+    assert GOAL in rig.requests[1].text and "was unavailable" in rig.requests[1].last.text
+    pi.type("/goal pause")
+    pi.shows("The user paused it")
+    assert len(rig.requests) == 2

@@ -23,6 +23,8 @@ class _GeminiHandler(_Handler):
             return self._json(200, {"totalTokens": len(raw) // 4}) if counting else self._error(404, path)
         headers = {name.lower(): value for name, value in self.headers.items()}
         reply = self.owner._reply_to(_request(path, model, headers, raw))
+        if reply.raw is not None:
+            return self._send(reply.status, reply.raw, reply.headers)
         if reply.status != 200:
             return self._error(reply.status, reply.text, reply.headers)
         if method == "generateContent":

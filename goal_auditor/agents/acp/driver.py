@@ -3,7 +3,7 @@
 Each turn starts the program, opens a session or reopens the last one, and sends one prompt. The goal tools
 are given as an MCP server of that session. ACP does not say whether the agent took them, so the relay leaves
 a mark when it is asked for its tools; without the mark, the agent is told to claim from its shell instead.
-The drivers of particular agents override `launch`, `configure` and `may`.
+The drivers of particular agents override `launch`, `configure`, `may` and `retry_in`.
 """
 
 import asyncio
@@ -17,8 +17,10 @@ from goal_auditor.agents.base.commands import LONGEST_CALL_S, SOCKET_VARIABLE, l
 from goal_auditor.agents.base.driver import AgentTurn, Driver, TurnFailed, for_a_turn
 from goal_auditor.agents.base.login import START_TIMEOUT_S, asking
 from goal_auditor.agents.base.tools import CLAIM_BY_SHELL, CLAIM_BY_TOOL, SERVER
+from goal_auditor.core.outage import Outage
 from goal_auditor.core.run import AgentPlan, AuditOptions
 from goal_auditor.core.text import one_line
+from goal_auditor.models.outages import outage_in
 from goal_auditor.system.channel import Message
 from goal_auditor.system.rpc import Refused, Rpc
 from goal_auditor.system.tree import ProgramFailed
@@ -50,6 +52,10 @@ class AcpDriver(Driver):
         self.advise(turn, self.denied(kind, "give it its own flag or setting for working unattended"))
         return False
 
+    def retry_in(self, log_line: str) -> Outage | None:
+        """ACP is silent while an agent retries its provider, but a line on its standard error may tell."""
+        return None
+
     def denied(self, kind: str, fix: str) -> str:
         action = {"edit": "write a file", "execute": "run a command"}.get(kind, "use a tool")
         return (
@@ -60,7 +66,15 @@ class AcpDriver(Driver):
         command, env = self.launch(turn)
         listed = listed_marker(turn.env[SOCKET_VARIABLE])
         events = AcpEvents(turn, partial(self.may, turn))
-        async with for_a_turn(command, turn.root, env) as channel:
+
+        def on_stderr(line: str) -> None:
+            outage = self.retry_in(line)
+            if outage:
+                events.flush()
+                events.retried = outage
+                turn.retrying(outage)
+
+        async with for_a_turn(command, turn.root, env, on_stderr) as channel:
             rpc = Rpc(channel)
             try:
                 async with asyncio.timeout(START_TIMEOUT_S):
@@ -71,6 +85,8 @@ class AcpDriver(Driver):
             asked = {"sessionId": session["sessionId"], "prompt": [{"type": "text", "text": prompt}]}
             try:
                 response = await rpc.call("session/prompt", asked, events.handle)
+            except Refused as refusal:
+                raise TurnFailed(str(refusal), _outage_of(refusal, events.retried)) from None
             finally:
                 events.flush()
             events.finish(response)
@@ -97,6 +113,13 @@ class AcpDriver(Driver):
         session = await _new_session(rpc, place)
         turn.conversation_is(session["sessionId"])
         return session
+
+
+def _outage_of(refusal: Refused, retried: Outage | None) -> Outage | None:
+    """Gemini CLI gives the HTTP status as the error's code, but also 500 for any error that has none."""
+    if isinstance(refusal.code, int) and 400 <= refusal.code < 600 and refusal.code != 500:
+        return outage_in(str(refusal), refusal.code)
+    return outage_in(str(refusal)) or retried
 
 
 async def _greet(rpc: Rpc) -> str | None:

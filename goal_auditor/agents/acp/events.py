@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 from goal_auditor.agents.base.driver import AgentTurn
 from goal_auditor.agents.base.events import dollars, object_with, objects_in, since, text_of, tokens
 from goal_auditor.agents.base.tools import SERVER, TOOL_NAMES
+from goal_auditor.core.outage import Outage
 from goal_auditor.core.report import Usage
 from goal_auditor.system.channel import Message
 
@@ -53,6 +54,8 @@ class AcpEvents:
         self._calls: dict[str, _Call] = {}
         self._words: list[str] = []
         self._priced = False
+        self.retried: Outage | None = None
+        """The outage that the agent has retried since its last tool call."""
 
     def handle(self, method: str, params: Message) -> Message | None:
         match method, params:
@@ -100,6 +103,7 @@ class AcpEvents:
 
     def _progress(self, call: _Call) -> None:
         self.flush()
+        self.retried = None
         status = call.fields.get("status", "pending")
         if status == "pending":  # Its input may not have come yet.
             return

@@ -13,6 +13,7 @@ from typing import Protocol
 
 from goal_auditor.agents.base.tools import CLAIM_BY_TOOL
 from goal_auditor.core.errors import GoalAuditorError
+from goal_auditor.core.outage import Outage
 from goal_auditor.core.report import Usage
 from goal_auditor.core.run import AgentPlan, AuditOptions
 from goal_auditor.models.protocol import ModelChoice
@@ -21,7 +22,11 @@ from goal_auditor.system.tree import ProgramFailed
 
 
 class TurnFailed(GoalAuditorError):
-    """The agent crashed, or its provider refused."""
+    """The agent crashed, or its provider refused. `outage` says that it may work later."""
+
+    def __init__(self, message: str, outage: Outage | None = None) -> None:
+        super().__init__(message)
+        self.outage = outage
 
 
 class AgentTurn(Protocol):
@@ -64,6 +69,9 @@ class AgentTurn(Protocol):
     def spent(self, usage: Usage) -> None:
         """What was used since the last call, never a running total."""
 
+    def retrying(self, outage: Outage, seconds: float | None = None) -> None:
+        """The agent has met an outage, and will try again by itself."""
+
     def warn(self, text: str) -> None: ...
 
 
@@ -71,6 +79,8 @@ class Driver(ABC):
     """Drives one agent through the turns of one run. Making it raises `UsageError` for a flag that cannot work."""
 
     reports_tools = True
+    keeps_failed_prompt = False
+    """Whether a prompt stays in the conversation when the provider fails to answer it."""
     how_to_claim = CLAIM_BY_TOOL
     """The sentence of the prompt that says how to reach `update_goal`."""
 
@@ -94,10 +104,12 @@ class Driver(ABC):
             self._advice_given.add(text)
             turn.warn(text)
 
-    def check_end(self, ended: Exit, error: str | None, *, finished: bool) -> None:
+    def check_end(
+        self, ended: Exit, error: str | None, *, finished: bool, outage: Outage | None = None
+    ) -> None:
         """A turn went well only if both the agent's events and its exit code say so."""
         if error:
-            raise TurnFailed(error)
+            raise TurnFailed(error, outage)
         if ended.code != 0 or not finished:
             raise TurnFailed(ended.describe(self.name))
 

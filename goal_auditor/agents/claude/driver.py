@@ -11,10 +11,12 @@ from pathlib import Path
 from goal_auditor.agents.base import flags
 from goal_auditor.agents.base.commands import LONGEST_CALL_S, SOCKET_VARIABLE, relay_command
 from goal_auditor.agents.base.driver import AgentTurn, Driver, TurnFailed, for_a_turn
-from goal_auditor.agents.base.events import object_with, report_call, since, text_of
+from goal_auditor.agents.base.events import object_with, report_call, since, text_of, tokens
 from goal_auditor.agents.base.login import settings_directory
 from goal_auditor.agents.base.tools import SERVER, TOOL_NAMES
 from goal_auditor.agents.claude import SETTINGS, login
+from goal_auditor.agents.claude.outages import outage_of_result, outage_of_retry, reset_time
+from goal_auditor.core.outage import Outage
 from goal_auditor.core.report import Usage
 from goal_auditor.core.run import AgentPlan, AuditOptions
 from goal_auditor.core.text import one_line
@@ -35,6 +37,8 @@ _REFUSED = {
 
 
 class ClaudeDriver(Driver):
+    keeps_failed_prompt = True
+
     def __init__(self, plan: AgentPlan, options: AuditOptions) -> None:
         super().__init__(plan, options)
         flags.refuse(self.name, self.flags, _REFUSED)
@@ -57,7 +61,7 @@ class ClaudeDriver(Driver):
             ended = await channel.exit()
         if turn.conversation and "No conversation found" in f"{events.error} {ended.stderr_tail}":
             turn.conversation_lost()
-        self.check_end(ended, events.error, finished=events.finished)
+        self.check_end(ended, events.error, finished=events.finished, outage=events.outage)
 
     def _command(self, turn: AgentTurn) -> list[str]:
         program, *arguments = relay_command(turn.env[SOCKET_VARIABLE])
@@ -88,7 +92,9 @@ class ClaudeEvents:
         self, turn: AgentTurn, advise: Callable[[str], None], prompt: str, send: Callable[[Message], None]
     ) -> None:
         self.error: str | None = None
+        self.outage: Outage | None = None
         self.finished = False
+        self._resets_at: int | None = None
         self._turn = turn
         self._advise = advise
         self._send = send
@@ -116,12 +122,19 @@ class ClaudeEvents:
                 self._turn.conversation_is(conversation)
             case {"type": "system", "subtype": "permission_denied", "tool_name": str(tool)}:
                 self._advise(_denied(tool))
+            case {"type": "system", "subtype": "api_retry"}:
+                outage = outage_of_retry(event)
+                if outage:
+                    self._turn.retrying(outage, tokens(event, "retry_delay_ms") / 1000)
+            case {"type": "rate_limit_event"}:
+                self._resets_at = reset_time(event)
             case {"type": "assistant" | "user" as role, "message": {"content": list(blocks)}}:
                 for block in blocks:
                     self._block(block, own_words=role == "assistant" and not event.get("error"))
             case {"type": "result"}:
                 self._total_is(login.total_usage(event.get("modelUsage"), event.get("total_cost_usd")))
                 self.error = login.failure_in(event) if event.get("is_error") else None
+                self.outage = outage_of_result(event, self.error or "", self._resets_at)
                 self.finished = True
 
     def _block(self, block: object, *, own_words: bool) -> None:

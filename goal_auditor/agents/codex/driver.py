@@ -19,6 +19,7 @@ from goal_auditor.core.report import Usage
 from goal_auditor.core.run import AgentPlan, AuditOptions
 from goal_auditor.core.text import one_line
 from goal_auditor.models import ModelChoice
+from goal_auditor.models.outages import outage_in
 from goal_auditor.system.channel import Message, json_object, talking_to
 from goal_auditor.system.tree import ProgramFailed
 
@@ -40,6 +41,8 @@ _READ_ONLY = (
 
 
 class CodexDriver(Driver):
+    keeps_failed_prompt = True
+
     def __init__(self, plan: AgentPlan, options: AuditOptions) -> None:
         super().__init__(plan, options)
         self.flags = [flag for flag in self.flags if flag not in ("exec", "--json", "-")]
@@ -78,7 +81,7 @@ class CodexDriver(Driver):
         ended = await run_to_end(self._command(turn), turn.root, turn.env, prompt, events.read, on_stderr)
         if turn.conversation and "no rollout found" in ended.stderr_tail:
             turn.conversation_lost()
-        self.check_end(ended, events.error, finished=events.finished)
+        self.check_end(ended, events.error, finished=events.finished, outage=outage_in(events.error or ""))
 
     def _command(self, turn: AgentTurn) -> list[str]:
         program, *arguments = relay_command(turn.env[SOCKET_VARIABLE])
@@ -158,6 +161,11 @@ class CodexEvents:
                 )
                 turn.spent(since(total, turn.conversation_usage))
                 self.finished = True
+            case {"type": "error", "message": str(notice)} if notice.startswith("Reconnecting..."):
+                why = notice.partition("(")[2].removesuffix(")") or notice
+                outage = outage_in(f"codex: {why}")
+                if outage:
+                    turn.retrying(outage)
             case {"type": "turn.failed", "error": {"message": why}}:
                 self.error = f"codex: {one_line(str(why), 1000)}"
 

@@ -1,6 +1,7 @@
 """opencode. `opencode acp` takes few flags, so those of `opencode run` are carried out here."""
 
 import json
+import re
 from collections.abc import Mapping
 from pathlib import Path
 
@@ -10,8 +11,11 @@ from goal_auditor.agents.base.driver import AgentTurn
 from goal_auditor.agents.base.events import level_named, object_with
 from goal_auditor.agents.base.login import settings_directory
 from goal_auditor.agents.base.tools import SERVER, TOOL_NAMES
+from goal_auditor.core.outage import Outage
 from goal_auditor.core.run import AgentPlan, AuditOptions
+from goal_auditor.core.text import one_line
 from goal_auditor.models import ModelChoice
+from goal_auditor.models.outages import outage_in
 from goal_auditor.system.channel import Message, json_object
 from goal_auditor.system.rpc import Rpc
 from goal_auditor.system.tree import ProgramFailed
@@ -19,6 +23,9 @@ from goal_auditor.system.tree import ProgramFailed
 _NO_PROJECT = {"OPENCODE_DISABLE_PROJECT_CONFIG": "1"}
 # In this order: an agent may bring its own model, and a variant belongs to a model.
 _OPTIONS = {"mode": ("--agent",), "model": ("--model", "-m"), "thought_level": ("--variant",)}
+_FAILED_REQUEST = re.compile(
+    r'timestamp=\S+ level=ERROR run=\S+ message="stream error" .*? small=false .*?error\.error\S*?="?(?:\w+: )?(.*?)"?'
+)
 _REFUSED = {
     **dict.fromkeys(("--continue", "-c", "--session", "-s", "--fork"), flags.OWN_CONVERSATION),
     **dict.fromkeys(("--dir", "--cwd", "--attach"), flags.ELSEWHERE),
@@ -36,7 +43,11 @@ class OpencodeDriver(AcpDriver):
             del self.flags[0]
         flags.refuse(self.name, self.flags, _REFUSED)
         valued = [name for names in _OPTIONS.values() for name in names]
-        self.command = [self.program, "acp", *flags.without(self.flags, valued, ("--auto",))]
+        self.command = [self.program, "acp", *flags.without(self.flags, valued, ("--auto", "--print-logs"))]
+        self.command.append("--print-logs")
+        if flags.value_of(self.flags, "--log-level") is None:
+            self.command.append("--log-level=ERROR")
+        self._last_failure: str | None = None
 
     async def model(self, root: Path) -> ModelChoice | None:
         named = flags.value_of(self.flags, *_OPTIONS["model"]) or await self._default_model(root)
@@ -45,6 +56,7 @@ class OpencodeDriver(AcpDriver):
         return ModelChoice(provider, model, level) if model else None
 
     def launch(self, turn: AgentTurn) -> tuple[list[str], Mapping[str, str]]:
+        self._last_failure = None
         # Later rules win, so neither a general `ask` nor a project's `deny` covers our tools.
         rules = json_object(turn.env.get("OPENCODE_PERMISSION", ""))
         rules |= {f"{SERVER}_{tool}": "allow" for tool in TOOL_NAMES}
@@ -59,6 +71,18 @@ class OpencodeDriver(AcpDriver):
                     raise ProgramFailed(f"{self.name} offers no {names[0]} here. Leave that flag out.")
                 change = {"sessionId": session["sessionId"], "configId": found.get("id"), "value": value}
                 session |= await rpc.call("session/set_config_option", change)
+
+    def retry_in(self, log_line: str) -> Outage | None:
+        """opencode tells no HTTP status. But it repeats a request only for a passing fault, which gives that away."""
+        failed = _FAILED_REQUEST.fullmatch(log_line)
+        if failed is None:
+            return None
+        why = f"opencode: {one_line(failed[1], 500).rstrip('.')}."
+        repeated, self._last_failure = why == self._last_failure, why
+        outage = outage_in(why)
+        if outage is None and repeated:
+            return Outage(why)
+        return outage
 
     def may(self, turn: AgentTurn, kind: str) -> bool:
         if "--auto" not in self.flags:

@@ -8,13 +8,14 @@ from pathlib import Path
 
 from goal_auditor.agents.base import flags
 from goal_auditor.agents.base.driver import AgentTurn, Driver, run_to_end
-from goal_auditor.agents.base.events import report_call, text_of
+from goal_auditor.agents.base.events import report_call, text_of, tokens
 from goal_auditor.agents.base.login import settings_directory
 from goal_auditor.agents.base.tools import CLAIM_BY_SHELL, GOAL_TOOLS, TOOL_NAMES
 from goal_auditor.agents.pi import SETTINGS
 from goal_auditor.agents.pi.login import ask_model, message_usage
 from goal_auditor.core.run import AgentPlan, AuditOptions
 from goal_auditor.models import ModelChoice
+from goal_auditor.models.outages import outage_in
 from goal_auditor.system.channel import json_object
 
 _EXTENSION = Path(__file__).with_name("relay.js")
@@ -34,6 +35,8 @@ _CANNOT_SEE = (
 
 
 class PiDriver(Driver):
+    keeps_failed_prompt = True
+
     def __init__(self, plan: AgentPlan, options: AuditOptions) -> None:
         super().__init__(plan, options)
         flags.refuse(self.name, self.flags, _REFUSED)
@@ -57,7 +60,7 @@ class PiDriver(Driver):
         ended = await run_to_end(
             self._command(turn.conversation), turn.root, env, prompt, events.read, on_stderr
         )
-        self.check_end(ended, events.error, finished=events.settled)
+        self.check_end(ended, events.error, finished=events.settled, outage=outage_in(events.error or ""))
 
     def _command(self, conversation: str | None) -> list[str]:
         session = flags.only(self.flags, _SESSION_FLAGS, _SESSION_SWITCHES)
@@ -92,6 +95,10 @@ class PiEvents:
                 turn.spent(message_usage(message.get("usage")))
                 failed = message.get("stopReason") in ("error", "aborted")
                 self.error = f"pi: {message.get('errorMessage') or message['stopReason']}" if failed else None
+            case {"type": "auto_retry_start", "errorMessage": str(why)}:
+                outage = outage_in(f"pi: {why}")
+                if outage:
+                    turn.retrying(outage, tokens(event, "delayMs") / 1000)
             case {"type": "agent_settled"}:
                 self.settled = True
 

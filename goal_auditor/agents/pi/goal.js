@@ -1,15 +1,19 @@
 // `/goal`, its status line, and the continuation of an agent that stops with the goal open.
+import { setTimeout as sleep } from "node:timers/promises";
+
 const KEY = "goal-auditor";
 const WORDS = ["pause", "resume", "clear"];
 const MAX_COMMAND_CHARS = 20_000;
 
 const message = (content) => ({ customType: KEY, content, display: true });
+const clock = (seconds) => `${Math.floor(seconds / 60)}:${String(seconds % 60).padStart(2, "0")}`;
 
 export default function (pi, host) {
   let open = false;
   let pursuing = false; // Stays true after the goal has left "open", until the user has been told.
   let status = "";
   let failure;
+  let countdown; // While an outage is waited out.
 
   const showStatus = (ctx, text) => ctx.ui.setStatus(KEY, text || undefined);
   const tell = (ctx, result) => {
@@ -21,7 +25,23 @@ export default function (pi, host) {
     open = result.open ?? open;
     pursuing ||= open;
     showStatus(ctx, (status = result.status ?? status));
+    if (!open) clearInterval(countdown);
   });
+
+  // pi stays idle meanwhile, so that the user can pause the goal, or carry on with another model.
+  function continueLater(ctx, { prompt, wait_s }) {
+    const until = Date.now() + wait_s * 1000;
+    clearInterval(countdown);
+    countdown = setInterval(() => {
+      const left = Math.ceil((until - Date.now()) / 1000);
+      if (left > 0) return showStatus(ctx, `goal: waiting for the provider, ${clock(left)}`);
+      clearInterval(countdown);
+      showStatus(ctx, status);
+      pi.sendMessage(message(prompt), { triggerTurn: true, deliverAs: "followUp" });
+    }, 500);
+  }
+  pi.on("agent_start", () => clearInterval(countdown));
+  pi.on("session_shutdown", () => clearInterval(countdown));
 
   pi.registerCommand("goal", {
     description: "Work until an audit approves: /goal TEXT, or pause, resume, clear",
@@ -74,6 +94,10 @@ export default function (pi, host) {
     try {
       const result = await host.call(ctx, "settle", { error: failure });
       if (result.text) tell(ctx, result);
+      if (result.wait_s === undefined) return result.prompt;
+      if (ctx.hasUI) return continueLater(ctx, result);
+      // Without a terminal, pi ends as soon as it is idle.
+      await sleep(result.wait_s * 1000);
       return result.prompt;
     } catch (error) {
       ctx.ui.notify(`The goal is NOT complete. ${error.message}`, "error");

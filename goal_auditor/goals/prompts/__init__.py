@@ -15,6 +15,8 @@ MAX_OBJECTIONS_CHARS = 16_000
 
 APPROVAL_VOID = "The project changed after the goal was approved, so that approval is void. Claim again."
 APPROVAL_STANDS = "Your approval stands for as long as no file changes. If you change one, claim again."
+AFTER_OUTAGE = "Your provider was unavailable for a while. Carry on with the goal, from where you stopped."
+TIMED_OUT = "Your last turn was stopped at its time limit, with every process that it had started. Your edits are kept."
 
 
 def start(goal: Goal, how_to_claim: str) -> str:
