@@ -168,12 +168,12 @@ async def test_a_failed_turn_is_reported_and_followed_by_a_wait(door, monkeypatc
 
     async def fail(turn):
         began.append(time.monotonic())
-        raise TurnFailed("The provider is overloaded.")
+        raise TurnFailed("The agent crashed.")
 
     monkeypatch.setattr(lifecycle, "BACK_OFF_S", 0.2)
     await door.play(fail)
     assert door.goal.state.pause_reason == "agent_error"
-    assert door.warnings.count("The turn failed: The provider is overloaded.") == 3
+    assert door.warnings.count("The turn failed: The agent crashed.") == 3
     assert began[1] - began[0] >= 0.2 and began[2] - began[1] >= 0.4
 
 
