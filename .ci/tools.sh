@@ -79,6 +79,8 @@ if [ "$(actionlint -version 2>/dev/null | head -n 1)" != "$actionlint_version" ]
     once from_conda_forge actionlint "actionlint=$actionlint_version"
     link actionlint actionlint/bin/actionlint
 fi
+once from_conda_forge ollama "ollama ==0.24.0 cpu*"
+link ollama ollama/bin/ollama
 
 # The JavaScript checks that the evidence tests run, and the SARIF schema from Microsoft's package.
 once from_npm stacks typescript@7.1.2 eslint@10.17.0 jest@30.5.2 vitest@5.1.2 mocha@12.0.3 tsx@4.23.16

@@ -18,6 +18,7 @@ PRIVATE = (
     "ANTHROPIC_",
     "OPENAI_",
     "GEMINI_",
+    "GOOGLE_GEMINI_",
     "CLAUDE",
     "CODEX_",
     "VERIFY_ROOT",

@@ -106,10 +106,8 @@ async def context_for_agent(root: Path, options: AuditOptions, agent: Driver, em
 
 
 async def _inherited_model(context: AuditContext, agent: Driver) -> ModelChoice | None:
-    """Where the settings name the model, only the agent's thinking level is wanted, and it may be missing."""
+    """Where the settings name the model, only the agent's thinking level and address are wanted, if it has any."""
     named = context.settings.provider or context.settings.model
-    if named and context.settings.thinking_level:
-        return None
     try:
         return await agent.model(context.root)
     except ModelUnresolved:

@@ -20,7 +20,7 @@ _LIMITS = (16000, 8000, 4000, 2000, 1000, 500, 250, 120)
 _IMAGE_CHARS = 6000
 _IMAGE_CUT = "The image itself was cut. Read it again if you still need it."
 _PREFACE = (
-    "The context was full, so the conversation was compacted. This is your work so far, with long "
+    "The conversation had to be compacted. This is your work so far, with long "
     "outputs cut. Look again at anything that you still need, and carry on."
 )
 

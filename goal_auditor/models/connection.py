@@ -28,7 +28,7 @@ class Connection:
     api: Api
     server: str
     """How messages name it."""
-    local: bool
+    address: Address
     secrets: tuple[str, ...] = field(repr=False)
 
     async def call(self, request: Awaitable[_T]) -> _T:
@@ -38,7 +38,7 @@ class Connection:
             raise
         except Exception as error:
             # Any error at all, since a server can send anything. The original may quote a key.
-            raise explain(error, self.server, self.secrets, local=self.local) from None
+            raise explain(error, self.server, self.secrets, local=self.address.local) from None
 
 
 def load(api: str | None) -> type[Api]:
@@ -65,7 +65,7 @@ async def connect(provider: Provider, spec: ModelSpec) -> AsyncIterator[Connecti
     except Exception as error:
         raise explain(error, server, secrets, local=address.local) from None
     try:
-        yield Connection(api, server, address.local, secrets)
+        yield Connection(api, server, address, secrets)
     finally:
         await api.close()
 

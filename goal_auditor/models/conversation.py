@@ -19,6 +19,7 @@ from goal_auditor.models.apis import HistoryEntry, NativeReply, Progress, Reques
 from goal_auditor.models.compaction import compact, size
 from goal_auditor.models.connection import Connection
 from goal_auditor.models.faults import RequestFailed
+from goal_auditor.models.fencing import data_labelled
 from goal_auditor.models.protocol import Reply, Tool, ToolResult, check_reply_size
 from goal_auditor.models.spec import CHAT, MESSAGES, RESPONSES, ModelSpec, priced
 
@@ -36,10 +37,14 @@ _OPTIONAL = {
     },
 }
 _ABOUT_THINKING = re.compile(r"reasoning|thinking|effort|think value")
+_REPLAY_REFUSED = re.compile(
+    r"signature|thinking.{0,80}cannot be modified|text content blocks must|encrypted.content", re.IGNORECASE
+)
 
 # Code and logs take more tokens than prose, so this errs on the side of compacting early.
 CHARACTERS_PER_TOKEN = 3
 USABLE_CONTEXT = 0.8
+FULL_CONTEXT = 0.95
 
 
 @dataclass(frozen=True)
@@ -151,6 +156,10 @@ class ServedConversation:
                 return True
             advice = "Compacting did not make it fit: use a model with a larger context."
             raise ModelError(f"{fault} {advice}") from None
+        if fault.status in (400, 422) and _REPLAY_REFUSED.search(fault.said) and len(self._history) > 1:
+            # As one message of plain text, the conversation holds nothing that is signed.
+            self._history = [compact(self._log, size(self._history))]
+            return True
         # Once a request has been accepted, a refusal is about something else.
         plainer = self.dialect.after(fault) if len(self._log) == 1 else None
         self.dialect = plainer or self.dialect
@@ -159,12 +168,35 @@ class ServedConversation:
     async def _request(self, on_output: Callable[[], None]) -> NativeReply:
         dialect, progress = self.dialect, Progress(on_output)
         request = Request(
-            dialect.spec, dialect.level, well_formed(self.system), self.tools, self._history, dialect.refused
+            dialect.spec, dialect.level, self._system(), self.tools, self._history, dialect.refused
         )
+        self._require_room(self._estimated_tokens())
         try:
-            return await self.connection.call(self.connection.api.stream(request, progress))
+            turn = await self.connection.call(self.connection.api.stream(request, progress))
         finally:
             self._bills.append(priced(progress.usage, self.provider, dialect.spec))
+        self._require_room(progress.usage.input_tokens + progress.usage.output_tokens)
+        return turn
+
+    def _system(self) -> str:
+        """A server that drops old messages keeps the system prompt, so there the goal is in it too."""
+        parts = [well_formed(self.system)]
+        if self.dialect.spec.drops_old_messages and isinstance(self._log[0], str):
+            parts += data_labelled(self._log[0], "goal")
+        return "\n\n".join(parts)
+
+    def _estimated_tokens(self) -> int:
+        fixed = len(self._system()) + len(repr(self.tools))
+        return (fixed + size(self._history)) // CHARACTERS_PER_TOKEN
+
+    def _require_room(self, tokens: int) -> None:
+        """Give the error that such a server does not. A reply to a prompt that it may have cut counts for nothing."""
+        spec = self.dialect.spec
+        if spec.drops_old_messages and spec.context_window and tokens > spec.context_window * FULL_CONTEXT:
+            raise RequestFailed(
+                f"The conversation does not fit in the model's context of {spec.context_window:,} tokens.",
+                said="context length",
+            )
 
     def _nearly_full(self) -> bool:
         """Some servers drop the start of a long prompt without a word, so do not wait to be told."""
@@ -175,7 +207,7 @@ class ServedConversation:
         if last.input_tokens:
             tokens = last.input_tokens + last.output_tokens + size(self._history[-1:]) // CHARACTERS_PER_TOKEN
         else:
-            tokens = (len(self.system) + size(self._history)) // CHARACTERS_PER_TOKEN
+            tokens = self._estimated_tokens()
         return tokens > window * USABLE_CONTEXT
 
     def _compact(self) -> bool:

@@ -14,7 +14,9 @@ from goal_auditor.models.outages import kind_of_outage, stated_wait
 
 _PASSING_KINDS = re.compile(r"timeout|unavailable|\b(429|50[0234])\b")
 _NUMBER = re.compile(r"[0-9]{1,12}(\.[0-9]+)?")
-_NO_SUCH_MODEL = re.compile(r"model_not_found|not_found_error model:|\bmodel \S+ (not found|does not exist)")
+_NO_SUCH_MODEL = re.compile(
+    r"model_not_found|DeploymentNotFound|not_found_error model:|\bmodel \S+ (not found|does not exist)"
+)
 _CONTEXT_FULL = re.compile(
     r"context[ _-](length|window|size|limit)|(prompt|input) is too long|request_too_large"
     r"|maximum prompt length|reduce the length|token count.{0,40}exceeds",

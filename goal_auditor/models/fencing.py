@@ -18,6 +18,11 @@ def as_data(label: str, text: str) -> str:
     return f"<{label}:{code}>\n{text}\n</{label}:{code}>"
 
 
+def data_labelled(text: str, label: str) -> list[str]:
+    """These blocks, with their tags."""
+    return [match[0] for match in _BLOCK.finditer(text) if match[1] == label]
+
+
 def shorten_data(text: str, limit: int, keep: Collection[str] = ()) -> str:
     """Cut each block to `limit` characters, but for those labelled as in `keep`."""
     return _BLOCK.sub(lambda m: m[0] if m[1] in keep else as_data(m[1], cut(m[3], limit)), text)

@@ -35,6 +35,8 @@ class ModelChoice:
     provider: str | None = None
     model: str | None = None
     thinking_level: ThinkingLevel | None = None
+    address: str | None = field(default=None, repr=False)
+    """Where an agent's own settings send its requests for that provider, such as a company's gateway."""
 
 
 @dataclass(frozen=True)
@@ -150,5 +152,6 @@ class Login(Protocol):
         """The chosen model, or the agent's default if none is named. Raises `ModelUnresolved`.
 
         `choice.provider` is the agent's own name for the model's provider, never this login's.
+        With a `choice.address`, the login must reach the provider there.
         Nothing inside `root`, the audited project, may be run or read.
         """

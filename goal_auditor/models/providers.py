@@ -7,7 +7,7 @@ names the fix.
 
 import os
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import NamedTuple
 from urllib.parse import urlsplit
@@ -27,6 +27,8 @@ class BuiltIn(NamedTuple):
     thinking_format: str = "openai"
 
 
+_GEMINI_CHAT = "/v1beta/openai"
+
 BUILT_IN = {
     "anthropic": BuiltIn(
         MESSAGES,
@@ -37,6 +39,13 @@ BUILT_IN = {
     ),
     "openai": BuiltIn(
         RESPONSES, "https://api.openai.com/v1", "OPENAI_BASE_URL", ("OPENAI_API_KEY",), hosted=True
+    ),
+    "gemini": BuiltIn(
+        CHAT,
+        f"https://generativelanguage.googleapis.com{_GEMINI_CHAT}",
+        "GOOGLE_GEMINI_BASE_URL",
+        ("GEMINI_API_KEY",),
+        hosted=True,
     ),
     "lmstudio": BuiltIn(CHAT, "http://127.0.0.1:1234/v1", "LMSTUDIO_BASE_URL", ("LMSTUDIO_API_KEY",)),
     "ollama": BuiltIn(CHAT, "http://127.0.0.1:11434/v1", "OLLAMA_HOST", ("OLLAMA_API_KEY",)),
@@ -74,6 +83,25 @@ class Provider:
     def available(self) -> bool:
         return self.set_up and self.problem is None
 
+    @property
+    def hosted(self) -> bool:
+        return self.name in BUILT_IN and BUILT_IN[self.name].hosted
+
+    @property
+    def at_default_address(self) -> bool:
+        return self.name in BUILT_IN and self.defaults.base_url == BUILT_IN[self.name].url
+
+    def at(self, address: str) -> "Provider":
+        """The same provider, at an address as an agent's settings give it."""
+        address = address.strip().rstrip("/")
+        if self.name == "gemini":
+            address = _gemini_url(address)
+        elif self.defaults.api == MESSAGES:
+            address = address.removesuffix("/v1")
+        if address == (self.defaults.base_url or "").rstrip("/"):
+            return self
+        return replace(self, defaults=ModelSpec(base_url=address).over(self.defaults))
+
     def spec(self, model: str) -> ModelSpec:
         own = self.models.get(model, ModelSpec(id=model)).over(self.defaults)
         return self.overrides.get(model, ModelSpec()).over(own).model_copy(update={"id": model})
@@ -103,6 +131,8 @@ def _provider(
     name: str, declared: PiProvider | None, stored: PiCredential, agent_dir: Path | None, root: Path | None
 ) -> Provider:
     built_in, entry = BUILT_IN.get(name), declared or PiProvider()
+    if name == "gemini" and entry.base_url:
+        built_in = None  # A server of the user's own by that name, which may need no key.
     defaults = ModelSpec(api=entry.api, base_url=entry.base_url, headers=entry.headers, compat=entry.compat)
     variables = built_in.key_variables if built_in else ()
     key = stored.key or entry.api_key or next((f"${v}" for v in variables if _variable(v)), None)
@@ -140,9 +170,16 @@ def _built_in_defaults(built_in: BuiltIn) -> ModelSpec:
     url = _variable(built_in.url_variable)
     if url and not built_in.hosted:
         url = _local_url(url, built_in.url)
+    elif url and built_in is BUILT_IN["gemini"]:
+        url = _gemini_url(url)
     return ModelSpec(
         api=built_in.api, base_url=url or built_in.url, compat={"thinkingFormat": built_in.thinking_format}
     )
+
+
+def _gemini_url(address: str) -> str:
+    """Google's own programs are given the server alone. We speak to the part of it that copies OpenAI's API."""
+    return address.rstrip("/").removesuffix("/openai").removesuffix("/v1beta") + _GEMINI_CHAT
 
 
 def _local_url(address: str, default: str) -> str:

@@ -7,6 +7,7 @@ belong to the agents, which lie above this package, so the caller hands them in.
 
 import asyncio
 from collections.abc import Iterable, Mapping
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -17,6 +18,7 @@ from goal_auditor.models.faults import candidates
 from goal_auditor.models.pi_files import pi_defaults
 from goal_auditor.models.protocol import Login, Model, ModelChoice
 from goal_auditor.models.providers import Provider, find_providers
+from goal_auditor.models.ranking import fit_to_audit
 from goal_auditor.models.served import ServedModel, offered_by
 
 _NAME_ONE = "Set PI_GOAL_AUDITOR_MODEL, or `model` in goal-auditor.json, to provider/id."
@@ -33,14 +35,16 @@ async def resolve_model(
     root: Path | None = None,
 ) -> Model:
     """`wanted` is from the settings, and `inherited` from the wrapped agent. Nothing in `root` is run."""
-    resolver = _Resolver(find_providers(agent_dir, emit, root), logins or {}, agent_dir, root, emit)
+    providers = find_providers(agent_dir, emit, root)
     inherited = inherited or ModelChoice()
+    moved = _follow_agent(providers, inherited, named=_names_one(wanted))
+    resolver = _Resolver(providers, logins or {}, agent_dir, root, emit)
     level, login = wanted.thinking_level or inherited.thinking_level, resolver.login_of(agent)
     if _names_one(wanted):
         source, opening = "from the settings", resolver.named(replace(wanted, thinking_level=level))
     elif _names_one(inherited):
         source = f"the same as {agent or 'the agent'}"
-        opening = resolver.inherited(replace(inherited, thinking_level=level), login)
+        opening = resolver.inherited(replace(inherited, thinking_level=level), login, prefer_login=moved)
     elif (not login or agent == "pi") and _names_one(default := pi_defaults(agent_dir, emit)):
         default = replace(default, thinking_level=level or default.thinking_level)
         source, opening = "pi's default", resolver.inherited(default, resolver.login_of("pi"))
@@ -57,6 +61,29 @@ async def resolve_model(
 
 def _names_one(choice: ModelChoice) -> bool:
     return bool(choice.provider or choice.model)
+
+
+def _provider_name(name: str, providers: Mapping[str, Provider]) -> str:
+    """The agents know Gemini's API as `google`."""
+    return "gemini" if name == "google" and name not in providers else name
+
+
+def _follow_agent(providers: dict[str, Provider], agents: ModelChoice, *, named: bool) -> bool:
+    """Point the agent's provider at the agent's own address, and say whether that moved it.
+
+    The key in the environment is then a gateway's, and neither it nor the code may go to the public API. Only
+    a user who gave the auditor both a model and an address keeps that address.
+    """
+    provider = providers.get(_provider_name(agents.provider or "", providers))
+    if provider is None or not agents.address or (named and not provider.at_default_address):
+        return False
+    providers[provider.name] = provider.at(agents.address)
+    return providers[provider.name] is not provider
+
+
+def _gemini_last(providers: list[Provider]) -> list[Provider]:
+    """GEMINI_API_KEY is often set for other programs, so it makes no choice ambiguous."""
+    return [provider for provider in providers if provider.name != "gemini"] or providers
 
 
 def _split(choice: ModelChoice) -> ModelChoice:
@@ -90,8 +117,8 @@ class _Resolver:
         choice = _split(choice)
         if not choice.provider:
             provider = await self._owner_of(choice.model or "")
-        elif choice.provider in self.providers:
-            provider = self.providers[choice.provider]
+        elif _provider_name(choice.provider, self.providers) in self.providers:
+            provider = self.providers[_provider_name(choice.provider, self.providers)]
         elif choice.provider in self.logins:
             return await self.logins[choice.provider].open(
                 replace(choice, provider=None), self.agent_dir, self.root
@@ -109,8 +136,16 @@ class _Resolver:
         model = choice.model or await self._first_of(provider)
         return ServedModel(provider, model, choice.thinking_level, self.emit)
 
-    async def inherited(self, choice: ModelChoice, login: Login | None) -> Model:
-        """An agent's model: with a key if there is one, else that same model through the agent's login."""
+    async def inherited(
+        self, choice: ModelChoice, login: Login | None, *, prefer_login: bool = False
+    ) -> Model:
+        """An agent's model: with a key if there is one, else that same model through the agent's login.
+
+        A gateway may want a token or headers that only the agent's settings hold, so there the login is first.
+        """
+        if login and prefer_login:
+            with suppress(ModelUnresolved):
+                return await login.open(choice, self.agent_dir, self.root)
         if login and not choice.model:
             return await login.open(choice, self.agent_dir, self.root)
         try:
@@ -121,7 +156,7 @@ class _Resolver:
         return await login.open(choice, self.agent_dir, self.root)
 
     def only_provider(self) -> str:
-        names = [provider.name for provider in self.available]
+        names = [provider.name for provider in _gemini_last(self.available)]
         if len(names) == 1:
             return names[0]
         if names:
@@ -131,14 +166,24 @@ class _Resolver:
         installed = [name for name, login in self.logins.items() if login.available()]
         by_login = f" `run` around {' or '.join(installed)} needs none of this: it uses the agent's login."
         raise ModelUnresolved(
-            "No model is set up. Set ANTHROPIC_API_KEY or OPENAI_API_KEY; or set PI_GOAL_AUDITOR_PROVIDER to "
+            "No model is set up. Set ANTHROPIC_API_KEY, OPENAI_API_KEY or GEMINI_API_KEY; "
+            "or set PI_GOAL_AUDITOR_PROVIDER to "
             f"one of {', '.join([*installed, 'ollama', 'lmstudio', 'llamacpp'])}; "
             f"or audit on evidence alone with --no-model.{by_login if installed else ''}"
         )
 
     async def _first_of(self, provider: Provider) -> str:
-        if offered := list(provider.models) or await offered_by(provider):
-            return offered[0]
+        if provider.models:
+            return next(iter(provider.models))
+        offered = await offered_by(provider)
+        fit = fit_to_audit(offered, hosted=provider.hosted)
+        if fit:
+            return fit[0]
+        if offered:
+            raise ModelUnresolved(
+                f"Provider `{provider.name}` lists only models that are small, tuned for another job or not for "
+                f"text: {candidates(offered)}. None is taken unasked. {_NAME_ONE}"
+            )
         raise ModelUnresolved(
             f"Provider `{provider.name}` lists no model. Load one, or name one. {_NAME_ONE}"
         )
@@ -147,6 +192,7 @@ class _Resolver:
         providers = [provider for provider in self.available if provider.problem_with(None) is None]
         offers = await asyncio.gather(*(self._offers(provider, model) for provider in providers))
         owners = [provider for provider, offered in zip(providers, offers, strict=True) if model in offered]
+        owners = _gemini_last(owners)
         if len(owners) == 1:
             return owners[0]
         if owners:

@@ -7,6 +7,7 @@ give its limits. What one conversation learns about the server's dialect is kept
 import asyncio
 import contextlib
 from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
+from dataclasses import replace
 from typing import TypeVar
 
 from goal_auditor.core.errors import ModelUnresolved
@@ -16,8 +17,9 @@ from goal_auditor.core.text import one_line
 from goal_auditor.models.connection import Connection, connect, load
 from goal_auditor.models.conversation import Dialect, ServedConversation
 from goal_auditor.models.faults import RequestFailed, candidates
+from goal_auditor.models.ollama import is_ollama, with_real_window
 from goal_auditor.models.protocol import Conversation, Tool
-from goal_auditor.models.providers import BUILT_IN, Provider
+from goal_auditor.models.providers import Provider
 from goal_auditor.models.spec import ModelSpec
 from goal_auditor.models.waiting import back_off
 
@@ -49,12 +51,14 @@ class ServedModel:
     async def check_access(self) -> None:
         async with connect(self._provider, self._dialect.spec) as connection:
             await self._look_up(connection)
+            await self._learn_window(connection)
 
     @contextlib.asynccontextmanager
     async def converse(self, system: str, tools: Sequence[Tool]) -> AsyncIterator[Conversation]:
         async with connect(self._provider, self._dialect.spec) as connection:
             if not self._looked_up:
                 await self._look_up(connection)
+            await self._learn_window(connection)
             yield ServedConversation(
                 connection, self._provider.name, self._dialect, system, tools, self._emit, self._settle
             )
@@ -74,6 +78,13 @@ class ServedModel:
         if found and not self._looked_up:
             self._dialect = Dialect(spec.over(found), self._dialect.wanted, self._dialect.refused)
         self._looked_up = True
+
+    async def _learn_window(self, connection: Connection) -> None:
+        """Asked before each conversation, since the server may have been restarted with another."""
+        if is_ollama(connection.address):
+            declared = self._provider.spec(self._dialect.spec.id).context_window
+            spec = self._dialect.spec.model_copy(update={"context_window": declared})
+            self._dialect = replace(self._dialect, spec=await with_real_window(connection, spec))
 
     def _settle(self, dialect: Dialect) -> None:
         """Keep what the server took, for the record and for the next conversation."""
@@ -98,7 +109,7 @@ async def offered_by(provider: Provider, alias: str | None = None) -> list[str]:
 
 def _declares_all(provider: Provider) -> bool:
     """In pi, declared models add to a hosted provider's own, and are all that any other has."""
-    return bool(provider.models) and not (provider.name in BUILT_IN and BUILT_IN[provider.name].hosted)
+    return bool(provider.models) and not provider.hosted
 
 
 async def _listing(connection: Connection) -> list[ModelSpec] | None:
@@ -107,6 +118,8 @@ async def _listing(connection: Connection) -> list[ModelSpec] | None:
         return await _ask(connection, connection.api.list_models)
     except RequestFailed as fault:
         denied = fault.status == 401 and "scope" not in fault.said
+        # Gemini's way of saying the same.
+        denied = denied or (fault.status == 400 and "api key" in fault.said.lower())
         if denied or fault.outage or fault.status is None:
             raise
         return None

@@ -19,6 +19,8 @@ APIS = (MESSAGES, RESPONSES, CHAT)
 
 LEVELS: tuple[ThinkingLevel, ...] = get_args(ThinkingLevel)
 
+_PRICE_LISTS = {"anthropic": "anthropic", "openai": "openai", "gemini": "google"}
+
 
 class PiRecord(BaseModel):
     model_config = ConfigDict(frozen=True, defer_build=True, alias_generator=to_camel, validate_by_name=True)
@@ -52,6 +54,8 @@ class ModelSpec(PiRecord):
     sampling_params: dict[str, Any] = {}
     sampling_params_by_thinking_level: dict[str, dict[str, Any]] = {}
     compat: dict[str, Any] = {}
+    drops_old_messages: bool = False
+    """Whether the server cuts a conversation that is too long without saying so."""
 
     @property
     def host(self) -> str | None:
@@ -108,8 +112,8 @@ def _published(usage: Usage, provider: str, spec: ModelSpec) -> float | None:
 
     tokens = genai_prices.Usage(**usage.model_dump(exclude={"cost_usd"}))
     try:
-        if provider in ("anthropic", "openai"):
-            price = genai_prices.calc_price(tokens, spec.id, provider_id=provider)
+        if provider in _PRICE_LISTS:
+            price = genai_prices.calc_price(tokens, spec.id, provider_id=_PRICE_LISTS[provider])
         else:
             # By address, not by name: a local model named after a hosted one does not cost the same.
             price = genai_prices.calc_price(tokens, spec.id, provider_api_url=spec.base_url)

@@ -82,7 +82,7 @@ async def test_with_no_check_a_clean_review_is_unverified(root, model):
 
 
 async def test_an_edit_during_the_final_review(root, model):
-    model.script = [*FINDING, lambda request: write(root, {"late.txt": ""}) and "<approved/>"]
+    model.script = [*FINDING, LOOK, lambda request: write(root, {"late.txt": ""}) and "<approved/>"]
     assert (await review(root, FIX)).outcome == "checks_failed"
 
 

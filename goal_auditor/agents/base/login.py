@@ -149,6 +149,11 @@ class ProgramLogin(ABC):
         status = await self.ask(Launch(str(program), env, choice))
         if not status.choice.model:
             raise ModelUnresolved(status.problem or f"{self.agent} has no model. Run it once and log in.")
+        if choice.address and status.choice.address != choice.address:
+            raise ModelUnresolved(
+                f"A flag gives {self.agent} an address for its provider, and its login would go elsewhere. "
+                f"Put the address in {self.agent}'s user settings, or set the provider's API key."
+            )
         return _LoginModel(self, Launch(str(program), env, status.choice), status.problem, route)
 
     @abstractmethod

@@ -201,7 +201,7 @@ async def ask_model(program: str, flags: Sequence[str], env: Mapping[str, str]) 
             served_by = str(applied.get("apiProvider", "firstParty"))
             provider = "anthropic" if served_by == "firstParty" else served_by
             level = "off" if "--thinking=disabled" in flags else level_named(applied.get("effort"))
-            choice = ModelChoice(provider, model, level)
+            choice = ModelChoice(provider, model, level, _address(settings))
         case _:
             return ModelStatus(ModelChoice(), "claude does not say which model it uses. Update it.")
     match account:
@@ -210,6 +210,13 @@ async def ask_model(program: str, flags: Sequence[str], env: Mapping[str, str]) 
                 choice, "Claude Code is not logged in. Run `claude auth login`, or set ANTHROPIC_API_KEY."
             )
     return ModelStatus(choice)
+
+
+def _address(settings: Message) -> str | None:
+    match settings:
+        case {"effective": {"env": {"ANTHROPIC_BASE_URL": str(address)}}}:
+            return address or None
+    return None
 
 
 def user_message(text: str) -> Message:

@@ -25,7 +25,7 @@ from goal_auditor.system.tree import ProgramFailed
 
 _CONFIG = ("-c", "--config")
 _GRANTS = ("--approve-for-me", "--dangerously-bypass-approvals-and-sandbox", "--yolo")
-_PROFILE_KEYS = ("model", "model_provider", "model_reasoning_effort", "sandbox_mode")
+_PROFILE_KEYS = ("model", "model_provider", "openai_base_url", "model_reasoning_effort", "sandbox_mode")
 _REFUSED = {
     **dict.fromkeys(("-C", "--cd", "--worktree", "--cloud", "--remote"), flags.ELSEWHERE),
     "--ephemeral": flags.NOT_SAVED,

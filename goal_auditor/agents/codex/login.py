@@ -205,11 +205,12 @@ async def complete_choice(rpc: Rpc, wanted: ModelChoice) -> ModelChoice:
         lacking = set(LEVELS).difference(supported)
         level = ModelSpec(thinking_level_map=dict.fromkeys(lacking)).nearest_level(level)
     provider = wanted.provider or config.get("model_provider") or "openai"
-    return ModelChoice(str(provider), model if isinstance(model, str) else None, level)
+    address = config.get("openai_base_url") if provider == "openai" else None
+    return ModelChoice(str(provider), model if isinstance(model, str) else None, level, address)
 
 
 async def _confinement(rpc: Rpc) -> Message:
-    """AgentTurn off what can only be turned off by name: the user's MCP servers, and skills, which `$name` loads."""
+    """Turn off what can only be turned off by name: the user's MCP servers, and skills, which `$name` loads."""
     servers = (await _config(rpc)).get("mcp_servers") or {}
     places = objects_in((await rpc.call("skills/list", {})).get("data"))
     skills = [skill.get("path") for place in places for skill in objects_in(place.get("skills"))]
@@ -219,6 +220,8 @@ async def _confinement(rpc: Rpc) -> Message:
         # Else our tools hide inside its script tool, which does not wait for a slow one.
         "features.code_mode.direct_only_tool_namespaces": [SERVER],
         "tool_output_token_limit": 30_000,
+        # Reasoning that is not summarised is silence, and would run down the idle timer.
+        "model_reasoning_summary": "auto",
     }
 
 

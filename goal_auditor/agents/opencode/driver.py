@@ -1,6 +1,7 @@
 """opencode. `opencode acp` takes few flags, so those of `opencode run` are carried out here."""
 
 import json
+import os
 import re
 from collections.abc import Mapping
 from pathlib import Path
@@ -9,8 +10,9 @@ from goal_auditor.agents.acp.driver import AcpDriver, trial_session
 from goal_auditor.agents.base import flags
 from goal_auditor.agents.base.driver import AgentTurn
 from goal_auditor.agents.base.events import level_named, object_with
-from goal_auditor.agents.base.login import settings_directory
+from goal_auditor.agents.base.login import asking, settings_directory
 from goal_auditor.agents.base.tools import SERVER, TOOL_NAMES
+from goal_auditor.core.errors import ModelUnresolved
 from goal_auditor.core.outage import Outage
 from goal_auditor.core.run import AgentPlan, AuditOptions
 from goal_auditor.core.text import one_line
@@ -53,7 +55,7 @@ class OpencodeDriver(AcpDriver):
         named = flags.value_of(self.flags, *_OPTIONS["model"]) or await self._default_model(root)
         provider, _, model = named.partition("/")
         level = level_named(flags.value_of(self.flags, "--variant"))
-        return ModelChoice(provider, model, level) if model else None
+        return ModelChoice(provider, model, level, await self._address(provider)) if model else None
 
     def launch(self, turn: AgentTurn) -> tuple[list[str], Mapping[str, str]]:
         self._last_failure = None
@@ -90,6 +92,20 @@ class OpencodeDriver(AcpDriver):
                 turn, self.denied(kind, "change its `permission` setting, or run `-- opencode --auto`")
             )
         return "--auto" in self.flags
+
+    async def _address(self, provider: str) -> str | None:
+        """Only these providers have a public address that the auditor would use by itself."""
+        if provider not in ("anthropic", "openai", "google"):
+            return None
+        async with asking([self.program, "debug", "config"], {**os.environ, **_NO_PROJECT}) as channel:
+            channel.close_input()
+            config = json_object("\n".join([line async for line in channel.lines()]))
+        if not config:
+            raise ModelUnresolved("`opencode debug config` failed, so where its provider is cannot be known.")
+        match (config.get("provider") or {}).get(provider):
+            case {"options": {"baseURL": str(address)}}:
+                return address or None
+        return None
 
     async def _default_model(self, root: Path) -> str:
         settings_directory("XDG_CONFIG_HOME", "~/.config", root)

@@ -10,6 +10,7 @@ from typing import Any, Protocol
 from goal_auditor.core.errors import ModelError
 from goal_auditor.core.outage import Outage
 from goal_auditor.core.report import ThinkingLevel, Usage
+from goal_auditor.core.text import one_line
 from goal_auditor.models.protocol import Reply, Tool, ToolResult, check_reply_size
 from goal_auditor.models.spec import ModelSpec
 
@@ -96,7 +97,7 @@ class Api(Protocol):
     def __init__(self, address: Address) -> None: ...
 
     async def list_models(self) -> list[ModelSpec] | None:
-        """The models, those likeliest to suit an audit first; None if the answer was no listing."""
+        """The models, the newest first where that is known; None if the answer was no listing."""
 
     async def find_model(self, model: str) -> ModelSpec | None:
         """One model, by a name that the listing may leave out, such as an alias."""
@@ -121,7 +122,7 @@ def arguments_of(text: str) -> Json | None:
     return value if isinstance(value, dict) else None
 
 
-def abnormal_end(reason: str | None, *, token_limit: bool) -> ModelError:
+def abnormal_end(reason: str | None, *, token_limit: bool, explanation: str = "") -> ModelError:
     if token_limit:
         return ModelError(
             "The reply was stopped by the token limit before it ended. Lower `thinkingLevel`, "
@@ -130,4 +131,7 @@ def abnormal_end(reason: str | None, *, token_limit: bool) -> ModelError:
     if reason is None:
         cut = "The stream was cut before the reply ended. Check the server and any proxy."
         return ModelError(cut, Outage(cut, "cut"))
-    return ModelError(f"The provider stopped the reply before it ended ({reason[:60]!r}).")
+    message = f"The provider stopped the reply before it ended ({reason[:60]!r})."
+    if explanation:
+        message += f" It said: {one_line(explanation, 600)}"
+    return ModelError(message)

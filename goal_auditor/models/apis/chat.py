@@ -20,6 +20,7 @@ from goal_auditor.models.apis import (
 from goal_auditor.models.protocol import Reply, ToolCall
 
 _TEXT_FIELDS = ("content", "refusal", "reasoning_content", "reasoning", "reasoning_text")
+_REASONING_BODIES = {"reasoning.text": "text", "reasoning.summary": "summary"}
 _NORMAL_ENDS = ("stop", "tool_calls", "function_call", "eos", "end")
 
 # A self-hosted server reads `<|im_end|>` in a message as the token itself, which would end the message.
@@ -135,18 +136,35 @@ async def read_chat(events: AsyncIterable[Json], progress: Progress) -> NativeRe
         for piece in delta.get("tool_calls") or ():
             _add_piece(calls, piece)
             progress.add((piece.get("function") or {}).get("arguments") or "")
-        details += delta.get("reasoning_details") or ()
+        for piece in delta.get("reasoning_details") or ():
+            _add_reasoning(details, piece)
         if delta.get("reasoning_details"):
             progress.on_output()
         reason = choice.get("finish_reason") or reason
-    if "refusal" in texts or reason not in _NORMAL_ENDS:
-        raise abnormal_end("refusal" if "refusal" in texts else reason, token_limit=reason == "length")
+    if "refusal" in texts:
+        raise abnormal_end("refusal", token_limit=False, explanation="".join(texts["refusal"]))
+    if reason not in _NORMAL_ENDS:
+        raise abnormal_end(reason, token_limit=reason == "length")
     message: Json = {"role": "assistant", "content": ""}
     for name, parts in texts.items():
         message[name] = "".join(parts)
     if details:
         message["reasoning_details"] = details
     return _turn(message, calls)
+
+
+def _add_reasoning(details: list[Json], piece: Json) -> None:
+    """OpenRouter streams a thought in fragments, and its signature, which comes last, is for the whole."""
+    body = _REASONING_BODIES.get(piece.get("type", ""))
+    last = details[-1] if details else {}
+    same_thought = last.get("type") == piece.get("type") and piece.get("index") in (None, last.get("index"))
+    if body is None or not same_thought or (last.get("signature") and piece.get(body)):
+        details.append(dict(piece))
+        return
+    last[body] = (last.get(body) or "") + (piece.get(body) or "")
+    for name, value in piece.items():
+        if last.get(name) in (None, "") and value is not None:
+            last[name] = value
 
 
 def _add_piece(calls: list[Json], piece: Json) -> None:
@@ -181,9 +199,11 @@ def _turn(message: Json, pieces: list[Json]) -> NativeReply:
 
 def _usage(counts: Json) -> Usage:
     details = counts.get("prompt_tokens_details") or {}
+    prompt = counts.get("prompt_tokens") or 0
     return Usage(
-        input_tokens=counts.get("prompt_tokens") or 0,
-        output_tokens=counts.get("completion_tokens") or 0,
+        input_tokens=prompt,
+        # Gemini counts its thinking in the total alone.
+        output_tokens=max(counts.get("completion_tokens") or 0, (counts.get("total_tokens") or 0) - prompt),
         cache_read_tokens=details.get("cached_tokens") or counts.get("prompt_cache_hit_tokens") or 0,
         cache_write_tokens=details.get("cache_write_tokens") or 0,
     )

@@ -91,7 +91,7 @@ async def read_messages(events: AsyncIterable[Json], progress: Progress) -> Nati
     blocks: dict[int, Json] = {}
     pieces: dict[tuple[int, str], list[str]] = defaultdict(list)
     counts: Json = {}
-    reason, ended = None, False
+    reason, explanation, ended = None, "", False
     async for event in events:
         delta = event.get("delta") or {}
         if event["type"] == "content_block_start":
@@ -105,11 +105,14 @@ async def read_messages(events: AsyncIterable[Json], progress: Progress) -> Nati
             counts |= {name: count for name, count in usage.items() if count}
             progress.usage = _usage(counts)
         reason = delta.get("stop_reason") or reason
+        explanation = (delta.get("stop_details") or {}).get("explanation") or explanation
         ended = ended or event["type"] == "message_stop"
     if reason == "model_context_window_exceeded":
         raise RequestFailed("The reply filled the model's context window.", said=reason)
     if not ended or reason not in ("end_turn", "tool_use"):
-        raise abnormal_end(reason if ended else None, token_limit=reason == "max_tokens")
+        raise abnormal_end(
+            reason if ended else None, token_limit=reason == "max_tokens", explanation=explanation
+        )
     for (index, name), parts in pieces.items():
         blocks[index][name] = (blocks[index].get(name) or "") + "".join(parts)
     return _turn(list(blocks.values()))
@@ -124,8 +127,15 @@ def _turn(blocks: list[Json]) -> NativeReply:
             block["input"] = arguments or {}
             calls.append(ToolCall(block["id"], block["name"], arguments))
     text = "".join(block["text"] for block in blocks if block["type"] == "text")
-    # The API refuses to be sent an empty text block, or a message with nothing in it.
-    native = [block for block in blocks if block["type"] != "text" or block["text"].strip()]
+    # The API refuses to be sent an empty text block, or a message with nothing in it. Between two thoughts
+    # the block must stay, since their signatures depend on their places.
+    thoughts = [place for place, block in enumerate(blocks) if block["type"].endswith("thinking")]
+    native = []
+    for place, block in enumerate(blocks):
+        if block["type"] != "text" or block["text"].strip():
+            native.append(block)
+        elif thoughts and thoughts[0] < place < thoughts[-1]:
+            native.append(block | {"text": block["text"] or " "})
     if not (calls or text.strip()):
         native.append({"type": "text", "text": "(no reply)"})
     return NativeReply(Reply(text, tuple(calls)), native)

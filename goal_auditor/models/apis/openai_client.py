@@ -1,6 +1,5 @@
 """OpenAI's SDK, for its own API and for servers that copy it."""
 
-import re
 from typing import Any
 
 import openai
@@ -22,16 +21,11 @@ from goal_auditor.models.apis.chat import chat_body, read_chat
 from goal_auditor.models.apis.responses import read_responses, responses_body
 from goal_auditor.models.spec import RESPONSES, ModelSpec
 
-# A listing does not say what a model is for.
-_CANNOT_AUDIT = re.compile(
-    r"embed|rerank|whisper|\btts\b|transcribe|audio|realtime|dall-e|\bimage\b|sora|moderation|babbage|davinci"
-    r"|search|computer-use|turbo-instruct"
-)
-
 
 class OpenAIClient:
     def __init__(self, address: Address) -> None:
         self._own = address.provider == "openai"
+        self._gemini = address.provider == "gemini"
         ambient = ["OpenAI-Organization", "OpenAI-Project", *custom_header_names("OPENAI_CUSTOM_HEADERS")]
         headers: dict[str, Any] = {} if self._own else dict.fromkeys(ambient, openai.omit)
         self._sdk = openai.AsyncOpenAI(
@@ -51,10 +45,16 @@ class OpenAIClient:
         if not isinstance(listed, list):
             return None
         records = [model.to_dict(warnings=False) for model in listed]
+        if any("lifecycle_status" in record for record in records):
+            return (
+                None  # Azure lists its whole catalogue, while a request names one of the user's deployments.
+            )
         if self._own:
             # OpenAI lists them in no order.
             records.sort(key=lambda record: record.get("created") or 0, reverse=True)
-        records.sort(key=lambda record: bool(_CANNOT_AUDIT.search(record["id"])))
+        if self._gemini:
+            for record in records:
+                record["id"] = record["id"].removeprefix("models/")
         return [ModelSpec(id=record["id"], context_window=_window(record)) for record in records]
 
     async def find_model(self, model: str) -> ModelSpec | None:

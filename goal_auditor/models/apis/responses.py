@@ -92,8 +92,10 @@ async def read_responses(events: AsyncIterable[Json], progress: Progress) -> Nat
 
 def _turn(items: list[Json]) -> NativeReply:
     messages = [item["content"] for item in items if item["type"] == "message"]
-    if any(part["type"] == "refusal" for parts in messages for part in parts):
-        raise abnormal_end("refusal", token_limit=False)
+    for parts in messages:
+        for part in parts:
+            if part["type"] == "refusal":
+                raise abnormal_end("refusal", token_limit=False, explanation=part.get("refusal") or "")
     text = "\n".join("".join(p["text"] for p in parts if p["type"] == "output_text") for parts in messages)
     calls = tuple(
         ToolCall(item["call_id"], item["name"], arguments_of(item["arguments"]))
