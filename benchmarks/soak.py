@@ -1,7 +1,7 @@
 """A long night: one run of 200 turns, in which everything that should be survived goes wrong.
 
 The agent is a shell script. It leaves a daemon in every turn, is killed in every seventh, meets an outage in
-every ninth, and claims in every fifth. Only its last claim is both true and left standing. The auditor is
+every ninth, and claims in every tenth. Only its last claim is both true and left standing. The auditor is
 scripted: it looks at the project with a real command, a third of its requests meet an outage, and it answers
 some false claims with an approval in a stream that breaks off. The host is killed in the middle of an early
 audit and resumed, so that one process spans both turns at which memory is read.
@@ -43,10 +43,10 @@ echo "Turn $n" >> notes.txt
 seq -s ' ' $n $((n + 500))
 claim() { echo $1 > answer.txt; echo $2 > done.txt; goal-auditor update-goal complete --summary "$3 in turn $n"; }
 if [ $n -ge $LAST_TURN ]; then claim 42 yes True; exit 0; fi
-case $((n % 20)) in
-    5) claim 41 yes False ;;
-    10 | 0) claim 42 no False ;;
-    15) claim 42 yes True; echo no > done.txt ;;
+case $((n % 40)) in
+    10 | 20) claim 42 no False ;;
+    30) claim 41 yes False ;;
+    0) claim 42 yes True; echo no > done.txt ;;
 esac
 [ $((n % 7)) != 0 ] || kill -9 $$
 exit 0
@@ -131,6 +131,8 @@ def soak(home: Path, turns: int, sandbox: str) -> bool:
     with ModelServer(auditor.reply) as server:
         caps = {"PI_GOAL_MAX_TURNS": str(turns), "PI_GOAL_MAX_AUDITS": str(turns)}
         env = os.environ | server.env() | caps | {"TMPDIR": str(home / "tmp"), "LAST_TURN": str(turns)}
+        env["PATH"] = os.defpath  # The project needs no toolchain.
+        env.pop("VIRTUAL_ENV", None)
         options = ["--json", "--sandbox", sandbox, "--check", "grep -qx 42 answer.txt"]
         first = start_host(["run", GOAL, *options, "--", "sh", "-c", AGENT], root, env)
         with ThreadPoolExecutor(1) as thread:

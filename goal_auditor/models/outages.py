@@ -26,7 +26,8 @@ _QUOTA = re.compile(
 _BUSY = re.compile(
     r"rate.?limit|too many requests|overloaded|high demand|at capacity|resource.?exhausted|throttl"
     r"|exhausted your capacity|exceeded your current quota|quota exceeded|server.?(?:error|busy)|api_error"
-    r"|(?:service|temporarily).?unavailable|bad gateway|gateway time.?out|retry delay",
+    r"|(?:service|temporarily).?unavailable|bad gateway|gateway time.?out|retry delay"
+    r"|internal error (?:encountered|has occurred)",
     re.I,
 )
 _UNREACHABLE = re.compile(

@@ -1,6 +1,5 @@
 """Gemini CLI. In a folder that it does not trust it starts no MCP server, so there it claims from its shell."""
 
-import re
 from collections.abc import Mapping
 from pathlib import Path
 
@@ -8,15 +7,11 @@ from goal_auditor.agents.acp.driver import AcpDriver, trial_session
 from goal_auditor.agents.base import flags
 from goal_auditor.agents.base.driver import AgentTurn
 from goal_auditor.agents.base.tools import CLAIM_BY_SHELL, SERVER
-from goal_auditor.core.outage import Outage
 from goal_auditor.core.run import AgentPlan, AuditOptions
-from goal_auditor.core.text import one_line
 from goal_auditor.models import ModelChoice
-from goal_auditor.models.outages import outage_in
 
 _NO_PROJECT = {"GEMINI_RESTRICTED_MODE": "true"}
 _CLAIM_COMMAND = "--allowed-tools=run_shell_command(goal-auditor update-goal)"
-_RETRY = re.compile(r"Attempt \d+ failed:? (.*?)(?:\. Retrying .*)?")
 _REFUSED = {
     **dict.fromkeys(("--prompt", "-p", "--prompt-interactive", "-i"), flags.OWN_PROMPT),
     **dict.fromkeys(("--resume", "-r", "--session-id", "--session-file"), flags.OWN_CONVERSATION),
@@ -54,13 +49,6 @@ class GeminiDriver(AcpDriver):
         if self.untrusted:
             env |= _NO_PROJECT
         return command, env
-
-    def retry_in(self, log_line: str) -> Outage | None:
-        retry = _RETRY.fullmatch(log_line)
-        if retry is None or "Max attempts reached" in log_line:
-            return None
-        why = f"gemini: a request failed ({one_line(retry[1], 500)})."
-        return outage_in(why) or Outage(why)
 
     def may(self, turn: AgentTurn, kind: str) -> bool:
         if self.untrusted:  # It then ignores its approval mode.
