@@ -1,18 +1,24 @@
 """A run that is left alone: outages of either provider, long turns, and who is told of the outcome."""
 
 import asyncio
+import io
 import json
 from dataclasses import dataclass, field
 from pathlib import Path
+from types import SimpleNamespace
 
 import psutil
 import pytest
 
 from goal_auditor.agents.base.driver import TurnFailed
+from goal_auditor.agents.claude.driver import ClaudeEvents
+from goal_auditor.agents.codex.driver import CodexEvents
+from goal_auditor.agents.pi.driver import PiEvents
 from goal_auditor.core.outage import Outage
 from goal_auditor.core.run import AgentPlan, AuditOptions
 from goal_auditor.goals import lifecycle, notify, runs
 from goal_auditor.models import waiting
+from goal_auditor.reports import live
 from tests.support.cli import eventually, finish, start
 from tests.support.model_server import ModelServer, call, http_error
 from tests.support.projects import write
@@ -162,6 +168,29 @@ async def test_the_turns_clock_rests_while_the_agent_retries_by_itself(agent, mo
     ) and "25 h" in result.message
 
 
+async def test_agents_report_their_own_retries_and_their_words_report_nothing(agent):
+    words = "Reconnecting... 1/5 (429 rate limit)"
+    text = [{"type": "text", "text": words}]
+
+    async def streams(turn):
+        claude = ClaudeEvents(turn, turn.warn, "Go.", lambda message: None)
+        pi, codex = PiEvents(turn), CodexEvents(turn)
+        claude.read(json.dumps({"type": "assistant", "message": {"content": text}}))
+        claude.read(json.dumps({"type": "result", "is_error": False, "result": words}))
+        pi.read(json.dumps({"type": "message_end", "message": {"role": "assistant", "content": text}}))
+        codex.read(json.dumps({"type": "item.completed", "item": {"type": "agent_message", "text": words}}))
+        assert (agent.told("waiting"), claude.outage, pi.error, codex.error) == ([], None, None, None)
+
+        claude.read('{"type":"system","subtype":"api_retry","retry_delay_ms":3000,"error_status":529}')
+        pi.read('{"type":"auto_retry_start","delayMs":2000,"errorMessage":"429: Slow"}')
+        codex.read('{"type":"error","message":"Reconnecting... 1/5 (unexpected status 503 Later)"}')
+        codex.read('{"type":"error","message":"Reconnecting... 1/5 (unexpected status 401 Unauthorized)"}')
+        await blocks(turn)
+
+    assert (await agent.run(streams)).pause_reason == "blocked"
+    assert [event.seconds for event in agent.events if event.kind == "waiting"] == [3, 2, 0]
+
+
 async def test_a_turn_that_is_stopped_at_its_limit_fails_only_if_it_changed_nothing(agent):
     async def hangs(turn):
         turn.clock.tick(3600)
@@ -240,3 +269,15 @@ def test_a_script_asks_for_a_wait_by_its_status_alone_and_watch_ends_with_the_ou
         "The agent needs a person: Which colour?",
         f"Continue with: goal-auditor resume {done.json['id']}",
     ]
+
+
+def test_a_terminal_counts_the_wait_down(monkeypatch):
+    now = [0.0]
+    monkeypatch.setattr(live, "time", SimpleNamespace(monotonic=lambda: now[0]))
+    view = live._View(io.StringIO())
+    view.emit(waiting.waiting_event(BUSY, 300))
+    shown = []
+    for moment in (0, 215, 301):
+        now[0] = moment
+        shown.append("".join(line.plain[2:] for line in view.running().renderables))
+    assert shown == [f"Trying again in 5 min: {BUSY.why}", f"Trying again in 1 min 25 s: {BUSY.why}", ""]

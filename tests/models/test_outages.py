@@ -30,6 +30,7 @@ from tests.support.outages import refusal
         ("codex: Quota exceeded. Check your plan and billing details.", "quota"),
         ("codex: stream disconnected before completion: error sending request for url", "unreachable"),
         ("opencode: Internal error: Overloaded", "busy"),
+        ("gemini: Internal error encountered.", "busy"),
         ('pi: 401: {"message":"Wrong key. See the rate limit page, status 429."}', None),
         ('pi: mock API error (400): {"message":"No tool is called overloaded"}', None),
         ("codex: unexpected status 401 Unauthorized: too many requests", None),
