@@ -18,7 +18,9 @@ if TYPE_CHECKING:
     from goal_auditor.core.run import AuditOptions
 
 MAX_GOAL_FILE_BYTES = 1024 * 1024
-_ONLY_OURS = frozenset({"--no-model", "--claim-on-exit", "--verify-turns", "--goal-file", "--untrusted"})
+_ONLY_OURS = frozenset(
+    {"--no-model", "--claim-on-exit", "--confine", "--verify-turns", "--goal-file", "--untrusted"}
+)
 
 T = TypeVar("T")
 

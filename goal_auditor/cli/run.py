@@ -30,6 +30,13 @@ def run(
     verify_turns: Annotated[
         bool, typer.Option("--verify-turns", help="Check what the agent says after every turn.")
     ] = False,
+    confine: Annotated[
+        bool,
+        typer.Option(
+            "--confine",
+            help="Let the agent write little but the project, and hide the gate from it. Linux only.",
+        ),
+    ] = False,
     fresh: Fresh = False,
     accept_settings: AcceptSettings = False,
     root: opt.Root = None,
@@ -58,7 +65,11 @@ def run(
 
     project = project_root(root)
     plan = AgentPlan(
-        command=located(agent, project), claim_on_exit=claim_on_exit, acp=acp, verify_turns=verify_turns
+        command=located(agent, project),
+        claim_on_exit=claim_on_exit,
+        acp=acp,
+        verify_turns=verify_turns,
+        confined=confine,
     )
     options = flags.options()
     checked_goal(text)

@@ -97,7 +97,9 @@ def _contract(top: yaml.Node, path: Path, source: "_Source") -> Contract:
     goal = ""
     if "goal" in fields:
         goal = _text(fields["goal"], "goal").strip()
-    return Contract(goal=goal, origin="user", checks=tuple(checks), files=tuple(hidden))
+    return Contract(
+        goal=goal, origin="user", checks=tuple(checks), files=tuple(hidden), sources=tuple(source.outside)
+    )
 
 
 def _check(node: yaml.Node) -> ContractCheck:
@@ -178,6 +180,7 @@ class _Source:
         self._root = root
         self._baseline = baseline or Tree.of({})
         self._warn = warn
+        self.outside: list[str] = []
 
     def file(self, path: Path) -> bytes:
         inner = self._place_in_project(path)
@@ -232,7 +235,9 @@ class _Source:
 
     def _place_in_project(self, path: Path) -> str | None:
         inner = place_inside(path, self._root)
-        if inner is not None:
+        if inner is None:
+            self.outside.append(str(path))
+        else:
             self._warn(
                 f"{path} lies in the project, so the agent can read it. It counts as it stands in the baseline."
             )

@@ -32,6 +32,8 @@ class Contract(Record):
     """`contract` if a model wrote it unseen, so that a check may be wrong. `user` if it came from a file."""
     checks: tuple[ContractCheck, ...] = ()
     files: tuple[HiddenFile, ...] = ()
+    sources: tuple[Text, ...] = ()
+    """The user's file and its folder of hidden files, where they lie outside the project."""
     remarks: Text = ""
     """What its writer said at the end: where the goal is ambiguous, and what no check covers."""
     problem: Text | None = None

@@ -78,6 +78,7 @@ class AgentPlan(Record):
     claim_on_exit: bool = False
     acp: bool = False
     verify_turns: bool = False
+    confined: bool = False
     conversation: str | None = None
     """The agent's own id for its conversation, once it has one."""
 
@@ -135,6 +136,8 @@ class RunResult(Record):
     """Empty without --verify-turns."""
     backing: Backing | None = None
     """That of the approval or, in a paused run, of the latest audit."""
+    confined: bool = False
+    """Whether the agent was confined from the run's start."""
 
     @property
     def exit_code(self) -> int:
@@ -172,4 +175,5 @@ class RunResult(Record):
             timeline=goal.turns,
             turn_reports=goal.turn_reports,
             backing=backing,
+            confined=goal.agent is not None and goal.agent.confined,
         )

@@ -18,6 +18,7 @@ from goal_auditor.core.events import Emit, Event
 from goal_auditor.core.goal import Halted
 from goal_auditor.core.run import NO_CONSENT, AgentPlan, AuditOptions, Consent, Goal, RunResult
 from goal_auditor.goals import prompts
+from goal_auditor.goals.confinement import confined, hide_contract
 from goal_auditor.goals.gate import Gate
 from goal_auditor.goals.lifecycle import ActiveGoal, prepare_new_goal, prepare_resume
 from goal_auditor.goals.notify import notify
@@ -55,10 +56,14 @@ async def start(
 ) -> RunResult:
     """Raises `AuditFault`, without starting the agent, if its claims could not be audited."""
     agent = make_agent(plan, options)
-    context = await context_for_agent(root, options, agent, emit)
-    goal, contract = await prepare_new_goal(text, context, plan, consent)
-    with context.store.owning(goal.id):
-        return await _run(goal, context, contract, agent, f"Run {goal.id}")
+    context = AuditContext.configured(root, options, emit)
+    if context.settings.confine:
+        plan = plan.model_copy(update={"confined": True})
+    async with confined(context, plan):
+        await set_agent(context, agent)
+        goal, contract = await prepare_new_goal(text, context, plan, consent)
+        with context.store.owning(goal.id):
+            return await _run(goal, context, contract, agent, f"Run {goal.id}")
 
 
 async def resume(
@@ -74,11 +79,12 @@ async def resume(
         goal = _find_run(store, run_id, root)
         assert goal.agent is not None
         agent = make_agent(goal.agent, goal.options)
-        context = await context_for_agent(project_root(goal.root), goal.options, agent, emit)
-        contract = await prepare_resume(goal, context, consent)
-        return await _run(
-            goal, context, contract, agent, f"Resuming run {goal.id}, with its original baseline"
-        )
+        context = AuditContext.configured(project_root(goal.root), goal.options, emit)
+        async with confined(context, goal.agent):
+            await set_agent(context, agent)
+            contract = await prepare_resume(goal, context, consent)
+            heading = f"Resuming run {goal.id}, with its original baseline"
+            return await _run(goal, context, contract, agent, heading)
 
 
 def _find_run(store: Store, run_id: str | None, root: Path) -> Goal:
@@ -95,14 +101,12 @@ def _find_run(store: Store, run_id: str | None, root: Path) -> Goal:
     return named
 
 
-async def context_for_agent(root: Path, options: AuditOptions, agent: Driver, emit: Emit) -> AuditContext:
-    """A context whose auditor uses the agent's model, unless the settings name another."""
-    context = AuditContext.configured(root, options, emit)
+async def set_agent(context: AuditContext, agent: Driver) -> None:
+    """The auditor then uses the agent's model, unless the settings name another."""
     context.by_agent = in_agent_shell()
-    if options.use_model:
+    if context.options.use_model:
         context.agent = agent.name
         context.agent_model = await _inherited_model(context, agent)
-    return context
 
 
 async def _inherited_model(context: AuditContext, agent: Driver) -> ModelChoice | None:
@@ -120,6 +124,7 @@ async def _run(
     goal: Goal, context: AuditContext, contract: GoalContract, agent: Driver, heading: str
 ) -> RunResult:
     assert goal.agent is not None
+    hide_contract(context, goal.id)
     checker = await _turn_checker(context, goal.agent)
     active = ActiveGoal(goal, context, contract, sees_tools=agent.reports_tools)
     context.emit(Event("info", heading))

@@ -138,11 +138,11 @@ def _is_stricter(name: str, old: Value, new: Value) -> bool:
     """Only what surely cannot help the agent. Any other setting, a future one included, may weaken the gate."""
     if name == "checks":
         return bool(old.digests) and set(old.digests) <= set(new.digests)
-    if name in ("knownFailures", "mounts"):
+    if name in ("knownFailures", "mounts", "confineWritable"):
         return set(new.digests) <= set(old.digests)
     if name == "require":
         return _REQUIRE_ORDER.index(new.plain) > _REQUIRE_ORDER.index(old.plain)
-    if name == "verifier":
+    if name in ("verifier", "confine"):
         return not old.digests
     if not isinstance(new.plain, float):
         return False
@@ -251,7 +251,7 @@ def _settings_values(settings: Settings, root: Path) -> dict[str, object]:
 def _hidden(values: Mapping[str, object], salt: str) -> dict[str, Value]:
     hidden = {}
     for name, value in values.items():
-        if value in (None, "", [], {}):
+        if value is False or value in (None, "", [], {}):
             continue
         items = value if isinstance(value, list) else [value]
         plain: float | str | None = None

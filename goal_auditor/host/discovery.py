@@ -26,6 +26,7 @@ import psutil
 
 from goal_auditor.agents.base.commands import SOCKET_VARIABLE, hosts_directory, own_command
 from goal_auditor.core.errors import StoreError
+from goal_auditor.system.tree import CONFINED_MARKER, KEEPER
 
 PREFIX = "goal-auditor-host-"
 SOCKET_NAME = "socket"
@@ -40,8 +41,8 @@ def run_socket() -> str | None:
 
 def under_run() -> bool:
     """Whether `run` started this process's agent. Unlike a variable, a project cannot make that up."""
-    from goal_auditor.system.tree import KEEPER
-
+    if os.path.exists(CONFINED_MARKER):
+        return True
     keeper = os.path.join(*KEEPER.parts[-3:])
     for ancestor in psutil.Process().parents():
         with suppress(psutil.Error):
@@ -157,7 +158,8 @@ def sweep_directories() -> list[Path]:
             continue
         if not pid.isdecimal() or not _is_ours(status):
             continue
-        if _is_running(int(pid)):
+        # A confined agent cannot see its host's process.
+        if os.path.exists(CONFINED_MARKER) or _is_running(int(pid)):
             running.append((status.st_mtime, path / SOCKET_NAME))
         else:
             shutil.rmtree(path, ignore_errors=True)

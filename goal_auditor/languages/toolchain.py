@@ -113,6 +113,15 @@ class Toolchain:
     async def warm_up(self, view: HostView, root: Path, host_path: Sequence[Path], emit: Emit) -> None:
         """Do on the host, once, what each box would repeat. Nothing of the project may run."""
 
+    # A confined agent.
+
+    confined_env: Mapping[str, str] = {}
+    """Sends to /tmp what its tools must write, but the agent may not share with the user."""
+
+    def package_caches(self) -> list[Path]:
+        """Where its package managers write. `installed_outside` must watch those that a box is shown."""
+        return []
+
     # A worktree inside its `main` checkout.
 
     def borrowed(self, root: Path, main: Path) -> list[str]:

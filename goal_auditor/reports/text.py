@@ -119,6 +119,8 @@ def outcome_heading(complete: bool, pause_reason: str | None) -> Text:
 def run_text(result: RunResult) -> RenderableType:
     head = outcome_heading(result.status == "complete", result.pause_reason)
     facts = [f"run {result.id}", count(result.turns, "turn"), count(len(result.audits), "audit")]
+    if result.confined:
+        facts.append("agent confined")
     footer = " · ".join(filter(None, [*facts, spending(result.usage)]))
     head = _with_backing(head, result.backing)
     return Group(head, _indented(plain(result.message)), _indented(Text(footer, "dim")))

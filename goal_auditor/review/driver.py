@@ -18,7 +18,7 @@ from goal_auditor.core.run import AgentPlan, AuditOptions, Goal
 from goal_auditor.core.text import one_line
 from goal_auditor.goals.gate import Gate, ToolReply, update_reply
 from goal_auditor.goals.lifecycle import preflight
-from goal_auditor.goals.runs import MakeAgent, context_for_agent, let_agent_work, serving
+from goal_auditor.goals.runs import MakeAgent, let_agent_work, serving, set_agent
 from goal_auditor.goals.turn import TurnContext
 from goal_auditor.host.server import Server
 from goal_auditor.pipeline import AuditContext
@@ -63,7 +63,8 @@ async def run_pass(
     restart: bool = False,
 ) -> ReviewLoop:
     scope, agent = checked_scope(scope), make_agent(plan, options)
-    context = await context_for_agent(root, options, agent, emit)
+    context = AuditContext.configured(root, options, emit)
+    await set_agent(context, agent)
     await preflight(context)
     project = ProjectReview(context)
     # The lock is held throughout, so the fixer cannot review its own work through the loop's tools.

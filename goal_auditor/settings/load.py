@@ -22,6 +22,9 @@ from goal_auditor.settings.validation import Complain, nearest, problem_with, sh
 from goal_auditor.system.paths import is_inside
 
 MAX_FILE_BYTES = 1024 * 1024
+_SWITCHES = dict.fromkeys(("1", "true", "yes", "on"), True) | dict.fromkeys(
+    ("0", "false", "no", "off"), False
+)
 
 Source = Literal["flag", "env", "file", "default"]
 
@@ -132,6 +135,8 @@ class _Environment(EnvSettingsSource):
     def _parse(field: str, text: str) -> object:
         if get_origin(Settings.model_fields[field].annotation) is list:
             return [part for part in text.split(os.pathsep) if part]
+        if Settings.model_fields[field].annotation is bool:
+            return _SWITCHES.get(text.lower(), text)
         numeric = problem_with(Settings, field, 1) is None
         if numeric and re.fullmatch(r"-?([0-9]{1,18}(\.[0-9]+)?|\.[0-9]+)", text):
             return float(text) if "." in text else int(text)
@@ -140,12 +145,20 @@ class _Environment(EnvSettingsSource):
 
 def _find_file(root: Path | None, notice: Complain) -> Path | None:
     for path in settings_files():
-        if not os.path.lexists(path):
+        if not os.path.lexists(path) or _is_reserved(path):
             continue
         if not is_inside(path, root):
             return path
         notice(f"{path} lies inside the audited project, so it is not read. Keep settings outside it.")
     return None
+
+
+def _is_reserved(path: Path) -> bool:
+    """A confined run keeps an empty folder here, so that its agent cannot create the file."""
+    try:
+        return not os.listdir(path)
+    except OSError:
+        return False
 
 
 def _read_file(path: Path, complain: Complain) -> dict[str, Any]:

@@ -213,6 +213,10 @@ class Settings(BaseSettings):
     """`auto`, `off` or a contract's path, from this file's folder. Default: `auto` under `run` and `/goal`."""
     require: Literal["contract", "proofs", "tests"] | None = None
     """The least `backing` that an approval must have: `contract`, `proofs` or `tests`."""
+    confine: bool = False
+    """Whether `run` and `resume` confine the agent, as `--confine` does."""
+    confine_writable: list[AbsolutePath] = []
+    """More paths that a confined agent may write, and sockets that it may use."""
     min_confidence: Share = 0.7
     """An approval with less confidence than this is vetoed."""
     projects: dict[AbsolutePath, ProjectSettings] = {}

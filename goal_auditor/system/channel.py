@@ -77,10 +77,15 @@ class Channel:
 
 @asynccontextmanager
 async def talking_to(
-    command: Sequence[str], cwd: Path, env: Mapping[str, str], on_stderr: Callable[[str], None] | None = None
+    command: Sequence[str],
+    cwd: Path,
+    env: Mapping[str, str],
+    on_stderr: Callable[[str], None] | None = None,
+    *,
+    wrapper: Sequence[str] = (),
 ) -> AsyncIterator[Channel]:
-    """On exit the program and all its descendants are gone."""
-    async with spawned(command, cwd, env) as process:
+    """On exit the program and all its descendants are gone. `wrapper` goes before the command."""
+    async with spawned([*wrapper, *command], cwd, env) as process:
         channel = Channel(os.path.basename(command[0]), cwd, process, on_stderr)
         try:
             yield channel

@@ -21,7 +21,7 @@ from types import ModuleType
 from goal_auditor.core.errors import AuditFault
 
 PACKAGE = Path(__file__).resolve().parent.parent
-_BESIDE_A_CHECKOUT = (PACKAGE.parent / "sandbox", PACKAGE.parent / "Dockerfile")
+BESIDE_A_CHECKOUT = (PACKAGE.parent / "sandbox", PACKAGE.parent / "Dockerfile")
 """A wheel carries these inside the package."""
 _NOT_READ = ("__pycache__", ".DS_Store")
 
@@ -126,7 +126,7 @@ def about_changes(files: Sequence[str]) -> str:
 def _own_files() -> Iterator[tuple[str, os.stat_result]]:
     pending = [str(PACKAGE)]
     if not (PACKAGE / "_sandbox").is_dir():
-        pending += map(str, _BESIDE_A_CHECKOUT)
+        pending += map(str, BESIDE_A_CHECKOUT)
     while pending:
         path = pending.pop()
         with suppress(OSError):

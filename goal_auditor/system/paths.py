@@ -29,6 +29,20 @@ def link_chain(path: Path) -> Iterator[Path]:
     yield real(path)
 
 
+def links_on_the_way(path: Path) -> list[Path]:
+    """Where each link lies that the kernel follows to reach `path`, the links among its folders included."""
+    links: list[Path] = []
+    pending = [path.absolute()]
+    while pending and len(links) < _MAX_LINKS:
+        current = pending.pop()
+        for step in filter(os.path.islink, (current, *current.parents)):
+            link = real(step.parent) / step.name
+            if link not in links:
+                links.append(link)
+                pending.append(link.parent / os.readlink(link))
+    return links
+
+
 def is_inside(path: Path | str, root: Path | None) -> bool:
     """Whether `path`, or any step on the way to it, lies in the project at `root`."""
     if root is None:

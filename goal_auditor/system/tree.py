@@ -13,6 +13,8 @@ MAX_LINE_BYTES = 32 * 1024 * 1024
 END_TIMEOUT_S = 10.0
 
 KEEPER = Path(__file__).with_name("keeper.py")
+CONFINED_MARKER = Path("/run/goal-auditor-confined")
+"""Exists only for a confined agent, which sees neither its keeper nor any other process of the host's."""
 
 
 class ProgramFailed(GoalAuditorError):

@@ -15,6 +15,8 @@ class Agent(NamedTuple):
     speaks_acp: bool = False
     shell_variable: str | None = None
     """A variable that is set for every shell command that it runs."""
+    state: tuple[tuple[str, str, str], ...] = ()
+    """What it may write when confined: a variable that names a folder, the default, and a name in that folder."""
     has_hooks: bool = False
     """Whether its installer adds hooks, which call `goal-auditor hook`."""
     max_stop_blocks: int | None = None

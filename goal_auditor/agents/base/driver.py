@@ -11,13 +11,14 @@ from contextlib import asynccontextmanager
 from pathlib import Path
 from typing import Protocol
 
+from goal_auditor.agents.base.launch import start_agent
 from goal_auditor.agents.base.tools import CLAIM_BY_TOOL
 from goal_auditor.core.errors import GoalAuditorError
 from goal_auditor.core.outage import Outage
 from goal_auditor.core.report import Usage
 from goal_auditor.core.run import AgentPlan, AuditOptions
 from goal_auditor.models.protocol import ModelChoice
-from goal_auditor.system.channel import Channel, Exit, talking_to
+from goal_auditor.system.channel import Channel, Exit
 from goal_auditor.system.tree import ProgramFailed
 
 
@@ -119,7 +120,7 @@ async def for_a_turn(
     command: Sequence[str], cwd: Path, env: Mapping[str, str], on_stderr: Callable[[str], None] | None = None
 ) -> AsyncIterator[Channel]:
     try:
-        async with talking_to(command, cwd, env, on_stderr) as channel:
+        async with start_agent(command, cwd, env, on_stderr) as channel:
             yield channel
     except ProgramFailed as failure:
         raise TurnFailed(str(failure)) from failure

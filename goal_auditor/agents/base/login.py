@@ -18,6 +18,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import NamedTuple
 
+from goal_auditor.agents.base.launch import start_agent
 from goal_auditor.core.errors import ModelError, ModelUnresolved
 from goal_auditor.core.report import ModelRef, Usage
 from goal_auditor.core.verdict import without_thinking
@@ -30,7 +31,7 @@ from goal_auditor.models.protocol import (
     ToolResult,
     check_reply_size,
 )
-from goal_auditor.system.channel import Channel, Message, talking_to
+from goal_auditor.system.channel import Channel, Message
 from goal_auditor.system.files import read_small
 from goal_auditor.system.paths import find_program, is_inside, path_variable
 from goal_auditor.system.tree import ProgramFailed
@@ -223,7 +224,7 @@ def settings_directory(variable: str, default: str, root: Path | None) -> Path:
 @asynccontextmanager
 async def in_empty_directory(command: Sequence[str], env: Mapping[str, str]) -> AsyncIterator[Channel]:
     with tempfile.TemporaryDirectory(prefix="goal-auditor-", ignore_cleanup_errors=True) as empty:
-        async with talking_to(command, Path(empty), env) as channel:
+        async with start_agent(command, Path(empty), env) as channel:
             yield channel
 
 

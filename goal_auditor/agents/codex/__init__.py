@@ -11,6 +11,7 @@ AGENT = Agent(
     driver="goal_auditor.agents.codex.driver:CodexDriver",
     login="goal_auditor.agents.codex.login:CodexLogin",
     installer="goal_auditor.agents.codex.install:CodexInstaller",
+    state=((*SETTINGS, ""),),
     shell_variable="CODEX_THREAD_ID",
     has_hooks=True,
     tool_hook_can_halt=False,

@@ -12,6 +12,7 @@ from goal_auditor.agents.base import flags
 from goal_auditor.agents.base.commands import LONGEST_CALL_S, SOCKET_VARIABLE, relay_command
 from goal_auditor.agents.base.driver import AgentTurn, Driver, run_to_end
 from goal_auditor.agents.base.events import objects_in, since, text_of, tokens
+from goal_auditor.agents.base.launch import start_agent
 from goal_auditor.agents.base.login import START_TIMEOUT_S, asking, settings_directory
 from goal_auditor.agents.base.tools import SERVER
 from goal_auditor.agents.codex import SETTINGS, login
@@ -20,7 +21,7 @@ from goal_auditor.core.run import AgentPlan, AuditOptions
 from goal_auditor.core.text import one_line
 from goal_auditor.models import ModelChoice
 from goal_auditor.models.outages import outage_in
-from goal_auditor.system.channel import Message, json_object, talking_to
+from goal_auditor.system.channel import Message, json_object
 from goal_auditor.system.tree import ProgramFailed
 
 _CONFIG = ("-c", "--config")
@@ -126,7 +127,7 @@ class CodexDriver(Driver):
             return False
         with suppress(ProgramFailed, TimeoutError):
             command = self._app_server(settings_directory(*SETTINGS, None)) + self._distrust(turn.root)
-            async with asyncio.timeout(START_TIMEOUT_S), talking_to(command, turn.root, turn.env) as channel:
+            async with asyncio.timeout(START_TIMEOUT_S), start_agent(command, turn.root, turn.env) as channel:
                 rpc = await login.connect(channel)
                 # Naming the directory in the request would have Codex save it as trusted.
                 match await rpc.call("thread/start", {"ephemeral": True}):

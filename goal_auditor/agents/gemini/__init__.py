@@ -7,4 +7,5 @@ AGENT = Agent(
     npm_package="@google/gemini-cli",
     driver="goal_auditor.agents.gemini.driver:GeminiDriver",
     speaks_acp=True,
+    state=(("GEMINI_CLI_HOME", "~", ".gemini"),),
 )

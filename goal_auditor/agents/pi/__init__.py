@@ -11,5 +11,6 @@ AGENT = Agent(
     driver="goal_auditor.agents.pi.driver:PiDriver",
     login="goal_auditor.agents.pi.login:PiLogin",
     installer="goal_auditor.agents.pi.install:PiInstaller",
+    state=((*SETTINGS, ""),),
     shell_variable="PI_SESSION_ID",
 )

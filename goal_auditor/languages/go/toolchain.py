@@ -14,7 +14,7 @@ import re
 import shlex
 import signal
 from asyncio.subprocess import DEVNULL, PIPE
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from itertools import islice
 from pathlib import Path
@@ -22,9 +22,10 @@ from pathlib import Path
 import platformdirs
 
 from goal_auditor.core.events import Emit, step
-from goal_auditor.languages.toolchain import HOME, HostView, Toolchain, ask_shim
+from goal_auditor.languages.go import modules
+from goal_auditor.languages.toolchain import HOME, HostView, InstalledChange, Toolchain, ask_shim
 from goal_auditor.system.files import read_following_links
-from goal_auditor.system.paths import find_program, is_inside, real
+from goal_auditor.system.paths import directory_from, find_program, is_inside, real
 
 _TEST = 'package warm\n\nimport "testing"\n{imports}\nfunc TestNothing(t *testing.T) {{}}\n'
 _IMPORT = re.compile(r'^(?:import)?[ \t]*[\w.]*[ \t]*"([a-z][a-z0-9/]*)"', re.MULTILINE)
@@ -46,8 +47,26 @@ class GoToolchain(Toolchain):
         return os.path.isdir(prefix / "pkg" / "tool") and os.path.isdir(prefix / "src" / "runtime")
 
     def share_caches(self, view: HostView) -> None:
-        gopath = os.environ.get("GOPATH", "").partition(os.pathsep)[0] or Path.home() / "go"
-        view.share("GOMODCACHE", Path(gopath, "pkg/mod"))
+        view.share("GOMODCACHE", _module_cache())
+
+    def package_caches(self) -> list[Path]:
+        cache = directory_from("XDG_CACHE_HOME", Path.home() / ".cache")
+        return [_module_cache(), _gopath() / "pkg/sumdb", directory_from("GOCACHE", cache / "go-build")]
+
+    def installed_outside(self, root: Path, main: Path | None) -> dict[Path, Sequence[str]]:
+        cache, named = real(_module_cache()), modules.named_modules(root)
+        if not named or cache.is_relative_to(root):
+            return {}
+        return {cache: list(named)}
+
+    def has_recorded_hash(self, path: str) -> bool:
+        return True
+
+    def releases(self, root: Path, directory: str, files: Iterable[str]) -> dict[str, str]:
+        return {f"{directory}/{module}": digest for module, digest in modules.named_modules(root).items()}
+
+    def unexplained(self, change: InstalledChange) -> Iterator[tuple[str, str]]:
+        return modules.unexplained(change)
 
     async def warm_up(self, view: HostView, root: Path, host_path: Sequence[Path], emit: Emit) -> None:
         """If this fails, Go is only slower."""
@@ -70,6 +89,14 @@ class GoToolchain(Toolchain):
         # Links cost nothing to make, and leave the directories writable for what the project compiles.
         cache = shlex.quote(str(home / "cache"))
         view.first_commands.append(f"mkdir -p ~/.cache/go-build && cp -Rs {cache}/?? ~/.cache/go-build")
+
+
+def _gopath() -> Path:
+    return Path(os.environ.get("GOPATH", "").partition(os.pathsep)[0] or Path.home() / "go")
+
+
+def _module_cache() -> Path:
+    return directory_from("GOMODCACHE", _gopath() / "pkg/mod")
 
 
 def _imports(root: Path) -> set[str]:

@@ -48,6 +48,19 @@ class NodeToolchain(Toolchain):
         cache_home = directory_from("XDG_CACHE_HOME", Path.home() / ".cache")
         view.share("COREPACK_HOME", cache_home / "node/corepack")
 
+    def package_caches(self) -> list[Path]:
+        home = Path.home()
+        cache = directory_from("XDG_CACHE_HOME", home / ".cache")
+        data = directory_from("XDG_DATA_HOME", home / ".local/share")
+        others = [
+            cache / "yarn",
+            home / ".yarn/berry",
+            cache / "pnpm",
+            data / "pnpm/store",
+            home / ".bun/install/cache",
+        ]
+        return [directory_from("npm_config_cache", home / ".npm"), *filter(os.path.isdir, others)]
+
     def borrowed(self, root: Path, main: Path) -> list[str]:
         # Node looks in the directories above a project, so the top one serves even a worktree with its own.
         found = ["node_modules"]

@@ -44,6 +44,8 @@ class PythonToolchain(Toolchain):
         "UV_OFFLINE": "1",
     }
     setup_env = {"PIP_BREAK_SYSTEM_PACKAGES": "1", "PIP_NO_CACHE_DIR": "1", "UV_NO_CACHE": "1"}
+    # uv hard-links its cache's files into every environment, which may include goal-auditor's own.
+    confined_env = {"UV_CACHE_DIR": "/tmp/.cache/uv"}
     lock_files = (
         *("pyproject.toml", "setup.py", "setup.cfg", "Pipfile", "pylock*.toml"),
         *("*requirements*.txt", "constraints*.txt"),
@@ -90,6 +92,14 @@ class PythonToolchain(Toolchain):
         if sites:
             view.mounts += sites
             view.env["PYTHONUSERBASE"] = str(user_base)
+
+    def package_caches(self) -> list[Path]:
+        cache = directory_from("XDG_CACHE_HOME", Path.home() / ".cache")
+        poetry = directory_from("POETRY_CACHE_DIR", cache / "pypoetry")
+        caches = [directory_from("PIP_CACHE_DIR", cache / "pip")]
+        if os.path.isdir(poetry):
+            caches += [poetry / "cache", poetry / "artifacts"]
+        return caches
 
     def borrowed(self, root: Path, main: Path) -> list[str]:
         found = []

@@ -3,13 +3,14 @@
 import json
 import os
 import tomllib
-from collections.abc import Container
+from collections.abc import Container, Iterable, Iterator, Sequence
 from pathlib import Path
 
 from goal_auditor.core.tree import Content
-from goal_auditor.languages.toolchain import HOME, HostView, Toolchain, ask_shim
+from goal_auditor.languages.rust import crates
+from goal_auditor.languages.toolchain import HOME, HostView, InstalledChange, Toolchain, ask_shim
 from goal_auditor.system.files import read_following_links
-from goal_auditor.system.paths import directory_from
+from goal_auditor.system.paths import directory_from, real
 
 
 class RustToolchain(Toolchain):
@@ -28,7 +29,7 @@ class RustToolchain(Toolchain):
 
     def share_caches(self, view: HostView) -> None:
         # Cargo writes locks in its home, so it gets one of its own that links to the user's downloads.
-        home = directory_from("CARGO_HOME", Path.home() / ".cargo")
+        home = _cargo_home()
         for name in ("registry", "git"):
             if os.path.isdir(home / name):
                 view.mounts.append(home / name)
@@ -39,9 +40,33 @@ class RustToolchain(Toolchain):
         if mirrors:
             view.files[f"{HOME}/.cargo/config.toml"] = Content(mirrors.encode())
 
+    def package_caches(self) -> list[Path]:
+        return [_cargo_home() / "registry", _cargo_home() / "git"]
+
+    def installed_outside(self, root: Path, main: Path | None) -> dict[Path, Sequence[str]]:
+        home = real(_cargo_home())
+        named = crates.named_crates(root, home)
+        if not named or home.is_relative_to(root):
+            return {}
+        return {home: list(named)}
+
+    def has_recorded_hash(self, path: str) -> bool:
+        return True
+
+    def releases(self, root: Path, directory: str, files: Iterable[str]) -> dict[str, str]:
+        named = crates.named_crates(root, root / directory)
+        return {f"{directory}/{crate}": checksum for crate, checksum in named.items()}
+
+    def unexplained(self, change: InstalledChange) -> Iterator[tuple[str, str]]:
+        return crates.unexplained(change)
+
     def is_cache_directory(self, parent: str, name: str, siblings: Container[str]) -> bool:
         # Cargo would run a test binary from here for as long as its timestamp looks fresh.
         return name == "target" and "Cargo.toml" in siblings
+
+
+def _cargo_home() -> Path:
+    return directory_from("CARGO_HOME", Path.home() / ".cargo")
 
 
 def _mirrors(config: str) -> str:
