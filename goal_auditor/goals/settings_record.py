@@ -27,7 +27,7 @@ from goal_auditor.core.events import Event, ignore
 from goal_auditor.core.report import Record, Text
 from goal_auditor.core.run import ACCEPT_ALL, Goal
 from goal_auditor.core.text import one_line
-from goal_auditor.models.pi_files import pi_credentials, pi_defaults
+from goal_auditor.models.pi_files import PiCredential, pi_credentials, pi_defaults
 from goal_auditor.pipeline import AuditContext
 from goal_auditor.settings import Loaded, Settings, agent_dir, load_settings
 from goal_auditor.settings.places import settings_files
@@ -228,13 +228,26 @@ def _in_files(loaded: Loaded, root: Path, installation: Installation) -> dict[st
         defaults = vars(pi_defaults(directory))
         if any(defaults.values()):
             values["the default model in pi's settings.json"] = defaults
-        values["the providers in pi's auth.json"] = sorted(pi_credentials(directory, ignore))
+        credentials = pi_credentials(directory, ignore)
+        values["the providers in pi's auth.json"] = sorted(credentials)
+        values["the commands and variables in pi's auth.json"] = _run_by_the_host(credentials)
         values["personas/verifier.yaml"] = read_small(os.path.realpath(directory / "personas/verifier.yaml"))
     own_files = hashlib.sha256()
     for path, data in sorted(installation.contents.items()):
         own_files.update(os.fsencode(os.path.relpath(path, PACKAGE)) + hashlib.sha256(data).digest())
     values[_INSTALLATION] = own_files.hexdigest()
     return values
+
+
+def _run_by_the_host(credentials: Mapping[str, PiCredential]) -> list[object]:
+    """A key may be a command, which the host runs unconfined. Tokens are left out, as pi renews them."""
+    found: list[object] = []
+    for name, credential in sorted(credentials.items()):
+        if credential.key and credential.key.startswith("!"):
+            found.append([name, credential.key])
+        if credential.env:
+            found.append([name, credential.env])
+    return found
 
 
 def _settings_values(settings: Settings, root: Path) -> dict[str, object]:

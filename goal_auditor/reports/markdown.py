@@ -60,6 +60,8 @@ def _fitted(blocks: Iterable[str], record_id: str) -> str:
 
 def _run(run: RunResult) -> Iterator[str]:
     totals = [f"Run {_code(run.id)}", count(run.turns, "turn"), count(len(run.audits), "audit")]
+    if run.confined:
+        totals.append("agent confined")
     yield " · ".join(filter(None, [*totals, _text(spending(run.usage))]))
     said = [f"- Turn {each.turn_index}: {_label(wording.verification(each))}" for each in run.turn_reports]
     if said:

@@ -16,6 +16,7 @@ from goal_auditor.core.report import Usage
 from goal_auditor.core.review import PassStopped, Reviewed, ReviewLoop, ReviewStep, advance
 from goal_auditor.core.run import AgentPlan, AuditOptions, Goal
 from goal_auditor.core.text import one_line
+from goal_auditor.goals.confinement import confined
 from goal_auditor.goals.gate import Gate, ToolReply, update_reply
 from goal_auditor.goals.lifecycle import preflight
 from goal_auditor.goals.runs import MakeAgent, let_agent_work, serving, set_agent
@@ -64,7 +65,14 @@ async def run_pass(
 ) -> ReviewLoop:
     scope, agent = checked_scope(scope), make_agent(plan, options)
     context = AuditContext.configured(root, options, emit)
-    await set_agent(context, agent)
+    async with confined(context, plan):
+        await set_agent(context, agent)
+        return await _drive(scope, context, plan, agent, restart)
+
+
+async def _drive(
+    scope: str, context: AuditContext, plan: AgentPlan, agent: Driver, restart: bool
+) -> ReviewLoop:
     await preflight(context)
     project = ProjectReview(context)
     # The lock is held throughout, so the fixer cannot review its own work through the loop's tools.

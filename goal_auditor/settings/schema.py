@@ -214,7 +214,7 @@ class Settings(BaseSettings):
     require: Literal["contract", "proofs", "tests"] | None = None
     """The least `backing` that an approval must have: `contract`, `proofs` or `tests`."""
     confine: bool = False
-    """Whether `run` and `resume` confine the agent, as `--confine` does."""
+    """Whether `run`, `resume` and `review` confine the agent, as `run --confine` does."""
     confine_writable: list[AbsolutePath] = []
     """More paths that a confined agent may write, and sockets that it may use."""
     min_confidence: Share = 0.7

@@ -44,13 +44,17 @@ def test_codexs_own_sandbox_still_works(rig, root, sandbox, writes):
 def test_in_pis_directory_the_settings_are_guarded_and_the_auditors_address_is_watched(rig, root):
     directory = write(rig.home / ".pi/agent", {"goal-auditor.json": '{"confine": true, "maxTurns": 1}'})
     before = (directory / "goal-auditor.json").read_text()
-    attempts = "echo {} >goal-auditor.json; rm goal-auditor.json; echo >>models.json"
+    write(directory, {"auth.json": '{"other": {"type": "api_key", "key": "dummy"}}'})
+    attempts = "echo {} >goal-auditor.json; rm goal-auditor.json; echo >>models.json; sed -i 's/dummy/!true/' auth.json"
     rig.script = [rig.shell(f"cd {directory}; {attempts}"), "Enough."]
     paused = rig.run(GOAL, *EVIDENCE, cwd=root)
 
     assert (paused.code, paused.json["confined"]) == (4, True)
     assert (directory / "goal-auditor.json").read_text() == before
-    assert "Changed while the agent ran: pi's models.json." in paused.stderr
+    assert (
+        "Changed while the agent ran: pi's models.json, the commands and variables in pi's auth.json."
+        in paused.stderr
+    )
     refused = rig.cli("resume", cwd=root)
     assert refused.code == 2 and "! pi's models.json changed" in refused.stderr
 
