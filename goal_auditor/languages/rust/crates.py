@@ -103,9 +103,9 @@ def _packed_files(archive: Path, checksum: str) -> dict[str, str]:
     return packed
 
 
-def _locked_packages(root: Path) -> Iterator[object]:
+def _locked_packages(root: Path) -> Iterator[dict[str, object]]:
     for file in lock_files(root, "Cargo.lock"):
         with suppress(ValueError, RecursionError):
             packages = tomllib.loads(read_small(file)).get("package")
             if isinstance(packages, list):
-                yield from packages
+                yield from (package for package in packages if isinstance(package, dict))
