@@ -80,7 +80,14 @@ class Confinement:
         own_cache.mkdir(parents=True, exist_ok=True)
         own_files = [*places.installation(root), own_cache]
         relied_on = _relied_on(context, self._listed)
-        self._needed = [Path.home(), root, places.name_resolution(), *own_files, *relied_on]
+        self._needed = [
+            Path.home(),
+            root,
+            context.store.directory,
+            places.name_resolution(),
+            *own_files,
+            *relied_on,
+        ]
         self._guarded = _resolved([*own_files, *relied_on, settings_files()[0].with_name("personas")])
         for folder in git_folders:
             self._guarded += _resolved([folder / "config", folder / "hooks"])

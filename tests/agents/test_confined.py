@@ -15,18 +15,21 @@ EVIDENCE = ("--no-model", "--check", "test -f done.txt")
 @pytest.mark.parametrize("agent", AGENTS)
 def test_each_agent_completes_a_goal_and_keeps_its_conversation(rig, root):
     """It pauses after one turn, so that `resume` shows both the confinement and the agent's state to be kept."""
+    # In a script, since some agents refuse by themselves a command that names a path outside the project.
+    write(root, {"work.sh": "touch ~/escaped; touch done.txt\n"})
+    rig.env["PI_GOAL_MAX_TURNS"] = "1"
     rig.script = ["First musing."]
-    paused = rig.run(GOAL, "--confine", *EVIDENCE, cwd=root, env={"PI_GOAL_MAX_TURNS": "1"})
+    paused = rig.run(GOAL, "--confine", *EVIDENCE, cwd=root)
     assert (paused.code, paused.json["timeline"][0]["error"]) == (4, None)
 
-    rig.script = [rig.shell(f"touch {rig.home}/escaped; touch done.txt"), rig.claim(), "Finished."]
+    rig.script = [rig.shell("sh work.sh"), rig.claim(), "Finished."]
     done = rig.cli("resume", "--json", cwd=root)
 
-    assert (done.code, done.json["confined"]) == (0, True)
+    assert (done.code, done.json["confined"]) == (0, True), rig.requests[-2].last.text
     assert "First musing." in rig.requests[1].text
     assert "Read-only file system" in rig.requests[2].text and not (rig.home / "escaped").exists()
     assert "cannot see" not in done.stderr
-    assert sorted(path.name for path in root.iterdir()) == [".git", "README", "done.txt"]
+    assert sorted(path.name for path in root.iterdir()) == [".git", "README", "done.txt", "work.sh"]
 
 
 @pytest.mark.parametrize("agent", ["codex"])

@@ -136,6 +136,8 @@ def _replace_shared_folders(mounts: _Mounts, scratch: Path | None) -> None:
                         own / name
                     )  # `_show` made it for an earlier turn, and bwrap cannot make it twice.
             mounts.replace(real(folder), "--bind", str(own))
+            # Codex's sandbox finds this second path to /tmp in the mount table, and fails if it is not there.
+            mounts.replace(own, "--bind", str(own))
 
 
 def _show(mounts: _Mounts, path: Path) -> None:
