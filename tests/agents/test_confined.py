@@ -35,12 +35,12 @@ def test_each_agent_completes_a_goal_and_keeps_its_conversation(rig, root):
 @pytest.mark.parametrize("agent", ["codex"])
 @pytest.mark.parametrize(("sandbox", "writes"), [("workspace-write", False), ("danger-full-access", True)])
 def test_codexs_own_sandbox_still_works(rig, root, sandbox, writes):
-    """Confinement lets it write its own state, so only its own sandbox can refuse that."""
-    rig.script = [rig.shell(f"touch {rig.home}/.codex/written; touch done.txt"), rig.claim(), "Finished."]
+    """Confinement lets it write to .git, so only its own sandbox can refuse that."""
+    rig.script = [rig.shell("touch .git/written; touch done.txt"), rig.claim(), "Finished."]
     done = rig.run(GOAL, "--confine", *EVIDENCE, cwd=root, flags=["--sandbox", sandbox])
 
     assert done.code == 0
-    assert (rig.home / ".codex/written").exists() == writes
+    assert (root / ".git/written").exists() == writes
 
 
 @pytest.mark.parametrize("agent", ["pi"])
