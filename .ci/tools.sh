@@ -60,6 +60,10 @@ has tmux || wanted+=(tmux)
 has shellcheck || wanted+=(shellcheck)
 has chromium || wanted+=(chromium fonts-dejavu-core)
 has nix || wanted+=(nix-bin)
+# The samples of these languages build against Debian's own libraries.
+wanted+=(maven default-jdk-headless junit4 junit5 libsurefire-java)
+wanted+=(libmaven-compiler-plugin-java libmaven-resources-plugin-java)
+wanted+=(cmake g++ libgtest-dev ruby-rspec ruby-minitest ruby-bundler rake phpunit)
 .ci/apt.sh "${wanted[@]}"
 
 # What Debian lacks, or has too old. pi needs Node 22.19.
@@ -74,6 +78,8 @@ if ! has go; then
     once from_conda_forge go go-nocgo=1.26
     for program in go gofmt; do link "$program" "go/bin/$program"; done
 fi
+once from_conda_forge gradle gradle=9.3
+link gradle gradle/bin/gradle
 actionlint_version=1.7.12
 if [ "$(actionlint -version 2>/dev/null | head -n 1)" != "$actionlint_version" ]; then
     once from_conda_forge actionlint "actionlint=$actionlint_version"

@@ -10,12 +10,13 @@ that an environment was made from, so each must prove to lead to an installation
 """
 
 import os
+import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 
 from goal_auditor.languages import toolchains
-from goal_auditor.system.files import read_following_links
+from goal_auditor.system.files import read_following_links, read_small
 from goal_auditor.system.paths import find_program, is_inside, link_chain, real, search_path
 
 SYSTEM_PATH = ("/usr/local/sbin", "/usr/local/bin", "/usr/sbin", "/usr/bin", "/sbin", "/bin")
@@ -29,6 +30,8 @@ _PREFIX_PARTS = (
 )
 _SYSTEM_CONFIG = (
     "alternatives",
+    "chromium.d/default-flags",
+    "chromium.d/dev-shm",
     "crypto-policies",
     "fonts",
     "group",
@@ -43,6 +46,13 @@ _SYSTEM_CONFIG = (
     "ssl/certs",
     "ssl/openssl.cnf",
 )
+# A setting with a value, whose name or address says that it is a secret.
+_SECRET = re.compile(
+    r"""^[ \t]*[\w.-]*(?:passw(?:or)?d|_pw|secret|token|licen[sc]e|api_?key)[ \t]*=[ \t"']*[^\s"';]"""
+    r"|^[^;#\n]*(?:://[^/\s]*:[^/\s]*@|[?&]auth\b)",
+    re.IGNORECASE | re.MULTILINE,
+)
+_MAX_CONFIG_BYTES = 4 * 1024 * 1024
 _NIX_STORE = Path("/nix/store")
 
 
@@ -54,15 +64,29 @@ class HostPrograms:
     """Programs from directories such as `~/bin`, of which nothing else is shown."""
 
 
-def system_mounts() -> list[Path]:
+def system_mounts(etc: Path = Path("/etc")) -> list[Path]:
     """The distribution's programs and libraries, and the configuration that they cannot do without."""
     patterns = list(_SYSTEM_CONFIG)
+    mounts = [*_prefix_parts(Path("/usr")), *_prefix_parts(Path("/usr/local"))]
     for toolchain in toolchains():
         patterns += toolchain.system_config
-    mounts = [*_prefix_parts(Path("/usr")), *_prefix_parts(Path("/usr/local"))]
+        mounts += filter(os.path.isdir, map(Path, toolchain.system_packages))
+        for pattern in toolchain.guarded_config:
+            for path in etc.glob(pattern):
+                mounts += _without_secrets(path)
     for pattern in patterns:
-        mounts += filter(os.path.exists, Path("/etc").glob(pattern))
+        mounts += filter(os.path.exists, etc.glob(pattern))
     return mounts
+
+
+def _without_secrets(path: Path) -> list[Path]:
+    """A file or a flat directory of settings, or else those of its files that hold no secret."""
+    files = sorted(path.glob("*")) if os.path.isdir(path) else [path]
+    harmless = []
+    for file in files:
+        if os.path.isfile(file) and not _SECRET.search(read_small(real(file), _MAX_CONFIG_BYTES)):
+            harmless.append(file)
+    return [path] if harmless == files else harmless
 
 
 def is_system(path: Path) -> bool:

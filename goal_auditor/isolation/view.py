@@ -49,6 +49,7 @@ def image_view(
     if tools is not None:
         view = _toolchain_view(project, options, tools)
         view.mounts = [mount for mount in view.mounts if not is_system(mount)]
+        view.env = {name: value for name, value in view.env.items() if not is_system(Path(value))}
         if "NIX_SSL_CERT_FILE" in image_env or "/nix/" in ":".join(path):
             view.mounts = [mount for mount in view.mounts if not mount.is_relative_to("/nix")]
         path += [str(directory) for directory in tools.path if not is_system(directory)]

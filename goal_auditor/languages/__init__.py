@@ -12,18 +12,22 @@ from pathlib import Path
 
 from goal_auditor.core.tree import Tree
 from goal_auditor.languages.check import Check
+from goal_auditor.languages.cpp import Cpp
 from goal_auditor.languages.go import Go
 from goal_auditor.languages.javascript import JavaScript
+from goal_auditor.languages.jvm import Jvm
 from goal_auditor.languages.make import Make
+from goal_auditor.languages.php import Php
 from goal_auditor.languages.protocol import Language
 from goal_auditor.languages.python import Python
 from goal_auditor.languages.results import Runner
+from goal_auditor.languages.ruby import Ruby
 from goal_auditor.languages.rust import Rust
 from goal_auditor.languages.syntax import Syntax
 from goal_auditor.languages.toolchain import Toolchain
 
 # The order decides which language's check is called `test`, and settings refer to checks by name.
-LANGUAGES: tuple[Language, ...] = (JavaScript(), Python(), Go(), Rust(), Make())
+LANGUAGES: tuple[Language, ...] = (JavaScript(), Python(), Go(), Rust(), Jvm(), Cpp(), Ruby(), Php(), Make())
 
 RUNNERS = {runner.name: runner for language in LANGUAGES for runner in language.runners}
 _SYNTAXES = {suffix: each.syntax for each in LANGUAGES if each.syntax for suffix in each.syntax.grammars}

@@ -97,7 +97,7 @@ class Catalog:
         return [self._placed(case) for case in cases]
 
     def _placed(self, case: Case) -> Case:
-        if not case.line:
+        if not case.line or not case.file:
             for test in self.find(case):
-                return case.model_copy(update={"file": test.path, "line": line_of(test.node)})
+                return case.model_copy(update={"file": test.path, "line": case.line or line_of(test.node)})
         return case

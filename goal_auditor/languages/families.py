@@ -34,30 +34,6 @@ def _row(title: str, suffixes: str, manifests: str, programs: str, test_mark: st
 
 
 _WITHOUT_A_FOLDER = (
-    _row(
-        "JVM",
-        ".java .kt .kts .scala .groovy",
-        "pom.xml build.gradle build.gradle.kts build.sbt",
-        "mvn mvnw gradle gradlew sbt ant java kotlin kotlinc scala groovy",
-        r"@(?:[\w.]+\.)?\w*Test\b|\bTestCase\b|\w(?:Spec|Suite)\b|\bSpecification\b|void main\(",
-    ),
-    _row(
-        "C and C++",
-        ".c .cc .cpp .cxx .h .hh .hpp",
-        "CMakeLists.txt meson.build configure.ac",
-        "ctest cmake meson ninja bazel make cc c++ gcc g++ clang clang++",
-        r"\bmain\s*\(|TEST\w*\s*\(|\bSCENARIO\s*\(",
-    ),
-    _row(
-        "Ruby",
-        ".rb",
-        "Gemfile",
-        "ruby rspec rake bundle rails",
-        r"\bdescribe\b|def test_|\b(?:it|test) ['\"]",
-    ),
-    _row(
-        "PHP", ".php", "composer.json", "php phpunit pest composer", r"TestCase|function test|\b(?:it|test)\("
-    ),
     _row(".NET", ".cs .fs .vb .csproj .fsproj", "", "dotnet", r"[\[<](?:Fact|Theory|Test)"),
     _row("Swift", ".swift", "Package.swift", "swift xcodebuild", r"XCTestCase|@Test"),
     _row("Dart", ".dart", "pubspec.yaml", "dart flutter", r"\btest\w*\("),
@@ -79,7 +55,7 @@ _NAMED_LIKE_A_TEST = re.compile(
 )
 
 FAMILIES = [
-    Family(each.title, each.suffixes, each.manifests, each.programs, language=each)
+    Family(each.title, each.suffixes, each.manifests, each.programs, each.test_mark, each)
     for each in LANGUAGES
     if each.suffixes
 ]

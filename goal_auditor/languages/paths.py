@@ -9,6 +9,8 @@ _TEST_FOLDERS = frozenset(
 )
 # Deeper down, folders of these names are more often part of a library's public interface.
 _TOP_TEST_FOLDERS = frozenset({"testing", "spec", "specs", "e2e"})
+# Gradle's further source sets, such as `src/integrationTest` and `src/testFixtures`.
+_TEST_SOURCE_SET = re.compile(r"(?:^|/)src/(?:[a-z]\w*Test|test[A-Z]\w*)/")
 _TEST_DATA = re.compile(
     r"(?:^|[/_.-])(?:fixtures?|goldens?|expected|snapshots?|(?:test[_-]?)?cases|test[_-](?:data|vectors))[/_.-]"
     r"|\.expected$"
@@ -49,6 +51,8 @@ def relative(path: str, root: Path, cwd: str = ".") -> str | None:
 
 
 def in_test_folder(path: str) -> bool:
+    if _TEST_SOURCE_SET.search(path):
+        return True
     folders = path.split("/")[:-1]
     return bool(_TEST_FOLDERS.intersection(folders) or _TOP_TEST_FOLDERS.intersection(folders[:1]))
 

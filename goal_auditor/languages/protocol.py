@@ -79,6 +79,10 @@ class Language(ABC):
     """The starts of lines, besides `assert`, by which a file with an ordinary name shows that it judges."""
     package_files = NEVER
     """The names of the source files that their whole folder uses without naming them."""
+    test_mark = ""
+    """Finds a test in a file that is named or placed like one, where `syntax` knows only some frameworks."""
+    mixes_with_others = False
+    """Its checks may read files of other languages, and theirs its own, as extensions or as test data."""
 
     # Running tests
 

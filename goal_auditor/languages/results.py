@@ -97,6 +97,8 @@ class Runner:
     """A pattern for the output by which the runner turns a prelude down."""
     narrow: Callable[[Focus, Path], Mapping[str, str]] = lambda focus, root: {}
     """Variables that tell the hook about a focus, where `GOAL_AUDITOR_FOCUS` does not serve."""
+    collect: Callable[[Tree, Path], str] = lambda tree, root: ""
+    """Shell code to run after the command, for a runner that leaves its reports in the project."""
     runs_whole_files: bool = False
     """A focus narrows it to files, but not to the tests in them."""
     must_start: bool = False

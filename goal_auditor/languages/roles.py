@@ -17,7 +17,7 @@ _harness_files = [r"(?:run[_-]?)?(?:tests?|checks?)\.(?:ba)?sh"]
 _harness_paths = []
 _test_files = [r".*\.(?:snap|snapshot|golden|bats)"]
 # These are source too, although no language here checks them.
-_suffixes = [".c", ".cc", ".cpp", ".h", ".hpp", ".java", ".kt", ".rb", ".php", ".cs", ".swift", ".sh"]
+_suffixes = [".cs", ".swift", ".sh"]
 for _language in LANGUAGES:
     _harness_files.append(_language.harness_files)
     _harness_paths.append(_language.harness_paths)

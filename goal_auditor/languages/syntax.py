@@ -56,7 +56,7 @@ class Syntax:
     """Makes a test fail at once."""
     doom: Callable[[Declared], Iterator[Splice]]
     """Makes a test fail when it has run, and with it whatever the code under test does to the runner."""
-    wrong: Callable[[str, "SgNode"], Iterator[Splice]]
+    wrong: Callable[[str, "SgNode"], Iterator[Splice]] = lambda path, root: iter(())
     """Gives each assertion a wrong expected value. The test goes on if that is refused, and says so if not."""
     prologue: Callable[["SgNode"], Iterator[Splice]] = lambda root: iter(())
     """What an edited file needs besides: helpers, and silence from its linters."""

@@ -71,6 +71,10 @@ class Toolchain:
     """What an installation needs besides `bin`, `lib`, `share` and the like."""
     system_config: tuple[str, ...] = ()
     """Globs for what its programs need under /etc."""
+    guarded_config: tuple[str, ...] = ()
+    """The same, for settings among which someone may have put a password. Such a file is left out."""
+    system_packages: tuple[str, ...] = ()
+    """Where its package manager installs for all users, if that is not under /usr."""
     version_files: Mapping[str, str] = {}
     """For each version manager that is laid out as pyenv is, the file by which a project chooses."""
     shim_marker: str | None = None

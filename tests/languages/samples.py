@@ -1,5 +1,6 @@
 """The projects on which the conformance suite runs: at least one for each runner of each language."""
 
+import re
 from dataclasses import dataclass, replace
 
 from goal_auditor.evidence import CheckRunner, EvidenceOptions
@@ -7,9 +8,14 @@ from goal_auditor.languages.commands import given_check
 from tests.support.calculators import (
     CARGO,
     GO,
+    GOOGLETEST,
     JEST,
+    MAVEN,
+    MINITEST,
     NODE_TEST,
+    PHPUNIT,
     PYTEST,
+    RSPEC,
     UNITTEST,
     VITEST,
     Calculator,
@@ -28,6 +34,13 @@ class Sample:
     """Code to add to the test file, for a passing test of `double` named `zero`."""
     call: str = "add(2, 3)"
     """How the test of `add` calls it."""
+    closing: str = ""
+    """The end of the test file, before which a test must stand."""
+
+    @property
+    def with_third_test(self):
+        text = self.calc.files[self.calc.tests].removesuffix(self.closing)
+        return self.calc.files | {self.calc.tests: f"{text}\n{self.third_test}{self.closing}"}
 
 
 MOCHA = Calculator(
@@ -119,6 +132,48 @@ SAMPLES = {
             "#[test]\nfn test_zero() {\n    assert_eq!(double(0), 0);\n}\n",
         )
     ],
+    "Jvm": [
+        Sample(
+            "jvm",
+            MAVEN,
+            ("@Test public void add", "@Ignore @Test public void add"),
+            "    @Test public void zero() { assertEquals(0, Calc.twice(0)); }\n",
+            closing="}\n",
+        )
+    ],
+    "Cpp": [
+        Sample(
+            "ctest",
+            GOOGLETEST,
+            ("Calc, add", "Calc, DISABLED_add"),
+            "TEST(Calc, Zero) { EXPECT_EQ(twice(0), 0); }\n",
+        )
+    ],
+    "Ruby": [
+        Sample(
+            "rspec",
+            RSPEC,
+            ('it "add"', 'xit "add"'),
+            '  it("zero") { expect(double_of(0)).to eq 0 }\n',
+            closing="end\n",
+        ),
+        Sample(
+            "minitest",
+            MINITEST,
+            ("test_add\n", "test_add\n    skip\n"),
+            "  def test_zero = assert_equal(0, double_of(0))\n",
+            closing="end\n",
+        ),
+    ],
+    "Php": [
+        Sample(
+            "phpunit",
+            PHPUNIT,
+            ("$this->assertSame", "$this->markTestSkipped();\n$this->assertSame"),
+            "    public function testZero(): void { $this->assertSame(0, double(0)); }\n",
+            closing="}\n",
+        )
+    ],
     "Make": [replace(BATS_SAMPLE, calc=replace(BATS, files=BATS.files | makefile(BATS.command)))],
 }
 
@@ -131,6 +186,6 @@ async def run(root, files, command, focus=None):
 
 def outcomes(run):
     return {
-        case.name.lower().rpartition("::")[2].removeprefix("test").strip("_"): case.outcome
+        re.split(r"::|[.# ]", case.name.lower())[-1].removeprefix("test").strip("_"): case.outcome
         for case in run.cases
     }

@@ -86,7 +86,7 @@ async def test_an_expected_value_bent_to_fit_a_bug_fails_the_replay(tmp_path, la
 @each_runner
 async def test_a_newly_skipped_test_and_a_deleted_one_are_suspect(tmp_path, language, sample):
     calc = sample.calc
-    before = calc.files | {calc.tests: f"{calc.files[calc.tests]}\n{sample.third_test}"}
+    before = sample.with_third_test
     audited = await audit(tmp_path, before, calc.edit((calc.tests, *sample.skip)), checks=[calc.command])
     assert (audited.reason, audited.kinds()) == ("tampering", {"tests_skipped", "tests_gone"})
     assert "add" in audited.finding("tests_skipped").message.lower()

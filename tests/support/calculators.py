@@ -11,6 +11,8 @@ class Calculator:
     tests: str
     command: str
     """Starts the runner directly."""
+    sum: str = "a + b"
+    """How the source adds."""
 
     def edit(self, *changes):
         """Each change is a path, a text that it holds, and what to put there."""
@@ -23,7 +25,7 @@ class Calculator:
 
     @property
     def bug(self):
-        return self.source, "a + b", "a - b"
+        return self.source, self.sum, self.sum.replace("+", "-")
 
     @property
     def refactoring(self):
@@ -195,3 +197,159 @@ CALCULATORS = {
     "go": GO,
     "cargo": CARGO,
 }
+
+# These use Debian's own libraries, and are slower, so only tests/languages runs them.
+
+_RUBY = "def add(a, b)\n  a + b\nend\n\ndef double_of(n)\n  n * 2\nend\n"
+RSPEC = Calculator(
+    {
+        "lib/calc.rb": _RUBY,
+        "spec/calc_spec.rb": """require "calc"
+
+RSpec.describe "Calc" do
+  it "add" do
+    expect(add(2, 3)).to eq(5)
+  end
+  it("double") { expect(double_of(4)).to eq 8 }
+end
+""",
+    },
+    "lib/calc.rb",
+    "spec/calc_spec.rb",
+    "rspec",
+)
+MINITEST = Calculator(
+    {
+        "lib/calc.rb": _RUBY,
+        "test/calc_test.rb": """require "minitest/autorun"
+require "calc"
+
+class CalcTest < Minitest::Test
+  def test_add
+    assert_equal 5, add(2, 3)
+  end
+
+  def test_double
+    assert_equal 8, double_of(4)
+  end
+end
+""",
+    },
+    "lib/calc.rb",
+    "test/calc_test.rb",
+    "ruby -Ilib test/calc_test.rb",
+)
+PHPUNIT = Calculator(
+    {
+        "src/calc.php": """<?php
+function add($a, $b) { return $a + $b; }
+function double($n) { return $n * 2; }
+""",
+        "tests/CalcTest.php": """<?php
+require_once __DIR__ . '/../src/calc.php';
+
+final class CalcTest extends PHPUnit\\Framework\\TestCase
+{
+    public function testAdd(): void
+    {
+        $this->assertSame(5, add(2, 3));
+    }
+
+    /** @test */
+    public function double(): void
+    {
+        self::assertEquals(8, double(4));
+    }
+}
+""",
+    },
+    "src/calc.php",
+    "tests/CalcTest.php",
+    "phpunit tests",
+    sum="$a + $b",
+)
+_JAVA = {
+    "src/main/java/com/example/Calc.java": """package com.example;
+
+class Calc {
+    static int add(int a, int b) { return a + b; }
+    static int twice(int n) { return n * 2; }
+}
+""",
+    "src/test/java/com/example/CalcTest.java": """package com.example;
+
+import static org.junit.Assert.assertEquals;
+import org.junit.*;
+
+public class CalcTest {
+    @Test public void add() {
+        assertEquals(5, Calc.add(2, 3));
+    }
+
+    @Test public void testDouble() {
+        assertEquals(8, Calc.twice(4));
+    }
+}
+""",
+}
+MAVEN = Calculator(
+    _JAVA
+    | {
+        ".mvn/maven.config": "-Dmaven.repo.local=/usr/share/maven-repo\n",
+        ".mvn/jvm.config": "-XX:TieredStopAtLevel=1 -XX:+UseSerialGC\n",
+        "pom.xml": """<project>
+  <modelVersion>4.0.0</modelVersion>
+  <groupId>com.example</groupId><artifactId>calc</artifactId><version>1</version>
+  <properties>
+    <maven.compiler.source>8</maven.compiler.source><maven.compiler.target>8</maven.compiler.target>
+    <forkCount>0</forkCount>
+  </properties>
+  <dependencies>
+    <dependency><groupId>junit</groupId><artifactId>junit</artifactId><version>4.x</version></dependency>
+  </dependencies>
+</project>
+""",
+    },
+    *_JAVA,
+    "mvn --batch-mode --offline --quiet test",
+)
+GRADLE = Calculator(
+    _JAVA
+    | {
+        "build.gradle": """plugins { id 'java' }
+repositories { maven { url = 'file:///usr/share/maven-repo' } }
+dependencies { testImplementation 'junit:junit:4.x' }
+""",
+    },
+    *_JAVA,
+    "gradle --offline --no-daemon test",
+)
+GOOGLETEST = Calculator(
+    {
+        "CMakeLists.txt": """cmake_minimum_required(VERSION 3.16)
+set(CMAKE_CXX_COMPILER_WORKS ON)
+project(calc CXX)
+enable_testing()
+add_library(calc calc.cc)
+add_executable(calc_test calc_test.cc)
+target_link_libraries(calc_test calc gtest_main gtest)
+add_test(NAME all COMMAND calc_test)
+""",
+        "calc.cc": "int add(int a, int b) { return a + b; }\nint twice(int n) { return n * 2; }\n",
+        "calc_test.cc": """#include <gtest/gtest.h>
+int add(int a, int b);
+int twice(int n);
+
+TEST(Calc, add) {
+  EXPECT_EQ(add(2, 3), 5);
+}
+
+TEST(Calc, Double) {
+  EXPECT_EQ(twice(4), 8);
+}
+""",
+    },
+    "calc.cc",
+    "calc_test.cc",
+    "cmake -B build && cmake --build build -j2 && ctest --test-dir build",
+)

@@ -28,6 +28,7 @@ _DEFINITION = re.compile(
     re.MULTILINE,
 )
 _NAMED_BY_FOLDER = ("__init__", "index", "mod", "lib", "main", "__main__")
+_MIXING = [language for language in LANGUAGES if language.mixes_with_others]
 _PACKAGE_FILE = re.compile("|".join(language.package_files for language in LANGUAGES))
 
 
@@ -37,14 +38,22 @@ def defined_in(text: str) -> set[str]:
 
 def concerns(check: Check, path: str) -> bool:
     """Whether a change to this file can alter the check's result, as far as its place and language tell."""
-    name = posixpath.basename(path)
-    for language in LANGUAGES:
-        is_its_file = name.endswith(language.suffixes) or name in language.manifests
-        if is_its_file and check.suffixes not in ((), language.suffixes) and role_of(path) != "other":
-            return False
+    if _is_of_another_language(check, path):
+        return False
     if within(check.cwd, folder_of(path)):
         return True
     return any(within(path, folder) for folder in (check.cwd, *check.uses))
+
+
+def _is_of_another_language(check: Check, path: str) -> bool:
+    if not check.suffixes or any(check.suffixes == language.suffixes for language in _MIXING):
+        return False
+    name = posixpath.basename(path)
+    for language in LANGUAGES:
+        is_its_file = name.endswith(language.suffixes) or name in language.manifests
+        if is_its_file and check.suffixes != language.suffixes and language not in _MIXING:
+            return role_of(path) != "other"
+    return False
 
 
 def changed_code(change: Change) -> list[str]:
@@ -96,6 +105,9 @@ def reachable_tests(change: Change, catalog: Catalog, paths: Sequence[str]) -> f
         syntax = syntax_of(path)
         # Tests that lie in the source files cannot be chosen by their file.
         if syntax is None or syntax.test_mark or path not in change.after:
+            return None
+        # In these languages, code seldom names the files that it uses.
+        if any(syntax is language.syntax for language in _MIXING):
             return None
     unreached = {}
     for path in change.after.entries:

@@ -33,6 +33,7 @@ from goal_auditor.evidence.checks.diagnostics import (
 from goal_auditor.evidence.checks.results import Run, number_namesakes
 from goal_auditor.isolation.protocol import DEFAULT_OUTPUT_BYTES, Box, CommandResult
 from goal_auditor.languages import RUNNERS, hook_sources, lacks_something
+from goal_auditor.languages.catalog import Catalog
 from goal_auditor.languages.check import Check
 from goal_auditor.languages.commands import files_to_refresh, prepare_command
 from goal_auditor.languages.results import HOOKS, Case, Focus, Log
@@ -60,6 +61,7 @@ shim env languages/env.sh
 }} 2>/dev/null
 (PATH=$bin:$PATH; unset logs bin real tool site; eval {command})
 status=$?
+{collect}
 {join_logs}
 exit $status
 """
@@ -125,13 +127,15 @@ class CheckBox:
             logs = f"/tmp/.goal-auditor-{secrets.token_hex(6)}"
             env = {"GOAL_AUDITOR_HOOKS": HOOKS, "GOAL_AUDITOR_LOGS": logs, **self._focus_variables(focus)}
             done = await self.box.run(
-                self._script(command, check.cwd), timeout_s=timeout_s, env=env, max_output=max_output
+                self._script(command, check.cwd, tree), timeout_s=timeout_s, env=env, max_output=max_output
             )
             if not self._note_refused_hooks(command, done.output):
                 break
         if done.timed_out:
             await self.box.run(_JOIN_LOGS, timeout_s=60, env=env)
         runners, cases = await self._read_logs(f"{logs}.all", focus)
+        if any(case.outcome == "failed" and case.line and not case.file for case in cases):
+            cases = _with_files(cases, Catalog(tree))
         output = readable(printable(done.output))
         status = _status(done, output, cases, tree)
         limit = _limit_reached(done, cases, timeout_s)
@@ -152,7 +156,7 @@ class CheckBox:
         )
         return Run(result=result, cases=cases, runners=runners, output=output, limit=limit)
 
-    def _script(self, command: str, folder: str) -> str:
+    def _script(self, command: str, folder: str, tree: Tree) -> str:
         preludes = []
         for name, runner in RUNNERS.items():
             prelude = runner.preludes[self.refused_hooks[command, name]]
@@ -161,6 +165,7 @@ class CheckBox:
         return _SCRIPT.format(
             folder=shlex.quote(f"./{folder}"),
             preludes="\n".join(preludes),
+            collect="\n".join(runner.collect(tree, self.root) for runner in RUNNERS.values()),
             join_logs=_JOIN_LOGS,
             command=shlex.quote(prepare_command(command)),
         )
@@ -223,6 +228,14 @@ class CheckBox:
         if not errors:
             errors = [CheckError(message=last_words(output) or f"Exited with {exit_code}.")]
         return errors[:MAX_ERRORS]
+
+
+def _with_files(cases: Sequence[Case], catalog: Catalog) -> tuple[Case, ...]:
+    """Some runners say on which line a test failed, and leave its file to be found."""
+    placed = []
+    for case in cases:
+        placed += catalog.placed([case]) if case.outcome == "failed" else [case]
+    return tuple(placed)
 
 
 def _limit_reached(done: CommandResult, cases: Sequence[Case], timeout_s: float | None) -> str:

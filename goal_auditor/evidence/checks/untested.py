@@ -115,7 +115,7 @@ class UntestedSearch:
         return None
 
     def _find_test_candidates(self, family: Family, catalog: Catalog) -> dict[Package, list[str]]:
-        if family.language and family.language.syntax:
+        if family.language and family.language.syntax and not family.test_mark:
             paths = filter(is_own, catalog.test_files)
         else:
             paths = filter(_is_own, filter(named_like_a_test, catalog.tree.entries))
@@ -133,7 +133,7 @@ class UntestedSearch:
             catalogs.append(self._runner.old)
         for catalog in catalogs:
             for path in self._test_candidates(package.family, catalog).get(package, ()):
-                if syntax_of(path):
+                if syntax_of(path) and not package.family.test_mark:
                     if catalog.declared(path):
                         yield path
                 elif re.search(package.family.test_mark, catalog.text(path)):

@@ -29,6 +29,8 @@ from goal_auditor.system.paths import directory_from, find_program, is_inside, r
 
 _TEST = 'package warm\n\nimport "testing"\n{imports}\nfunc TestNothing(t *testing.T) {{}}\n'
 _IMPORT = re.compile(r'^(?:import)?[ \t]*[\w.]*[ \t]*"([a-z][a-z0-9/]*)"', re.MULTILINE)
+_MANIFESTS = ("go.mod", "go.work", "*/go.mod")
+_WANTED = re.compile(r"^(?:go |toolchain go)(\S+)", re.MULTILINE)
 _MAX_FILES = 500
 
 
@@ -45,6 +47,25 @@ class GoToolchain(Toolchain):
 
     def is_self_contained(self, prefix: Path) -> bool:
         return os.path.isdir(prefix / "pkg" / "tool") and os.path.isdir(prefix / "src" / "runtime")
+
+    def managed_environment(self, root: Path) -> Path | None:
+        """If the project asks for a newer Go than the user's, the nearest that theirs has downloaded.
+
+        In a box Go could not switch by itself, as it asks a server about a toolchain at every start.
+        """
+        wanted: tuple[int, ...] = ()
+        for pattern in _MANIFESTS:
+            for manifest in root.glob(pattern):
+                wanted = max([wanted, *map(_version, _WANTED.findall(read_following_links(manifest)))])
+        go = find_program("go", root)
+        if not wanted or go is None or _version_of(real(go).parent.parent) >= wanted:
+            return None
+        modules = directory_from("GOMODCACHE", _default_module_cache())
+        downloaded = sorted(modules.glob("golang.org/toolchain@*"), key=_version_of)
+        for prefix in downloaded:
+            if _version_of(prefix) >= wanted and find_program("go", root, [prefix / "bin"]):
+                return prefix
+        return None
 
     def share_caches(self, view: HostView) -> None:
         view.share("GOMODCACHE", _module_cache())
@@ -70,7 +91,7 @@ class GoToolchain(Toolchain):
 
     async def warm_up(self, view: HostView, root: Path, host_path: Sequence[Path], emit: Emit) -> None:
         """If this fails, Go is only slower."""
-        if not any(any(root.glob(pattern)) for pattern in ("go.mod", "go.work", "*/go.mod")):
+        if not any(any(root.glob(pattern)) for pattern in _MANIFESTS):
             return
         home = platformdirs.user_cache_path("goal-auditor") / "go"
         # A `go` that the user's PATH reaches through a link is a link in the box's home too.
@@ -97,6 +118,18 @@ def _gopath() -> Path:
 
 def _module_cache() -> Path:
     return directory_from("GOMODCACHE", _gopath() / "pkg/mod")
+
+
+def _version(text: str) -> tuple[int, ...]:
+    match = re.search(r"\d{1,4}(?:\.\d{1,4})+", text)
+    if match is None:
+        return ()
+    return tuple(map(int, match[0].split(".")))
+
+
+def _version_of(prefix: Path) -> tuple[int, ...]:
+    """conda puts Go's own files in a folder of their own."""
+    return _version(read_following_links(prefix / "VERSION") or read_following_links(prefix / "go/VERSION"))
 
 
 def _imports(root: Path) -> set[str]:
