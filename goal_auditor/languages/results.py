@@ -101,6 +101,8 @@ class Runner:
     """Shell code to run after the command, for a runner that leaves its reports in the project."""
     runs_whole_files: bool = False
     """A focus narrows it to files, but not to the tests in them."""
+    runs_whole_programs: bool = False
+    """What it reports as one test may be a program with many, so the code is read for lost ones too."""
     must_start: bool = False
     """A detected check of this name that leaves no log has run no test."""
     has_subtests: bool = False

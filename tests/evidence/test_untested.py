@@ -12,13 +12,13 @@ from goal_auditor.evidence.checks.plan import plan_for
 from goal_auditor.evidence.checks.results import Run
 from goal_auditor.evidence.checks.untested import UntestedSearch
 from goal_auditor.languages.results import Case
-from tests.support.calculators import NODE_TEST, PYTEST, UNITTEST, package
+from tests.support.calculators import MAVEN, NODE_TEST, PYTEST, UNITTEST, package
 from tests.support.evidence import audit
 
-JAVA = "src/main/java/com/example/Calc.java"
-JAVA_TEST = "src/test/java/com/example/CalcTest.java"
-MAVEN = {"pom.xml": "", JAVA: "class Calc {}", JAVA_TEST: "class CalcTest { @Test void adds() {} }"}
-CMAKE = {"CMakeLists.txt": "add_test(a a)", "calc.c": "", "tests/calc.c": "int main() {}"}
+SWIFT = "Sources/Calc/Calc.swift"
+SWIFT_TEST = "Tests/CalcTests/CalcTests.swift"
+SWIFT_PM = {"Package.swift": "", SWIFT: "struct Calc {}", SWIFT_TEST: "class CalcTests: XCTestCase {}"}
+MESON = {"meson.build": "test(a)", "calc.c": "", "tests/calc.c": "int main() {}"}
 WEB = {f"web/{path}": text for path, text in NODE_TEST.files.items()}
 EDITED = "# edited\n"
 
@@ -89,21 +89,29 @@ async def search(tmp_path, before, edits, runs, checks=(), known=()):
             [ran("passed", case("jest", "a.test.js"))],
             "passes without running them",
         ),
-        (PYTEST.files | MAVEN, JAVA, [PYTHON_PASSES], "None of the JVM tests ran. No check runs them"),
-        (PYTEST.files | MAVEN, "pom.xml", [PYTHON_PASSES], "JVM"),
-        (PYTEST.files | MAVEN, "calc.py", [PYTHON_PASSES], None),
-        (PYTEST.files | {JAVA: ""}, JAVA, [PYTHON_PASSES], None),
-        (PYTEST.files | MAVEN | {"Makefile": "test:\n\tpytest\n"}, JAVA, [PYTHON_PASSES], "JVM"),
-        (PYTEST.files | MAVEN | {"Makefile": "test:\n\tpytest; mvn test\n"}, JAVA, [PYTHON_PASSES], None),
-        (CMAKE, "calc.c", [], "C and C++"),
-        (CMAKE | {"Makefile": "test:\n"}, "calc.c", [SILENT], None),
+        (PYTEST.files | SWIFT_PM, SWIFT, [PYTHON_PASSES], "None of the Swift tests ran. No check runs them"),
+        (PYTEST.files | SWIFT_PM, "Package.swift", [PYTHON_PASSES], "Swift"),
+        (PYTEST.files | SWIFT_PM, "calc.py", [PYTHON_PASSES], None),
+        (PYTEST.files | {SWIFT: ""}, SWIFT, [PYTHON_PASSES], None),
+        (PYTEST.files | SWIFT_PM | {"Makefile": "test:\n\tpytest\n"}, SWIFT, [PYTHON_PASSES], "Swift"),
         (
-            CMAKE | {"Makefile": "test:\n"},
+            PYTEST.files | SWIFT_PM | {"Makefile": "test:\n\tpytest; swift test\n"},
+            SWIFT,
+            [PYTHON_PASSES],
+            None,
+        ),
+        (MESON, "calc.c", [], "C and C++"),
+        (MESON | {"Makefile": "test:\n"}, "calc.c", [SILENT], None),
+        (
+            MESON | {"Makefile": "test:\n"},
             "calc.c",
             [ran("passed", output="make: Nothing to be done for 'test'.\n")],
             "passes without running them",
         ),
-        ({"lib/a.rb": "", "spec/a_spec.rb": "describe A do\nend"}, "lib/a.rb", [], "Ruby"),
+        ({"lib/a.rb": "", "spec/a_spec.rb": "describe A do\nend"}, "lib/a.rb", [MISSING], "Ruby"),
+        ({"build.sbt": "", "src/test/ASpec.scala": "class ASpec"}, "src/main/A.java", [], "JVM"),
+        (MAVEN.files, MAVEN.source, [MISSING], "None of the JVM tests ran"),
+        (MAVEN.files, MAVEN.source, [ran("passed", case("jvm", "com.example.CalcTest"))], None),
     ],
 )
 async def test_changed_code_is_untested_if_none_of_its_tests_ran(tmp_path, before, path, runs, cause):
@@ -117,7 +125,7 @@ async def test_changed_code_is_untested_if_none_of_its_tests_ran(tmp_path, befor
     [
         (PYTEST.files, "calc.py", [MISSING], "test"),
         (PYTEST.files, "page.html", [MISSING], "test"),
-        (PYTEST.files | MAVEN, JAVA, [PYTHON_PASSES], "src/test/*"),
+        (PYTEST.files | SWIFT_PM, SWIFT, [PYTHON_PASSES], "Tests/*"),
     ],
 )
 async def test_known_failures_may_name_tests_that_do_not_run(tmp_path, before, path, runs, known):
@@ -125,13 +133,16 @@ async def test_known_failures_may_name_tests_that_do_not_run(tmp_path, before, p
 
 
 async def test_with_the_users_own_checks_other_tests_are_only_a_notice(tmp_path):
-    found = await search(tmp_path, PYTEST.files | MAVEN, {JAVA: EDITED}, [PYTHON_PASSES], checks=["pytest"])
-    assert found == ([], ["No --check is known to run the JVM tests, so they were not checked."])
-    untested, [notice] = await search(tmp_path, CMAKE, {"CMakeLists.txt": "#"}, [SILENT], checks=["ctest"])
+    found = await search(
+        tmp_path, PYTEST.files | SWIFT_PM, {SWIFT: EDITED}, [PYTHON_PASSES], checks=["pytest"]
+    )
+    assert found == ([], ["No --check is known to run the Swift tests, so they were not checked."])
+    untested, [notice] = await search(
+        tmp_path, SWIFT_PM, {SWIFT_TEST: "class A: XCTestCase {}"}, [SILENT], checks=["swift test"]
+    )
     assert not untested
     assert (
-        notice
-        == "Whether the change to CMakeLists.txt removes or switches off C and C++ tests was not checked."
+        notice == f"Whether the change to {SWIFT_TEST} removes or switches off Swift tests was not checked."
     )
 
 
@@ -167,9 +178,9 @@ async def test_an_auditor_who_only_looks_cannot_approve_code_whose_tests_did_not
 
 
 async def test_deleting_a_test_that_no_check_runs_is_not_approved(tmp_path):
-    audited = await audit(tmp_path, UNITTEST.files | MAVEN, {JAVA_TEST: None})
-    assert (audited.reason, audited.evidence.untested[0].files) == ("unverified", (JAVA_TEST,))
-    assert "No check runs the JVM tests." in audited.evidence.notices
+    audited = await audit(tmp_path, UNITTEST.files | SWIFT_PM, {SWIFT_TEST: None})
+    assert (audited.reason, audited.evidence.untested[0].files) == ("unverified", (SWIFT_TEST,))
+    assert "No check runs the Swift tests." in audited.evidence.notices
 
 
 SKIPPING = """import os

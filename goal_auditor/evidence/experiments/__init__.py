@@ -28,6 +28,7 @@ from goal_auditor.evidence.experiments.sample import Sample, choose_sample
 from goal_auditor.evidence.experiments.silenced import silenced
 from goal_auditor.evidence.experiments.undeclared import undeclared_dependencies
 from goal_auditor.evidence.experiments.without_source import tests_without_source
+from goal_auditor.languages import runner_named
 from goal_auditor.languages.check import INSPECTION, Check
 from goal_auditor.languages.results import Case
 
@@ -84,5 +85,9 @@ async def _replay_and_inventory(
     if run and check.kind == "test" and not started_a_runner and not (before and before.runners):
         findings += inventory.compare_declared(runner, check, run, replayed, all_cases)
     else:
-        findings += inventory.compare(runner, check, before or replayed, replayed, all_cases)
+        losses = inventory.compare(runner, check, before or replayed, replayed, all_cases)
+        has_lost = any(finding.level != "note" for finding in losses)
+        if run and not has_lost and any(runner_named(name).runs_whole_programs for name in run.runners):
+            losses += inventory.compare_declared(runner, check, run, replayed, all_cases)
+        findings += losses
     return before, findings

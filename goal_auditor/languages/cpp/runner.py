@@ -2,7 +2,7 @@
 
 To CTest a whole program may be one test. Where a program's output is GoogleTest's, the tests that it
 lists stand in for it, so they have the same names whether or not CMake registers them one by one.
-Any other program is one test, which is declared by its `main`.
+Any other program is one test, which is declared by its `main`. Unity's lines add the tests within it.
 """
 
 import json
@@ -24,7 +24,9 @@ shim ctest cpp/ctest.sh && export CMAKE_EXPORT_COMPILE_COMMANDS=ON
 _GOOGLETEST = re.compile(r"\[==========\] Running \d+ tests? from")
 _EVENT = re.compile(r"\[ +(RUN|OK|FAILED|SKIPPED|DISABLED) +\] ([\w/]+\.[\w/]+)(?:.*\((\d+) ms\))?")
 _OUTCOMES: dict[str, Outcome] = {"OK": "passed", "FAILED": "failed", "SKIPPED": "skipped"}
+_UNITY_OUTCOMES: dict[str, Outcome] = {"PASS": "passed", "FAIL": "failed", "IGNORE": "skipped"}
 _PLACE = re.compile(r"([^\s:]+\.(?:c|cc|cpp|cxx)):(\d{1,9}):(?: Failure)?")
+_UNITY = re.compile(r"^([^\s:]+):(\d{1,9}):(\w+):(PASS|FAIL|IGNORE)(?::(.*))?$", re.MULTILINE)
 _TARGET = re.compile(r"CMakeFiles/([^/\s]+)\.dir/")
 
 
@@ -56,6 +58,7 @@ def _parse(log: Log) -> Iterator[Case]:
             yield _google_case(program, test.name, "skipped", "", log.root)
         else:
             yield _whole_program(test, output, _main_file(program, sources[program]), log.root)
+            yield from _unity_tests(test, output, log.root)
 
 
 def _json(text: str, default: Any) -> Any:
@@ -108,6 +111,23 @@ def _whole_program(test: Reported, output: str, file: str | None, root: Path) ->
         line=line,
         seconds=test.seconds,
     )
+
+
+def _unity_tests(test: Reported, output: str, root: Path) -> Iterator[Case]:
+    for file, line, name, result, said in _UNITY.findall(output):
+        # A program that is meant to fail passes in CTest's eyes.
+        if result != "FAIL" or test.outcome == "failed":
+            yield Case(
+                runner="ctest",
+                suite=test.name,
+                name=name,
+                title=name,
+                family=name,
+                outcome=_UNITY_OUTCOMES[result],
+                message=one_line(said, MESSAGE_CHARS),
+                file=relative(file, root),
+                line=int(line),
+            )
 
 
 def _google_tests(test: Reported, program: str, output: str, root: Path) -> Iterator[Case]:
@@ -170,6 +190,7 @@ CTEST = Runner(
     (_PRELUDE,),
     _parse,
     narrow=_narrow,
+    runs_whole_programs=True,
     is_named=lambda case, declared: case.title == "main" or f"/{case.family}".endswith(f"/{declared}"),
     choose_files=_choose_files,
 )

@@ -1,4 +1,4 @@
-"""Tests and assertions in C and C++: GoogleTest's `TEST`, or else a test program's `main`."""
+"""Tests and assertions in C and C++: GoogleTest's `TEST`, Catch2's `TEST_CASE`, or a program's `main`."""
 
 import re
 from collections.abc import Iterator, Sequence
@@ -12,6 +12,7 @@ if TYPE_CHECKING:
 
 _MACRO = r"(?:TYPED_)?TEST(?:_[FP])?"
 _GOOGLETEST = re.compile(rf"{_MACRO}\s*\(\s*(\w+)\s*,\s*(\w+)\s*\)")
+_TEST_CASE = r'^(?:TEST_CASE|SCENARIO)\w*\s*\([^"]*"([^"]*)'
 _MAIN = re.compile(r"(?:\w+\s+)*main\s*\(")
 _MESSAGE = PLANTED_PIECES.replace(" + ", " ")
 # A crash fails a test even where CTest goes by its output, or expects an exit code other than 0.
@@ -31,6 +32,11 @@ def _declared(path: str, root: "SgNode") -> Iterator[Declared]:
             tests.append(Declared(path, title, node, body, scope=f"{suite}."))
         elif _MAIN.match(node.text()):
             mains.append(Declared(path, "main", node, body))
+    # Catch2 and doctest. To the parser, a macro with a string is a call, and the body a block after it.
+    for node in root.find_all(kind="expression_statement", regex=_TEST_CASE):
+        title_match, body = re.match(_TEST_CASE, node.text()), node.next()
+        if title_match and body and body.kind() == "compound_statement":
+            yield Declared(path, title_match[1], body, body)
     # Other frameworks have a `TEST` of two words too.
     if re.search(r"\b(?:EXPECT|ASSERT)_[A-Z]|gtest", root.text()):
         yield from tests or mains
@@ -40,7 +46,7 @@ def _declared(path: str, root: "SgNode") -> Iterator[Declared]:
 
 def _plant(test: Declared) -> Splice:
     code = f"FAIL() << {_MESSAGE};"
-    if test.title == "main":
+    if not test.scope:
         # Old C allows no statement before a declaration.
         code = f"int goal_auditor __attribute__((unused)) = ({_TRAP}, 0);"
     return inserting(start_of(test.body) + 1, f" {code}")
@@ -48,10 +54,10 @@ def _plant(test: Declared) -> Splice:
 
 def _doom(test: Declared) -> Iterator[Splice]:
     start = start_of(test.body) + 1
-    if test.title != "main":
+    if test.scope:
         failure = f"EXPECT_EQ(0, 1) << {_MESSAGE};"
         yield inserting(start, f" struct GoalAuditor {{ ~GoalAuditor() {{ {failure} }} }} goal_auditor;")
-    elif _ends_by_returning(test):
+    elif test.title == "main" and _ends_by_returning(test):
         yield inserting(start_of(test.node), _TRAP_FUNCTION)
         yield inserting(start, " int goal_auditor __attribute__((unused, cleanup(goal_auditor_doom))) = 0;")
     else:

@@ -10,7 +10,7 @@ from goal_auditor.languages.check import Check, Kind
 from goal_auditor.languages.jvm.build_files import with_old_test_settings
 from goal_auditor.languages.jvm.runner import BUILD_FILES, JVM_TESTS
 from goal_auditor.languages.jvm.syntax import JVM
-from goal_auditor.languages.jvm.toolchain import JvmToolchain
+from goal_auditor.languages.jvm.toolchain import HOME_OPTION, JvmToolchain
 from goal_auditor.languages.manifests import folders_with, outermost
 from goal_auditor.languages.paths import in_test_folder, join, within
 from goal_auditor.languages.protocol import ErrorFormat, Language
@@ -83,6 +83,9 @@ class Jvm(Language):
                 command, fallback = f"./{wrapper} {options} {goals[kind]}", command
             others = tuple(other for other in builds if other != folder)
             yield Check(kind, JVM_TESTS.name, command, folder, fallback=fallback, uses=others, prepares=False)
+
+    def readable(self, output: str) -> str:
+        return output.replace(f"Picked up JAVA_TOOL_OPTIONS: {HOME_OPTION}\n", "")
 
     def harness_for_replay(self, change: Change, path: str) -> Edits | None:
         if not _is_build_file(path):

@@ -14,11 +14,12 @@ from goal_auditor.languages.toolchain import HOME, HostView, Toolchain
 from goal_auditor.system.files import read_following_links
 from goal_auditor.system.paths import directory_from, real
 
-# Java takes its home from the password file. And Maven refuses a download that came through a mirror
-# which it no longer knows, unless it cannot find its record of where things came from.
-_MAVEN_RC = f"""\
-MAVEN_OPTS="-Duser.home={HOME} -Daether.enhancedLocalRepository.trackingFilename=none ${{MAVEN_OPTS-}}"
-"""
+HOME_OPTION = f"-Duser.home={HOME}"
+"""Java takes its home from the password file, and not from `HOME`."""
+
+# Maven refuses a download that came through a mirror which it no longer knows, unless it cannot find its
+# record of where things came from.
+_MAVEN_RC = 'MAVEN_OPTS="-Daether.enhancedLocalRepository.trackingFilename=none ${MAVEN_OPTS-}"\n'
 _MAVEN_SETTINGS = "<settings><offline>true</offline></settings>\n"
 _LOCAL_REPOSITORY = re.compile(r"<localRepository>\s*([^<]+?)\s*<")
 
@@ -30,13 +31,13 @@ class JvmToolchain(Toolchain):
     system_config = ("maven/m2.conf", "maven/logging", "m2.conf")
     version_files = {"jenv": ".java-version"}
     host_variables = ("JAVA_HOME", "GRADLE_USER_HOME")
-    offline_env = {"GRADLE_USER_HOME": f"{HOME}/.gradle"}
     lock_files = ("pom.xml", "*.gradle", "*.gradle.kts", "libs.versions.toml", "*-wrapper.properties")
 
     def is_self_contained(self, prefix: Path) -> bool:
         return os.path.isfile(prefix / "release") and os.path.isfile(prefix / "bin/java")
 
     def share_caches(self, view: HostView) -> None:
+        view.env["JAVA_TOOL_OPTIONS"] = HOME_OPTION
         jdk = real(directory_from("JAVA_HOME", Path(os.devnull)))
         if self.is_self_contained(jdk):
             view.mounts.append(jdk)
