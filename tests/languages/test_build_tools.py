@@ -52,7 +52,7 @@ endif()
         (GOOGLETEST.files | {"Makefile": "test:\n"}, "cmake -S . -B cmake-build-audit &&", "make test"),
         (RSPEC.files | {"Gemfile": ""}, "bundle exec rspec", "rspec"),
         ({"spec/a_spec.rb": 'require "minitest/autorun"'}, "ruby -Ilib -Ispec ", None),
-        (MINITEST.files | {"Rakefile": "Rake::TestTask.new(:test)"}, "rake test", None),
+        (MINITEST.files | {"Rakefile": "Rake::TestTask.new(:test)"}, "rake test", "ruby -Ilib -Itest "),
         (MINITEST.files | {"Rakefile": "Rake::TestTask.new(:unit)"}, "ruby -Ilib -Itest ", None),
         (MINITEST.files | {"Gemfile": "", "bin/rails": ""}, "ruby bin/rails test", None),
         (PHPUNIT.files | {"composer.json": '{"name": "a/b"}'}, "vendor/bin/phpunit tests", "phpunit tests"),

@@ -40,6 +40,7 @@ class Ruby(Language):
     cannot_run = (
         r"Bundler::(?:GemNotFound|GitError|RubyVersionMismatch)|^Could not find .+ in (?:locally|any of)"
         r"|Gem::(?:MissingSpec\w*Error|GemNotFoundException)|^Your Ruby version is |is not yet checked out"
+        r"|^rake aborted!\nLoadError: "
     )
     absences = (
         (
@@ -64,7 +65,11 @@ class Ruby(Language):
             for check in tested[folder]:
                 if has_gemfile and check.tool != "rails":
                     # A Gemfile also lists tools that the tests can do without.
-                    yield replace(check, command=f"bundle exec {check.command}", fallback=check.command)
+                    yield replace(
+                        check,
+                        command=f"bundle exec {check.command}",
+                        fallback=check.fallback or check.command,
+                    )
                 else:
                     yield check
 
@@ -101,9 +106,10 @@ def _minitest(tree: Tree, folder: str) -> Iterator[Check]:
     files = _ruby_files(tree, join(folder, "test"))
     if not any(_TEST_NAME.fullmatch(posixpath.basename(path)) for path in files):
         return
+    plain = _LOAD_ALL.format("test", "{test_*,*_test}")
     if join(folder, "bin/rails") in tree:
         yield Check("test", "rails", "ruby bin/rails test", folder)
     elif _TEST_TASK.search(tree.text(join(folder, "Rakefile")) or ""):
-        yield Check("test", "rake", "rake test", folder)
+        yield Check("test", "rake", "rake test", folder, fallback=plain)
     else:
-        yield Check("test", "minitest", _LOAD_ALL.format("test", "{test_*,*_test}"), folder)
+        yield Check("test", "minitest", plain, folder)
