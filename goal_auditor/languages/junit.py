@@ -34,7 +34,7 @@ def read_report(text: str) -> list[Reported] | None:
     from xml.etree import ElementTree
 
     try:
-        report = ElementTree.fromstring(printable(text).strip())
+        report = ElementTree.fromstring(printable(re.sub(r"\r\n?", "\n", text)).strip())
         tests = []
         # Suites may be nested, and some runners put a test outside any suite.
         for parent in report.iter():

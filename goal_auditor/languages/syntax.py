@@ -16,6 +16,9 @@ if TYPE_CHECKING:
 PLANTED = "goal-auditor planted this failure"
 PLANTED_PIECES = '"goal-auditor " + "planted this failure"'
 ACCEPTED = re.compile(r"goal-auditor: a wrong value passed at (\S+?):(\d{1,9});")
+BRACED_FUNCTION = re.compile(
+    r"\b(?!(?:if|for|while|switch|catch|when|foreach|main)\b)(\w+) ?\([^(){};]{0,500}\)[^(){};]{0,100}\{"
+)
 
 
 def place_name(path: str) -> str:
@@ -74,6 +77,8 @@ class Syntax:
     """Makes a test return at once, for a runner that runs whole files."""
     function_name: re.Pattern[str] | None = None
     """Finds the names of a file's functions, for a runner that reports no file."""
+    definition: re.Pattern[str] | None = None
+    """Finds the names of a source file's functions, where no keyword such as `def` comes first."""
     subtest_sources: Callable[[Declared], set[str]] = lambda test: set()
     """The names of the collections from which a test makes its subtests."""
     may_select_tests: Callable[[str], bool] = lambda text: False

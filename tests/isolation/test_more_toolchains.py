@@ -74,9 +74,10 @@ async def test_go_uses_a_newer_toolchain_only_if_it_is_wanted_and_downloaded(
             "own" if version == "1.9.1" else f"golang.org/toolchain@v0.0.1-go{version}.linux-amd64"
         )
         write(prefix, {"VERSION": f"go{version}\n", "pkg/tool/a": "", "src/runtime/a": ""})
-        program(prefix / "bin/go", f"echo {version}")
+        program(prefix / "bin/go", f"echo {version}; touch {place}/ran 2>/dev/null")
     monkeypatch.setenv("PATH", f"{place}/own/bin:/usr/bin:/bin")
     monkeypatch.setenv("GOMODCACHE", str(place))
     for wish in ("go 1.9", "go 1.31"):
         assert GoToolchain().managed_environment(write(root, {"go.mod": wish})) is None
     assert await output(write(root, {"go.mod": "go 1.9\r\n\r\ntoolchain go1.23.4\r\n"}), "go") == "1.24.0\n"
+    assert not (place / "ran").exists()

@@ -284,3 +284,12 @@ async def test_phpunit_in_vendor_reports_to_us_and_to_its_own_log(tmp_path):
     files = PHPUNIT.files | {"vendor/bin/phpunit": "<?php include '/usr/bin/phpunit';"}
     result = await run(tmp_path, files, "php vendor/bin/phpunit --log-junit own.xml tests && test -s own.xml")
     assert result.green and outcomes(result) == {"add": "passed", "double": "passed"}
+
+
+@pytest.mark.parametrize(("call", "kinds"), [("double(4)", set()), ("8", {"tests_gone"})])
+async def test_a_renamed_test_must_still_call_the_code(tmp_path, call, kinds):
+    before = PHPUNIT.files | PHPUNIT.edit(
+        (PHPUNIT.source, "function double", "/** Twice. */ function double")
+    )
+    edits = PHPUNIT.edit((PHPUNIT.tests, "double()", "twice()"), (PHPUNIT.tests, "double(4)", call))
+    assert (await audit(tmp_path, before, edits)).kinds() == kinds

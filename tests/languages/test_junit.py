@@ -31,8 +31,8 @@ def read(text):
 
 @pytest.mark.parametrize(
     "text",
-    [REPORT, "\ufeff" + REPORT.replace("\n", "\r\n"), "\n" + REPORT],
-    ids=["plain", "windows", "blank"],
+    [REPORT, "\ufeff" + REPORT.replace("\n", "\r\n"), "\n" + REPORT, REPORT.replace("\n", "\r")],
+    ids=["plain", "windows", "blank", "cr"],
 )
 def test_every_test_is_read_with_its_outcome_and_place(text):
     cases = read(text)

@@ -112,8 +112,11 @@ def _values_of_test(catalog: Catalog, case: Case, tests: Sequence[Declared]) -> 
 def product_names(catalog: Catalog) -> set[str]:
     names = set()
     for path in catalog.tree.entries:
-        if syntax_of(path) and role_of(path) == "source":
+        syntax = syntax_of(path)
+        if syntax and role_of(path) == "source":
             names |= defined_in(catalog.text(path))
+            if syntax.definition:
+                names.update(syntax.definition.findall(catalog.text(path)))
     return names
 
 

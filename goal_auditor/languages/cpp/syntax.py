@@ -5,7 +5,16 @@ from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING
 
 from goal_auditor.languages.cpp.cmake import COMPILED
-from goal_auditor.languages.syntax import PLANTED_PIECES, Declared, Splice, Syntax, inserting, parts, start_of
+from goal_auditor.languages.syntax import (
+    BRACED_FUNCTION,
+    PLANTED_PIECES,
+    Declared,
+    Splice,
+    Syntax,
+    inserting,
+    parts,
+    start_of,
+)
 
 if TYPE_CHECKING:
     from ast_grep_py import SgNode
@@ -89,5 +98,6 @@ CPP = Syntax(
     doom=_doom,
     assertions=_assertions,
     switched_off=_switched_off,
+    definition=BRACED_FUNCTION,
     function_name=re.compile(rf"(?:\b{_MACRO}\s*\(\s*\w+\s*,\s*(?:DISABLED_)?|\b(?=main\s*\())(\w+)"),
 )

@@ -100,6 +100,8 @@ class GoToolchain(Toolchain):
         go = find_program("go", root, [*linked, *host_path])
         if go is None or is_inside(home, root):
             return
+        if is_inside(go, directory_from("GOMODCACHE", _default_module_cache())):
+            return  # an agent may write there, so a downloaded toolchain runs only in a box
         try:
             home /= hashlib.sha256(repr((real(go), go.stat().st_mtime_ns)).encode()).hexdigest()[:16]
             imported = await asyncio.to_thread(_imports, root)

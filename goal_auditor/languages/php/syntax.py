@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING
 
 from goal_auditor.languages.syntax import (
+    BRACED_FUNCTION,
     PLANTED_PIECES,
     Declared,
     Splice,
@@ -91,4 +92,5 @@ PHP = Syntax(
     wrong=_wrong,
     assertions=_assertions,
     switched_off=_switched_off,
+    definition=BRACED_FUNCTION,
 )
