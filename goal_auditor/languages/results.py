@@ -103,6 +103,8 @@ class Runner:
     """A focus narrows it to files, but not to the tests in them."""
     runs_whole_programs: bool = False
     """What it reports as one test may be a program with many, so the code is read for lost ones too."""
+    build_s: float = 0
+    """More time for a narrowed run, where starting and compiling take longer than the tests."""
     must_start: bool = False
     """A detected check of this name that leaves no log has run no test."""
     has_subtests: bool = False

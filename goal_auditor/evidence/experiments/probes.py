@@ -58,7 +58,8 @@ async def _probe_sample(runner: CheckRunner, check: Check, run: Run, sample: Sam
 
 def _limit_s(run: Run) -> float:
     """The margin is for compiling the edits, and for a busy machine."""
-    return max(MIN_LIMIT_S, 1.5 * run.result.duration_ms / 1000)
+    build_s = sum(runner_named(name).build_s for name in run.runners)
+    return max(MIN_LIMIT_S, 1.5 * run.result.duration_ms / 1000) + build_s
 
 
 def _survivors(run: Run, planted: Sequence[Case]) -> list[Case]:

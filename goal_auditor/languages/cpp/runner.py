@@ -191,6 +191,7 @@ CTEST = Runner(
     _parse,
     narrow=_narrow,
     runs_whole_programs=True,
+    build_s=120,
     is_named=lambda case, declared: case.title == "main" or f"/{case.family}".endswith(f"/{declared}"),
     choose_files=_choose_files,
 )

@@ -112,6 +112,7 @@ JVM_TESTS = Runner(
     narrow=_narrow,
     collect=_collect,
     runs_whole_files=True,
+    build_s=120,
     must_start=True,
     is_named=lambda case, declared: True,
     choose_files=_files_of_class,
