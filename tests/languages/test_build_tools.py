@@ -51,7 +51,7 @@ endif()
         (PLAIN_C, "cmake -S . -B cmake-build-audit -DCALC_BUILD_TESTS=ON &&", None),
         (GOOGLETEST.files | {"Makefile": "test:\n"}, "cmake -S . -B cmake-build-audit &&", "make test"),
         (RSPEC.files | {"Gemfile": ""}, "bundle exec rspec", "rspec"),
-        ({"spec/a_spec.rb": 'require "minitest/autorun"'}, "ruby -Ilib -Ispec ", None),
+        ({"spec/a_spec.rb": 'require "minitest/global_expectations/autorun"'}, "ruby -Ilib -Ispec ", None),
         (MINITEST.files | {"Rakefile": "Rake::TestTask.new(:test)"}, "rake test", "ruby -Ilib -Itest "),
         (MINITEST.files | {"Rakefile": "Rake::TestTask.new(:unit)"}, "ruby -Ilib -Itest ", None),
         (MINITEST.files | {"Gemfile": "", "bin/rails": ""}, "ruby bin/rails test", None),

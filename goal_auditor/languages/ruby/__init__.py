@@ -95,7 +95,7 @@ def _rspec(tree: Tree, folder: str) -> Iterator[Check]:
     files = _ruby_files(tree, join(folder, "spec"))
     if not any(path.endswith("_spec.rb") for path in files):
         return
-    uses_minitest = any("minitest/autorun" in (tree.text(path) or "") for path in files)
+    uses_minitest = any(re.search(r"minitest/[\w/]*autorun", tree.text(path) or "") for path in files)
     if uses_minitest and join(folder, ".rspec") not in tree:
         yield Check("test", "minitest", _LOAD_ALL.format("spec", "*_spec"), folder)
     else:
