@@ -4,6 +4,7 @@ import pytest
 
 from goal_auditor.isolation.toolchains import system_mounts
 from goal_auditor.languages.go.toolchain import GoToolchain
+from goal_auditor.languages.toolchain import InstalledChange
 from tests.isolation.test_toolchains import output, program
 from tests.support.projects import write
 
@@ -81,3 +82,8 @@ async def test_go_uses_a_newer_toolchain_only_if_it_is_wanted_and_downloaded(
         assert GoToolchain().managed_environment(write(root, {"go.mod": wish})) is None
     assert await output(write(root, {"go.mod": "go 1.9\r\n\r\ntoolchain go1.23.4\r\n"}), "go") == "1.24.0\n"
     assert not (place / "ran").exists()
+    # It is watched as other installed packages are.
+    [[watched]] = GoToolchain().installed_outside(root, None).values()
+    edited = f"../cache/{watched}/bin/go"
+    change = InstalledChange(root, "../cache", [edited], {}, {edited: "new"}, {})
+    assert "1.24.0" in watched and [path for _, path in GoToolchain().unexplained(change)] == [edited]

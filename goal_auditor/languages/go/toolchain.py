@@ -60,8 +60,7 @@ class GoToolchain(Toolchain):
         go = find_program("go", root)
         if not wanted or go is None or _version_of(real(go).parent.parent) >= wanted:
             return None
-        modules = directory_from("GOMODCACHE", _default_module_cache())
-        downloaded = sorted(modules.glob("golang.org/toolchain@*"), key=_version_of)
+        downloaded = sorted(_module_cache().glob("golang.org/toolchain@*"), key=_version_of)
         for prefix in downloaded:
             if _version_of(prefix) >= wanted and find_program("go", root, [prefix / "bin"]):
                 return prefix
@@ -75,10 +74,12 @@ class GoToolchain(Toolchain):
         return [_module_cache(), _gopath() / "pkg/sumdb", directory_from("GOCACHE", cache / "go-build")]
 
     def installed_outside(self, root: Path, main: Path | None) -> dict[Path, Sequence[str]]:
-        cache, named = real(_module_cache()), modules.named_modules(root)
+        cache, named = real(_module_cache()), list(modules.named_modules(root))
+        if downloaded := self.managed_environment(root):
+            named.append(f"golang.org/{downloaded.name}")
         if not named or cache.is_relative_to(root):
             return {}
-        return {cache: list(named)}
+        return {cache: named}
 
     def has_recorded_hash(self, path: str) -> bool:
         return True
@@ -87,7 +88,11 @@ class GoToolchain(Toolchain):
         return {f"{directory}/{module}": digest for module, digest in modules.named_modules(root).items()}
 
     def unexplained(self, change: InstalledChange) -> Iterator[tuple[str, str]]:
-        return modules.unexplained(change)
+        yield from modules.unexplained(change)
+        # No file of the project's has a toolchain's hash, so nothing vouches for one that is new or edited.
+        for path in change.changed:
+            if "/golang.org/toolchain@" in path and path in change.now:
+                yield f"{change.directory}/golang.org/toolchain", path
 
     async def warm_up(self, view: HostView, root: Path, host_path: Sequence[Path], emit: Emit) -> None:
         """If this fails, Go is only slower."""
@@ -100,7 +105,7 @@ class GoToolchain(Toolchain):
         go = find_program("go", root, [*linked, *host_path])
         if go is None or is_inside(home, root):
             return
-        if is_inside(go, directory_from("GOMODCACHE", _default_module_cache())):
+        if is_inside(go, _module_cache()):
             return  # an agent may write there, so a downloaded toolchain runs only in a box
         try:
             home /= hashlib.sha256(repr((real(go), go.stat().st_mtime_ns)).encode()).hexdigest()[:16]
