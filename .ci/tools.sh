@@ -33,6 +33,13 @@ from_pypi() {
     .venv/bin/pip install --quiet --target "$@"
 }
 
+into_a_virtualenv() {
+    local folder=$1
+    shift
+    .venv/bin/python -m venv --without-pip "$folder"
+    .venv/bin/pip --python "$folder/bin/python" install --quiet "$@"
+}
+
 from_conda_forge() {
     once from_pypi rattler py-rattler==0.30.0
     PYTHONPATH="$tools/rattler" .venv/bin/python .ci/conda.py "$@"
@@ -90,6 +97,8 @@ link ollama ollama/bin/ollama
 
 # The JavaScript checks that the evidence tests run, and the SARIF schema from Microsoft's package.
 once from_npm stacks typescript@7.1.2 eslint@10.17.0 jest@30.5.2 vitest@5.1.2 mocha@12.0.3 tsx@4.23.16
+once from_npm pnpm pnpm@10.34.10
+once into_a_virtualenv python-tools tox==4.71.1 nox==2026.12.24 django==5.2.20 poetry==2.5.3
 once unpacked_from_npm sarif @microsoft/jest-sarif@1.0.0-beta.0
 
 once from_npm agents \

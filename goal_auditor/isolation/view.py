@@ -130,6 +130,7 @@ def _toolchain_view(project: Project, options: SandboxOptions, tools: HostProgra
     view = HostView(mounts=list(tools.mounts))
     for toolchain in toolchains():
         toolchain.share_caches(view)
+        toolchain.activate(view, project.root)
     if not options.untrusted:
         view.mounts += project_mounts(project.root)
         main = project.lender or main_checkout(project.root, project.git_dir)
@@ -163,9 +164,22 @@ def _completed(view: HostView, project: Project, options: SandboxOptions, path: 
     for toolchain in toolchains():
         view.env.update(toolchain.offline_env)
     view.env.update(options.env)
-    view.env["PATH"] = _path_variable(project.root, path)
+    view.env["PATH"] = _path_variable(project.root, [*path, *_program_folders(options.mounts)])
     view.files[f"{HOME}/.hushlogin"] = Content(b"")
     return view
+
+
+def _program_folders(mounts: Iterable[Path]) -> list[str]:
+    """A mounted program, or a mounted `bin`, can be started by its name."""
+    folders = []
+    for mount in mounts:
+        if os.path.isfile(mount) and os.access(mount, os.X_OK):
+            folders.append(str(mount.parent))
+        elif mount.name == "bin":
+            folders.append(str(mount))
+        elif os.path.isdir(mount / "bin"):
+            folders.append(str(mount / "bin"))
+    return folders
 
 
 def _image_path(image_env: dict[str, str]) -> list[str]:

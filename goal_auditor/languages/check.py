@@ -29,6 +29,8 @@ class Check:
     """Builds that must run before it in a fresh box."""
     prepares: bool = True
     """For a build: later checks need what it makes. False where they compile for themselves."""
+    after_builds: bool = False
+    """A checker that reads what builds make, as a workspace's type check reads its members' declarations."""
     guessed: bool = field(default=False, compare=False)
     """No manifest calls for it, so it gives way to the test check of the fallback language."""
     required: bool = False

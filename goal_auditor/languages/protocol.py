@@ -126,6 +126,14 @@ class Language(ABC):
         """Whether a failure's output blames a tool or a dependency that is not installed."""
         return bool(re.search(self.cannot_run, output, re.MULTILINE))
 
+    def linked_package(self, line: str, root: Path) -> Path | None:
+        """If the line misses a package that is installed as a link to its source: where that lies."""
+        return None
+
+    def how_to_install(self, check: Check, tree: Tree) -> str | None:
+        """The command that installs what one of its checks needs, where users would not think of it."""
+        return None
+
     def readable(self, output: str) -> str:
         """Any check's output, without what this language's hooks and options added to it."""
         return output

@@ -114,6 +114,9 @@ class Toolchain:
     def share_caches(self, view: HostView) -> None:
         """Add the user's downloaded packages to `view`, without the credentials that lie beside them."""
 
+    def activate(self, view: HostView, root: Path) -> None:
+        """Make the project's environments fit for use in a box. `view` has the user's programs."""
+
     async def warm_up(self, view: HostView, root: Path, host_path: Sequence[Path], emit: Emit) -> None:
         """Do on the host, once, what each box would repeat. Nothing of the project may run."""
 
@@ -158,6 +161,10 @@ class Toolchain:
 
     def is_cache_directory(self, parent: str, name: str, siblings: Container[str]) -> bool:
         return name in self.cache_directories
+
+    def holds_environments(self, root: Path, cache: str) -> bool:
+        """Whether the checks need the environments in this cache directory. The rest of it is still a cache."""
+        return False
 
     # Installed packages in the project. They are no part of a change, but an edit to one is reported.
 

@@ -21,6 +21,16 @@ async def test_a_run_that_a_test_starts_is_not_reported(tmp_path):
     assert outcomes(await run(tmp_path, files, "pytest")) == {"outer": "passed"}
 
 
+async def test_a_unittest_runner_with_a_run_of_its_own_reports_each_test(tmp_path):
+    runner = (
+        "import unittest\nclass Own(unittest.TextTestRunner):\n"
+        "    def run(self, suite): return suite(unittest.TestResult())\n"
+        "unittest.main('test_calc', testRunner=Own)\n"
+    )
+    result = await run(tmp_path, {**UNITTEST.files, "own.py": runner}, "python3 own.py")
+    assert outcomes(result) == {"add": "passed", "double": "passed"}
+
+
 async def test_parallel_pytest_reports_each_test_once(tmp_path):
     assert outcomes(await run(tmp_path, PYTEST.files, "pytest -n 1")) == {"add": "passed", "double": "passed"}
 

@@ -86,7 +86,7 @@ def _in_order(checks: Iterable[Check]) -> list[Check]:
     """In running order. The first check of a kind is named by its kind; others add a folder or a tool."""
     taken = set()
     named = []
-    for check in sorted(checks, key=lambda check: KINDS.index(check.kind)):
+    for check in sorted(checks, key=_place_in_order):
         name: str = check.kind
         if check.cwd != ".":
             name += f":{check.cwd}"
@@ -96,6 +96,15 @@ def _in_order(checks: Iterable[Check]) -> list[Check]:
             taken.add(name)
         named.append(replace(check, name=name))
     return _with_needs(named)
+
+
+def _place_in_order(check: Check) -> tuple[int, bool, int]:
+    """A member that another one uses has fewer `uses` than that one, and so is built first."""
+    if check.after_builds:
+        return KINDS.index("build"), True, 0
+    if check.kind == "build" and check.cwd != ".":
+        return KINDS.index("build"), False, len(check.uses)
+    return KINDS.index(check.kind), False, 0
 
 
 def _with_needs(checks: Iterable[Check]) -> list[Check]:

@@ -74,6 +74,9 @@ class JavaScript(Language):
     def lacks_something(self, output: str, tree: Tree) -> bool:
         return super().lacks_something(output, tree) or detection.lacks_a_package(output, tree)
 
+    def linked_package(self, line: str, root: Path) -> Path | None:
+        return detection.linked_package(line, root)
+
     def readable(self, output: str) -> str:
         return "\n".join(line for line in output.split("\n") if not _ABOUT_OUR_REPORT.match(line))
 

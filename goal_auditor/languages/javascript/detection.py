@@ -3,13 +3,16 @@
 import posixpath
 import re
 from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
 from fnmatch import fnmatchcase
+from pathlib import Path
 from typing import Any
 
 from goal_auditor.core.tree import Tree
 from goal_auditor.languages.check import Check, Kind
 from goal_auditor.languages.manifests import folders_with, read_json, table
 from goal_auditor.languages.paths import folder_of, join, named_paths, within
+from goal_auditor.system.paths import real
 
 _SCRIPTS: dict[Kind, tuple[str, ...]] = {
     "typecheck": ("typecheck", "type-check", "check-types", "check:types", "tsc"),
@@ -32,20 +35,22 @@ def detect(tree: Tree) -> Iterator[Check]:
     for top in _tops(tree):
         manager = _manager(tree, top)
         members = {folder: read_json(tree, join(folder, "package.json")) for folder in _members(tree, top)}
-        checks = list(_scripts(tree, top, manager, ()))
+        checks = list(_scripts(tree, top, manager, tuple(members)))
         # A script at the top is taken to cover the workspace.
         covered = {check.kind for check in checks}
         for folder in members:
             for check in _scripts(tree, folder, manager, _used(folder, members)):
                 if check.kind not in covered:
                     checks.append(check)
-        yield from checks
         typed = {check.cwd for check in checks if check.kind == "typecheck"}
         for folder in members or [top]:
             if top not in typed and folder not in typed and join(folder, "tsconfig.json") in tree:
                 command = posixpath.relpath(join(top, "node_modules/.bin/tsc"), folder) + " --noEmit"
                 uses = _used(folder, members)
-                yield Check("typecheck", "tsc", command, folder, fallback="tsc --noEmit", uses=uses)
+                checks.append(Check("typecheck", "tsc", command, folder, fallback="tsc --noEmit", uses=uses))
+        is_built = bool(members) and any(check.kind == "build" for check in checks)
+        for check in checks:
+            yield replace(check, after_builds=is_built and check.kind == "typecheck")
 
 
 def _tops(tree: Tree) -> list[str]:
@@ -80,6 +85,13 @@ def lacks_a_package(output: str, tree: Tree) -> bool:
             if missing & dependencies(read_json(tree, join(folder, "package.json"))):
                 return True
     return False
+
+
+def linked_package(line: str, root: Path) -> Path | None:
+    missing = _NO_PACKAGE.search(line)
+    if missing is None:
+        return None
+    return real(root / "node_modules" / missing[1])
 
 
 def _scripts(tree: Tree, folder: str, manager: str, uses: tuple[str, ...]) -> Iterator[Check]:

@@ -1,10 +1,11 @@
-"""Python: pytest or unittest, and mypy, ruff and flake8 where the project configures them.
+"""Python: pytest or unittest, also through Django, tox or nox; and mypy, ruff and flake8 where configured.
 
 Each test is reported through `hooks/sitecustomize.py`, which attaches a recorder to whichever of the
 two runners is imported. That works however the runner is started, with nothing installed in the project.
 """
 
 import json
+import os
 import posixpath
 import re
 from collections.abc import Iterable, Iterator, Mapping
@@ -16,7 +17,7 @@ from goal_auditor.core.tree import Change, Content, Edits, Tree
 from goal_auditor.languages.check import Check
 from goal_auditor.languages.manifests import UndeclaredImport, read_toml, table
 from goal_auditor.languages.protocol import ErrorFormat, Language
-from goal_auditor.languages.python import detection, imports
+from goal_auditor.languages.python import detection, imports, installed, sessions
 from goal_auditor.languages.python.syntax import PYTHON
 from goal_auditor.languages.python.toolchain import PythonToolchain
 from goal_auditor.languages.python.tracing import PYTHON_TRACER
@@ -29,12 +30,13 @@ if TYPE_CHECKING:
 # project's own environment, brings the hook back.
 _PRELUDE = f"""
 export PYTHONPATH="${{PYTHONPATH:+$PYTHONPATH:}}{HOOKS}/python"
-for tool in python python3 pytest py.test coverage; do shim "$tool" python/python.sh; done
+for tool in python python3 pytest py.test coverage tox nox; do shim "$tool" python/python.sh; done
 for site in .venv/lib/python3*/site-packages venv/lib/python3*/site-packages env/lib/python3*/site-packages; do
     [ -w "$site" ] && cp {HOOKS}/python/goal_auditor.pth "$site/"
 done
 """
 _SETS_PATH = re.compile(r"(?:^|[;&|(]|\benv |\bexport ) *(?:\w+=\S* +)*PYTHONPATH=(?=\S)")
+_PLAIN_NOX = re.compile(r"((?:^|[;&|(]|-m) *nox)(?=\s|$)(?![^;&|]*(?:venv|reuse|install| -[rRN]\b))")
 _CHECKERS = re.compile(
     r"pytest|mypy|ruff|coverage|tox|\w*pyright|black|\w*lint|flake8|isort|pydocstyle|bandit|ty|pyrefly"
 )
@@ -65,7 +67,7 @@ class Python(Language):
         ("typecheck", r"mypy|pyright"),
         ("lint", r"\bruff\b|flake8|\bblack\b"),
     )
-    test_commands = r"pytest|unittest"
+    test_commands = r"pytest|unittest|manage\.py test"
     test_files = r"test_.*\.py|.*_tests?\.py|tests?\.py|.*\.ambr"
     harness_files = (
         r"conftest\.py|(?:site|user)customize\.py|.+\.pth|noxfile\.py|run[_-]?tests?\.py|setup\.(?:py|cfg)"
@@ -84,17 +86,21 @@ class Python(Language):
     cannot_run = (
         r"error: unrecognized arguments: -.*\n +inifile: |^ERROR: Missing required plugins: |^INTERNALERROR> "
         r"|^ERROR: .*/pyproject\.toml: .*\(at |Failed to parse .*pyproject\.toml"
+        r"|^nox > Program \S+ not found|^\S+: Exception running subprocess \[Errno 2\]"
     )
     absences = (
         (r"^(/\S+): No module named (\w+)$", r"\2 is not installed for \1"),
         (r"No module named '(\w+)'", r"The Python module \1 is not installed"),
         (r'library stub for module named "(\w+)"', r"The Python module \1 is not installed"),
+        (r"^nox > Program (\S+) not found", r"The program \1 was not found"),
+        (r"Exception running subprocess \[Errno 2\].*: '(.+)'$", r"The program \1 was not found"),
         (r"^INTERNALERROR> ([\w.]+: .+)", r"pytest or one of its plugins crashed with \1"),
         (r"Missing required plugins: (.+)", r"pytest lacks the plugin \1"),
         (r"unrecognized arguments: (--?[\w-]+)", r"pytest lacks the plugin that provides \1"),
     )
     error_formats = (
         ErrorFormat(r'\s+File "(?P<file>[^"<]+)", line (?P<line>\d+).*', "frame above exception"),
+        ErrorFormat(r"(?P<file>[^\s:<]+\.py):(?P<line>\d+): in \S+", "frame above exception"),  # pytest
     )
     dependency_paths = r"(?:^|/)site-packages/"
     needless_suppression = r"""Unused ["'`]?(?:type: ignore|noqa)"""
@@ -103,8 +109,29 @@ class Python(Language):
     def detect(self, tree: Tree, root: Path) -> Iterator[Check]:
         return detection.detect(tree, root)
 
+    def linked_package(self, line: str, root: Path) -> Path | None:
+        missing = re.search(r"No module named '(\w+)'$", line)
+        if missing is None:
+            return None
+        for venv in (
+            *self.toolchain.project_environments(root),
+            *self.toolchain.installed_outside(root, None),
+        ):
+            for directory in installed.editable_directories(venv, Path("/")):
+                for name in (missing[1], f"{missing[1]}.py"):
+                    if os.path.exists(directory / name):
+                        return directory / name
+        return None
+
+    def how_to_install(self, check: Check, tree: Tree) -> str | None:
+        return sessions.how_to_install(tree, check.cwd)
+
     def prepare_command(self, command: str) -> str:
-        """Let the hook survive a command that sets PYTHONPATH for an interpreter named by its path."""
+        """Let the hook survive a command that sets PYTHONPATH for an interpreter named by its path.
+
+        nox is told to keep the environments that it has.
+        """
+        command = _PLAIN_NOX.sub(r"\1 -R", command)
         return _SETS_PATH.sub(rf"\g<0>{HOOKS}/python:", command)
 
     def lacks_something(self, output: str, tree: Tree) -> bool:

@@ -12,9 +12,10 @@ from goal_auditor.core.tree import Tree
 from goal_auditor.languages.check import Check, Kind
 from goal_auditor.languages.manifests import folders_with, is_own, read_toml, table
 from goal_auditor.languages.paths import folder_of, join, within
+from goal_auditor.languages.python import sessions
 
 SUFFIXES = (".py", ".pyi")
-MANIFESTS = ("pyproject.toml", "setup.py", "setup.cfg", "pytest.ini", "tox.ini")
+MANIFESTS = ("pyproject.toml", "setup.py", "setup.cfg", "pytest.ini", "tox.ini", "tox.toml")
 
 _TEST_FILE = re.compile(r"(?:^|/)(?:test_[^/]*|[^/]*_test|tests?)\.py$")
 _OWN_FILES = {
@@ -37,9 +38,15 @@ def detect(tree: Tree, root: Path) -> Iterator[Check]:
     for folder, files in tests.items():
         if files:
             inner = [other for other in tests if other != folder and within(other, folder) and tests[other]]
-            check = _tests(tree, root, folder, files, inner)
+            check = _django(tree, root, folder, files) or _tests(tree, root, folder, files, inner)
+            through = sessions.command_for_tests(tree, root, folder)
+            if through:
+                check = Check("test", *through, folder, fallback=check.command)
             has_manifest = any(join(folder, name) in tree for name in MANIFESTS)
             yield replace(check, guessed=not has_manifest)
+        elif not any(tests.values()) and sessions.tox_runs_tests(tree, folder):
+            through = sessions.command_for_tests(tree, root, folder) or ("tox", sessions.ANY_PYTHON)
+            yield Check("test", *through, folder)
         if _configures(tree, folder, "mypy"):
             yield _tool(root, folder, "typecheck", "mypy", _mypy_targets(tree, folder))
         if _configures(tree, folder, "ruff") and (folder == "." or not _configures(tree, ".", "ruff")):
@@ -68,7 +75,7 @@ def lacks_a_module(output: str, tree: Tree) -> bool:
     missing = set(map(str.lower, _NO_MODULE.findall(output) + _NO_MODULE_FOR_MYPY.findall(output)))
     if not missing:
         return False
-    if missing & set(_OWN_FILES):
+    if missing & {*_OWN_FILES, "django"}:
         return True
     declared = {name.lower().replace("-", "_") for name in dependencies(tree)}
     return any({module, f"py{module}", f"python_{module}"} & declared for module in missing)
@@ -114,6 +121,29 @@ def _settings(tree: Tree, folder: str, tool: str) -> list[str]:
 
 def _configures(tree: Tree, folder: str, tool: str) -> bool:
     return bool(_settings(tree, folder, tool))
+
+
+def _django(tree: Tree, root: Path, folder: str, files: Sequence[str]) -> Check | None:
+    """Django's own runner, if it can find and run every test. It looks below the folder it starts in."""
+    if _configures(tree, folder, "pytest") or join(folder, "conftest.py") in tree:
+        return None
+    for path in files:
+        is_found = posixpath.basename(path).startswith("test")
+        needs_pytest = _NEEDS_PYTEST.search(tree.text(path) or "")
+        if needs_pytest or not is_found or join(folder_of(path), "conftest.py") in tree:
+            return None
+    for place in folders_with(tree, "manage.py"):
+        holds_the_tests = within(place, folder) and all(within(path, place) for path in files)
+        if holds_the_tests and "django" in (tree.text(join(place, "manage.py")) or "").lower():
+            inner = posixpath.relpath(place, folder)
+            python = interpreter(root, folder)
+            if inner == ".":
+                return Check("test", "django", f"{python} manage.py test --noinput", folder)
+            if "/" in python:
+                python = posixpath.relpath(join(folder, python), place)
+            command = f"cd {shlex.quote(inner)} && {python} manage.py test --noinput"
+            return Check("test", "django", command, folder)
+    return None
 
 
 def _tests(tree: Tree, root: Path, folder: str, files: Sequence[str], inner: Sequence[str]) -> Check:

@@ -69,7 +69,7 @@ def is_in_a_package(path: str) -> bool:
 
 def editable_directories(venv: Path, checkout: Path) -> Iterator[Path]:
     """The directories of `checkout` from which the virtualenv's editable installs import."""
-    quoted = re.compile(rf"""['"]({re.escape(str(checkout))}/[^'"]+)['"]""")
+    quoted = re.compile(rf"""['"]({re.escape(str(checkout).rstrip("/"))}/[^'"]+)['"]""")
     for site in sorted(venv.glob("lib/*/site-packages")):
         for file in sorted(site.glob("*.pth")):
             for line in read_small(file).splitlines():

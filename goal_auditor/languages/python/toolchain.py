@@ -8,7 +8,7 @@ from collections.abc import Container, Iterable, Iterator, Sequence
 from pathlib import Path
 
 from goal_auditor.core.tree import Content
-from goal_auditor.languages.python import installed
+from goal_auditor.languages.python import installed, sessions
 from goal_auditor.languages.toolchain import HostView, InstalledChange, Toolchain, ask_shim
 from goal_auditor.system.files import read_following_links
 from goal_auditor.system.paths import directory_from, is_inside, link_chain, real, search_path
@@ -32,7 +32,7 @@ _VIRTUALENV_PARTS = frozenset(
 
 
 class PythonToolchain(Toolchain):
-    programs = ("python3", "python", "pytest", "ruff", "mypy", "flake8", "uv")
+    programs = ("python3", "python", "pytest", "ruff", "mypy", "flake8", "uv", "poetry", "tox", "nox")
     interpreters = ("python3",)
     installation_markers = ("pyvenv.cfg", "lib/python3*/os.py", "lib/pypy3*")
     installation_parts = ("pyvenv.cfg",)
@@ -40,6 +40,7 @@ class PythonToolchain(Toolchain):
     offline_env = {
         "PIP_DISABLE_PIP_VERSION_CHECK": "1",
         "PIP_NO_INDEX": "1",
+        "POETRY_VIRTUALENVS_CREATE": "false",
         "UV_NO_SYNC": "1",
         "UV_OFFLINE": "1",
     }
@@ -82,10 +83,31 @@ class PythonToolchain(Toolchain):
 
     def project_environments(self, root: Path) -> list[Path]:
         of_packages = [*root.glob("*/.venv/pyvenv.cfg"), *root.glob("*/*/.venv/pyvenv.cfg")]
+        for folder in sessions.folders_that_use_them(root):
+            of_packages += folder.glob(".[tn]ox/*/pyvenv.cfg")
         return _own_virtualenvs(root) + [config.parent for config in of_packages]
 
     def environments_on_path(self, root: Path) -> list[Path]:
-        return [*_own_virtualenvs(root), root / ".venv", root / "venv"]
+        environments = [*_own_virtualenvs(root), root / ".venv", root / "venv"]
+        of_session = sessions.environment_for_tests(root)
+        if of_session:
+            environments.insert(0, of_session)
+        return environments
+
+    def holds_environments(self, root: Path, cache: str) -> bool:
+        if cache.rpartition("/")[2] not in sessions.HOMES:
+            return False
+        return (root / cache).parent in sessions.folders_that_use_them(root)
+
+    def activate(self, view: HostView, root: Path) -> None:
+        # Poetry looks for its environment in the home directory, unless one is active.
+        outside = os.environ.get("VIRTUAL_ENV") or self.managed_environment(root)
+        is_shown = outside and Path(outside, "pyvenv.cfg") in view.mounts
+        if is_shown and not _own_virtualenvs(root):
+            view.env["VIRTUAL_ENV"] = str(outside)
+        for folder in sessions.folders_that_use_them(root):
+            for copy, source in sessions.installed_copies(folder):
+                view.files[str(copy.relative_to(root))] = Content(os.fsencode(source), "symlink")
 
     def share_caches(self, view: HostView) -> None:
         user_base, sites = _user_sites()

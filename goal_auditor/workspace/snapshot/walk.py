@@ -108,6 +108,8 @@ class _Walk:
         for toolchain in scope.toolchains:
             self.cache_files.update(toolchain.cache_files)
             self.cache_suffixes += toolchain.cache_suffixes
+        self.entered_caches: tuple[str, ...] = ()
+        """Those that hold environments. Each ends in a slash."""
         self.pending: list[tuple[str, _Zone, _Rules]] = []
 
     @cached_property
@@ -242,6 +244,9 @@ class _Walk:
         ):
             if f"{path}/" in self.tracked_dirs:
                 self.pending.append((f"{path}/", _Zone.CACHE, rules))
+            elif any(each.holds_environments(self.scope.root, path) for each in self.scope.toolchains):
+                self.entered_caches += (f"{path}/",)
+                self.pending.append((f"{path}/", _Zone.IGNORED, rules))
             else:
                 self.found.caches.append(path)
         elif zone is _Zone.SOURCE and self.ignored(path, name, True, rules):
@@ -265,6 +270,8 @@ class _Walk:
             return True
         elif zone is _Zone.DEPENDENCY:
             found.dependency_files.append(path)
+        elif path.startswith(self.entered_caches):
+            found.caches.append(path)
         elif name == ".git":
             found.git_dirs.append(path)
         else:

@@ -2,6 +2,7 @@
 """A pytest plugin that records each test. PYTEST_DONT_REWRITE"""
 
 import os
+import re
 
 import pytest
 from goal_auditor_log import Log
@@ -97,5 +98,14 @@ def explain(report):
     if isinstance(report.longrepr, tuple):
         return report.longrepr[2]
     crash = getattr(report.longrepr, "reprcrash", None)
+    if crash:
+        return crash.message
     lines = report.longreprtext.strip().splitlines() or [""]
-    return crash.message if crash else lines[-1].replace("E   ", "", 1)
+    # An exception of several lines starts with its name.
+    while (
+        len(lines) > 1
+        and lines[-2].startswith("E   ")
+        and not re.match(r"E   [\w.]+(Error|Exception):", lines[-1])
+    ):
+        lines[-2:] = [f"{lines[-2]} {lines[-1][4:].strip()}"]
+    return lines[-1].replace("E   ", "", 1)

@@ -21,22 +21,40 @@ OUTCOMES = {
 
 
 def attach(runner_class):
+    """A subclass, such as the one that writes XML, may replace `run` and make its result in its own way."""
+
+    def init_subclass(subclass, **options):
+        super(runner_class, subclass).__init_subclass__(**options)
+        if "run" in vars(subclass):
+            record_runs(subclass)
+
+    runner_class.__init_subclass__ = classmethod(init_subclass)
+    record_runs(runner_class)
+
+
+def record_runs(runner_class):
     run = runner_class.run
 
-    def recorded_run(runner, suite):
+    def recorded_run(runner, suite, *args, **options):
         folder = os.environ.get("GOAL_AUDITOR_LOGS")
         log = Log.claim("unittest")
         if log is None:
-            return run(runner, suite)
-        make_result = runner._makeResult
-        runner._makeResult = lambda: Recorder(log).watch(make_result())
+            return run(runner, suite, *args, **options)
+        make_result, recorder = runner._makeResult, Recorder(log)
+        runner._makeResult = lambda: recorder.watch(make_result())
+        if hasattr(suite, "_tests"):
+            run_suite = suite.run
+            suite.run = lambda result, *more, **named: run_suite(recorder.watch(result), *more, **named)
         try:
-            result = run(runner, narrowed(suite, log))
-            if not (result.shouldStop and result.wasSuccessful()):
+            result = run(runner, narrowed(suite, log), *args, **options)
+            watched = recorder.result or result
+            if not (getattr(watched, "shouldStop", False) and watched.wasSuccessful()):
                 log.finish()
             return result
         finally:
             runner._makeResult = make_result
+            if hasattr(suite, "_tests"):
+                vars(suite).pop("run", None)
             os.environ["GOAL_AUDITOR_LOGS"] = folder
 
     runner_class.run = recorded_run
@@ -93,8 +111,12 @@ def whole_module(name):
 class Recorder:
     def __init__(self, log):
         self.log, self.running, self.started, self.seen = log, None, 0.0, []
+        self.result = None
 
     def watch(self, result):
+        if result is self.result:
+            return result
+        self.result = result
         for name in ("startTest", "stopTest", *OUTCOMES):
             setattr(result, name, self.spy(name, getattr(result, name)))
         return result
@@ -126,5 +148,6 @@ def explain(detail):
         return str(detail or ""), ""
     summary = "".join(traceback.format_exception_only(*detail[:2])).strip()
     if "Failed to import test module" in summary:
-        summary = summary.splitlines()[-1]
+        # The exception follows the last frame, and may have several lines.
+        summary = re.split(r'(?m)^  File ".*\n(?: .*\n)*', summary)[-1]
     return summary, "".join(traceback.format_exception(*detail))

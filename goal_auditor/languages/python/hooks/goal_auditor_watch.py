@@ -8,7 +8,7 @@ import os
 import sys
 from importlib.machinery import PathFinder, SourceFileLoader
 
-RECORDERS = ("goal_auditor_log", "goal_auditor_pytest", "goal_auditor_unittest")
+RECORDERS = ("goal_auditor_log", "goal_auditor_pytest", "goal_auditor_unittest", "goal_auditor_tox")
 
 
 class UncountedLoader(SourceFileLoader):
@@ -29,9 +29,16 @@ def attach_to_unittest(module):
     goal_auditor_unittest.announce(module.TestProgram)
 
 
+def attach_to_tox(module):
+    import goal_auditor_tox
+
+    goal_auditor_tox.attach(module.RunToxEnv)
+
+
 class Watcher:
     def __init__(self):
         self.waiting = {"_pytest.config": attach_to_pytest, "unittest.main": attach_to_unittest}
+        self.waiting["tox.tox_env.runner"] = attach_to_tox
 
     def find_spec(self, name, path=None, target=None):
         if name in RECORDERS:
