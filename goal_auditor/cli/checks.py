@@ -12,6 +12,7 @@ if TYPE_CHECKING:
     from rich.text import Text
 
     from goal_auditor.evidence import CheckList, CheckReport
+    from goal_auditor.pipeline.own_checks import ChecksRequest
 
 SHOWN_ERRORS = 20
 SHOWN_OUTPUT_LINES = 15
@@ -35,35 +36,35 @@ def checks(
 ) -> int:
     """Detect the project's checks and run them in the sandbox.
 
+    In the shell of an agent that works on a goal, these are the goal's own checks, with its settings.
+
     Exits with 0 if all pass, 1 if one fails or times out, and 3 if one cannot run or there is none.
     """
     import asyncio
     from dataclasses import replace
 
     from goal_auditor.cli.running import print_json, run_with_progress
-    from goal_auditor.core.events import Emit, Event
-    from goal_auditor.core.tree import Change
-    from goal_auditor.evidence import CheckList, CheckReport, list_checks, run_checks
+    from goal_auditor.core.events import Emit
+    from goal_auditor.evidence import CheckList, CheckReport
     from goal_auditor.pipeline import AuditContext
+    from goal_auditor.pipeline.own_checks import ChecksRequest, own_checks
     from goal_auditor.reports.text import console_on, show
     from goal_auditor.workspace.location import project_root
 
-    names = [name.strip() for name in (only or "").split(",") if name.strip()]
+    project = project_root(root)
+    names = tuple(name.strip() for name in (only or "").split(",") if name.strip())
+    asked = ChecksRequest(
+        root=str(project), list_only=list_only, only=names, changed=changed, timeout_ms=timeout_ms
+    )
 
     async def work(emit: Emit) -> CheckList | CheckReport:
-        context = AuditContext.configured(project_root(root), replace(flags, no_model=True).options(), emit)
+        if replace(flags, no_model=False) == opt.Flags():
+            answer = await _ask_the_host(asked)
+            if answer is not None:
+                return answer
+        context = AuditContext.configured(project, replace(flags, no_model=True).options(), emit)
         context.baseline = await asyncio.to_thread(context.workspace.choose_baseline, None)
-        if changed:
-            scope = "Changes since" if context.baseline.tree else "Nothing is left out, since"
-            emit(Event("info", f"{scope} {context.baseline.description}"))
-        snapshot = await context.snapshot()
-        change, options = Change(context.baseline.tree, snapshot.tree), context.evidence_options
-        if timeout_ms is not None:
-            options = replace(options, timeout_s=timeout_ms / 1000 or None)
-        if list_only:
-            return list_checks(change, context.root, options, only=names, changed=changed)
-        open_box = await context.boxes(snapshot)
-        return await run_checks(change, context.root, open_box, options, emit, only=names, changed=changed)
+        return await own_checks(context, asked)
 
     result = run_with_progress(work)
     if as_json:
@@ -74,6 +75,29 @@ def checks(
     if isinstance(result, CheckList) or result.ok:
         return 0
     return 1 if any(check.status in ("failed", "timeout") for check in result.checks) else 3
+
+
+async def _ask_the_host(asked: "ChecksRequest") -> "CheckList | CheckReport | None":
+    """None unless this is the shell of an agent that works on a goal in that project."""
+    from pathlib import Path
+
+    from goal_auditor.evidence import CheckList, CheckReport
+    from goal_auditor.host import calls, discovery
+    from goal_auditor.host.audience import agent_variable
+    from goal_auditor.host.client import call_host
+
+    socket = discovery.run_socket()
+    if socket is None and agent_variable():
+        socket = discovery.find_host(discovery.key_here(Path(asked.root)))
+    if socket is None:
+        return None
+    reply = await call_host(socket, "checks", asked.model_dump(mode="json"))
+    calls.raise_fault(reply)
+    if "data" not in reply:
+        return None
+    if asked.list_only:
+        return CheckList.model_validate(reply["data"])
+    return CheckReport.model_validate(reply["data"])
 
 
 def _listing(listed: "CheckList") -> Iterator["Text"]:

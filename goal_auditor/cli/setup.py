@@ -3,13 +3,16 @@
 import json
 import sys
 from dataclasses import asdict
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from goal_auditor.cli import options as opt
 from goal_auditor.core.reason import EXIT_COULD_NOT_AUDIT
 from goal_auditor.core.text import printable
+
+if TYPE_CHECKING:
+    from goal_auditor.pipeline.doctor import Health
 
 
 @opt.with_flags("check", "no_model")
@@ -53,8 +56,11 @@ def _withhold_contract_files(sections: list[dict[str, object]]) -> None:
             section["contract"] = WITHHELD
 
 
-@opt.with_flags("check")
+@opt.with_flags()
 def doctor(
+    full: Annotated[
+        bool, typer.Option("--full", help="Wait for each check to end, not only to start.")
+    ] = False,
     root: opt.Root = None,
     *,
     flags: opt.Flags,
@@ -62,33 +68,49 @@ def doctor(
 ) -> int:
     """Say what is missing, and how to fix it.
 
+    Tries the project's checks in the sandbox, and prints the settings that they need.
+
     Exits 0 if an audit could run now, else 3.
     """
-    from rich.text import Text
-
     from goal_auditor.cli.running import run_with_progress
     from goal_auditor.pipeline.doctor import examine
-    from goal_auditor.reports.text import console_on, plain, show
     from goal_auditor.workspace.location import project_root
 
     project, options = project_root(root), flags.options()
-    ready, diagnoses = run_with_progress(lambda emit: examine(project, options))
+    health = run_with_progress(lambda emit: examine(project, options, emit, full=full))
     if as_json:
-        print(json.dumps({"ok": ready, "checks": [asdict(diagnosis) for diagnosis in diagnoses]}, indent=2))
+        checks = [asdict(diagnosis) for diagnosis in health.diagnoses]
+        print(json.dumps({"ok": not health.obstacles, "checks": checks, "settings": health.cure}, indent=2))
     else:
-        console = console_on(sys.stdout)
-        sandbox_works = any(found.name == "sandbox" and found.ok for found in diagnoses)
-        for found in diagnoses:
-            harmless = ready or (sandbox_works and found.name in ("docker", "bubblewrap"))
-            mark = ("✓ ", "green") if found.ok else ("! ", "yellow") if harmless else ("✗ ", "red")
-            show(console, Text.assemble(mark, (f"{found.name}: ", "bold"), plain(found.detail)))
-            if found.fix and not found.ok:
-                show(console, plain(f"  Fix: {found.fix}"))
-        show(
-            console,
-            Text("\nReady to audit." if ready else "\nNot ready: an audit would not be approved.", "bold"),
-        )
-    return 0 if ready else EXIT_COULD_NOT_AUDIT
+        _show_health(health)
+    return EXIT_COULD_NOT_AUDIT if health.obstacles else 0
+
+
+def _show_health(health: "Health") -> None:
+    from rich.text import Text
+
+    from goal_auditor.reports.text import console_on, plain, show
+
+    console = console_on(sys.stdout)
+    for found in health.diagnoses:
+        mark = ("! ", "yellow")
+        if found.ok:
+            mark = ("✓ ", "green")
+        elif found in health.obstacles:
+            mark = ("✗ ", "red")
+        show(console, Text.assemble(mark, (f"{found.name}: ", "bold"), plain(found.detail)))
+        if found.fix and not found.ok:
+            show(console, plain(f"  Fix: {found.fix}"))
+    if health.cure:
+        show(console, plain(f"\n{health.paste_into}"))
+        # Not through the console, which would wrap a long line.
+        print(json.dumps(health.cure, indent=2), flush=True)
+    summary = "Ready to audit."
+    if health.obstacles:
+        summary = "Not ready: an audit would not be approved."
+    elif health.some_cannot_run:
+        summary = "An audit can start, but cannot vouch for what a check that does not run would cover."
+    show(console, Text(f"\n{summary}", "bold"))
 
 
 def image() -> None:

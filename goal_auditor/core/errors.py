@@ -34,6 +34,10 @@ class SandboxError(AuditFault):
     reason = Reason.SANDBOX_ERROR
 
 
+class SetupFailed(SandboxError):
+    """The command that installs the project's dependencies failed."""
+
+
 class ModelUnresolved(AuditFault):
     """The settings name no usable model, or more than one."""
 

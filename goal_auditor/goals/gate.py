@@ -27,6 +27,7 @@ from goal_auditor.core.text import cut, one_line
 from goal_auditor.goals import prompts
 from goal_auditor.pipeline import AuditContext, GoalContract, Submission, audit, fault_of
 from goal_auditor.pipeline.examination import files_written
+from goal_auditor.pipeline.own_checks import answer_checks
 from goal_auditor.pipeline.progress import AuditProgress
 from goal_auditor.workspace import Snapshot, Watched
 
@@ -127,6 +128,9 @@ class Gate:
 
     async def get_goal(self, arguments: Mapping[str, Any]) -> ToolReply:
         return goal_reply(self.goal, len(self.audits))
+
+    async def checks(self, arguments: Mapping[str, Any]) -> ToolReply:
+        return await answer_checks(self.context, arguments)
 
     async def update_goal(self, arguments: Mapping[str, Any]) -> ToolReply:
         status, summary = read_update(arguments)

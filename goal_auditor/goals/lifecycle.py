@@ -9,7 +9,7 @@ survives a failed attempt to replace it. Making an `ActiveGoal` opens the goal, 
 maker must hold the store's lock on the goal until `close`.
 
 The goal's contract is opened in preparing, so that a bad file stops everything. One that a model is to write
-is begun as the agent starts, and is stopped by `close` if it is not finished.
+is begun as the agent starts, and is stopped by `close` if it is not finished. So is the rest of the rehearsal.
 
 `runs` goes through these steps in a loop of its own, since it starts the agent. `session` goes through them
 as hooks or pi's extension report what an agent does. Neither counts, records or judges anything itself, so
@@ -34,6 +34,7 @@ from goal_auditor.goals.notify import warn_if_unusable
 from goal_auditor.goals.turn import TurnContext
 from goal_auditor.models.waiting import persist
 from goal_auditor.pipeline import AuditContext, GoalContract, Submission, fault_of, open_contract
+from goal_auditor.pipeline.rehearsal import rehearse_for_run
 from goal_auditor.pipeline.terms import keep_terms
 from goal_auditor.settings.schema import seconds
 from goal_auditor.system.installation import hold_installation
@@ -90,6 +91,8 @@ async def prepare_new_goal(
     if repeated:
         goal = repeat.inherit(repeated, goal, context)
     contract = _contract_of(goal, context)
+    if plan:
+        await rehearse_for_run(context, is_fresh=repeated is None)
     _keep_settings(goal, context, settings)
     return goal, contract
 
@@ -174,6 +177,7 @@ class ActiveGoal:
         finally:
             # The agent's start waits for the first reading, which must not compete with the writing.
             self.gate.contract.begin()
+            self.gate.context.rehearsal.begin()
         if snapshot.worktrees and snapshot.tree.fingerprint == self._tree_at_turn_start:
             self._news.append(f"That turn changed no file of the project. {snapshot.about_worktrees}")
         return snapshot.tree.fingerprint
@@ -219,6 +223,7 @@ class ActiveGoal:
     async def close(self) -> Goal:
         """End this process's work on the goal, however that came about, and return the goal."""
         await self.gate.contract.close()
+        await self.gate.context.rehearsal.close()
         if self.turn is not None:
             try:
                 self._record(self.turn, changed=False, error=None)

@@ -197,7 +197,8 @@ async def _check_turn(active: ActiveGoal, turn: TurnContext, checker: TurnChecke
 async def serving(gate: Gate) -> AsyncIterator[Server]:
     """A socket with the goal tools, on which the context's events are published too."""
     context = gate.context
-    server = Server({"get_goal": gate.get_goal, "update_goal": gate.update_goal}, context.root)
+    tools = {"get_goal": gate.get_goal, "update_goal": gate.update_goal, "checks": gate.checks}
+    server = Server(tools, context.root)
     show = context.emit
 
     def show_and_publish(event: Event) -> None:

@@ -78,6 +78,7 @@ class InteractiveHost:
         for_agent: dict[str, Handler] = {"cancel": self._cancel}
         for tool in GOAL_TOOLS:
             for_agent[tool["name"]] = partial(self._goal_tool, tool["name"])
+        for_agent["checks"] = self._checks
         for name in TOOLS:
             for_agent[name] = partial(self._tool, name)
         if self._for_pi:
@@ -153,6 +154,11 @@ class InteractiveHost:
 
     async def _tool(self, name: str, arguments: Mapping[str, Any], caller: Caller) -> Result:
         return await TOOLS[name].call(self._session.context(caller.model), arguments)
+
+    async def _checks(self, arguments: Mapping[str, Any], caller: Caller) -> Result:
+        if self._session.gate is None:
+            return {"text": "", "exit_code": 0}
+        return await self._session.gate.checks(arguments)
 
     async def _goal_tool(self, name: str, arguments: Mapping[str, Any], caller: Caller) -> Result:
         if self._for_pi:

@@ -56,7 +56,7 @@ class Programs:
 
 def find_programs(root: Path | None) -> Programs:
     if sys.platform != "linux":
-        raise SandboxError("bubblewrap runs only on Linux. Install Docker.")
+        raise SandboxError("bubblewrap runs only on Linux. Use Docker.")
     found = {}
     for name, package in [
         ("bwrap", "bubblewrap"),
@@ -85,6 +85,7 @@ def _forbids_nesting(bwrap: Path) -> bool:
 
 class Bubblewrap:
     name = "bubblewrap"
+    shows_host_tools = True
 
     def __init__(self, options: SandboxOptions, programs: Programs, tools: HostPrograms, emit: Emit) -> None:
         self._options, self._programs, self._tools, self._emit = options, programs, tools, emit

@@ -7,6 +7,7 @@ works, or if the options call for Docker.
 
 import asyncio
 import os
+import sys
 import tempfile
 import threading
 from collections.abc import Awaitable, Callable
@@ -173,7 +174,12 @@ async def _diagnose(options: SandboxOptions, root: Path) -> list[Diagnosis]:
         lines.append(await _attempt("bubblewrap", start_bubblewrap(options, root, ignore)))
     if working := [line.name for line in lines if line.ok]:
         return [Diagnosis("sandbox", True, f"audits run in {working[0]}"), *lines]
-    return [Diagnosis("sandbox", False, "no backend works", lines[-1].fix), *lines]
+    if sys.platform != "linux" and options.backend == "auto":
+        del lines[1:]  # Only Docker can serve there, and it may be installed already.
+    fix = lines[-1].fix
+    if "is missing" in lines[0].detail:
+        fix = lines[0].fix  # The engine answers, and lacks only an image.
+    return [Diagnosis("sandbox", False, "no backend works", fix), *lines]
 
 
 async def _attempt(name: str, start: Awaitable[Sandbox]) -> Diagnosis:

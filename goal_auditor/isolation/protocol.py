@@ -109,6 +109,10 @@ class Sandbox(Protocol):
     def name(self) -> str:
         """`docker` or `bubblewrap`."""
 
+    @property
+    def shows_host_tools(self) -> bool:
+        """False on macOS and with a remote engine, where a box has only what its image has."""
+
     def open(self, project: Project) -> AbstractAsyncContextManager[Box]:
         """A new box on the project as it is now. It is gone on exit, or when the host dies."""
 

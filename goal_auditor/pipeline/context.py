@@ -19,6 +19,7 @@ from goal_auditor.evidence import EvidenceOptions
 from goal_auditor.isolation import OpenBox, Project, Sandbox, SandboxOptions, choose_sandbox
 from goal_auditor.models import Model, ModelChoice, resolve_model
 from goal_auditor.models.keys import refuse_provider_keys
+from goal_auditor.pipeline.background import Background
 from goal_auditor.settings import Loaded, Settings, agent_dir, load_settings, state_dir
 from goal_auditor.settings.schema import seconds
 from goal_auditor.settings.services import read_services
@@ -66,6 +67,8 @@ class AuditContext:
         self.outages: OutageLimit | None = None
         """Set for a goal, whose providers' outages are waited out."""
         self.memo: dict[str, str] = {}
+        self.rehearsal = Background()
+        """What is left of it once the agent starts."""
         self._agent_dir = agent_dir(root)
         for given in (self.variables.values, *(service.env for service in self.services)):
             refuse_provider_keys(given, self._agent_dir)

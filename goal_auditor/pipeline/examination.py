@@ -35,6 +35,10 @@ class PendingResults:
 
     def keep(self) -> None:
         self._kept.update(self._pending)
+        self.drop()
+
+    def drop(self) -> None:
+        self._pending.clear()
 
 
 @dataclass(frozen=True)
@@ -67,7 +71,7 @@ class Examination:
         """As `files_written`. If nothing moved, in the tree or around it, the new results are kept."""
         after = await self.context.snapshot()
         written = files_written(self.snapshot, after)
-        if written is None and _scope(after) == _scope(self.snapshot):
+        if written is None and scope_of(after) == scope_of(self.snapshot):
             self.results.keep()
         return written
 
@@ -79,7 +83,7 @@ def files_written(before: Snapshot, after: Snapshot) -> list[str] | None:
     return list(Change(before.tree, after.tree).paths)
 
 
-def _scope(snapshot: Snapshot) -> str:
+def scope_of(snapshot: Snapshot) -> str:
     return snapshot.surroundings.stamp if snapshot.surroundings else ""
 
 
@@ -90,6 +94,9 @@ async def examining(
     open_box = await context.boxes(snapshot)
     change = Change(context.baseline.tree, snapshot.tree)
     # Where the surroundings are not watched, no result can be trusted a second time.
-    results = PendingResults(context.memo if snapshot.surroundings else {}, _scope(snapshot))
-    async with CheckRunner(change, context.root, open_box, options, results) as runner:
+    results = PendingResults(context.memo if snapshot.surroundings else {}, scope_of(snapshot))
+    wait = None
+    if context.rehearsal.scope == scope_of(snapshot):
+        wait = context.rehearsal.wait
+    async with CheckRunner(change, context.root, open_box, options, results, wait) as runner:
         yield Examination(context, snapshot, runner, results)

@@ -32,10 +32,11 @@ def root(tmp_path):
 
 @pytest.fixture(autouse=True)
 def no_sandbox_is_needed_to_prepare(monkeypatch):
-    async def nothing(context):
+    async def nothing(context, **options):
         pass
 
     monkeypatch.setattr(lifecycle, "preflight", nothing)
+    monkeypatch.setattr(lifecycle, "rehearse_for_run", nothing)
 
 
 def context_of(root, emit=ignore, **options):

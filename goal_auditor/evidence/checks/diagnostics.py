@@ -23,6 +23,10 @@ for _language in LANGUAGES:
     _FORMATS += [(re.compile(form.pattern), form.kind) for form in _language.error_formats]
 _COMPILER_LINE = re.compile(rf"\s*{PRINTED_FILE}:(?P<line>\d+)(?::\d+)?(?::| -) (?P<message>.+)")
 _EXCEPTION = re.compile(r"[\w.]*(?:Error|Exception)\b.*")
+# An exception's name need not end in Error. In a trace, it is the first such line after the frames.
+_RAISED = re.compile(r"(?:E +)?((?:\w+\.)*[A-Za-z_]\w*(?:: .*)?)")
+_TRACE_END = re.compile(r'^  File ".*\n(?:[ \t].*\n)*(\w[\w.]*(?:: .*)?)$', re.MULTILINE)
+_THROWN = re.compile(r"^(?:E +|Uncaught )?([\w.]*(?:Error|Exception)\b(?: \[\w+\])?: .*)$", re.MULTILINE)
 _COMPLAINT = re.compile(r"error|fail|not (?:found|met)|no such|no module|cannot|missing", re.IGNORECASE)
 _ADVICE = re.compile(r"(?:note|warning|help|hint)\b")
 _INSTALLED = re.compile("|".join(language.dependency_paths for language in LANGUAGES))
@@ -56,14 +60,15 @@ def _places(output: str, root: Path) -> Iterator[tuple[str, str, str]]:
     for line in output.splitlines():
         text = line[:_MAX_LINE].rstrip()
         kind, place = _place_in(text)
+        raised = _RAISED.fullmatch(text)
         if kind == "frame above exception":
             if relative(place["file"], root) and not _INSTALLED.search(place["file"]):
                 last_frame = place
         elif kind == "frame below exception":
             if _EXCEPTION.match(heading):
                 yield place["file"], place["line"], heading
-        elif last_frame and _EXCEPTION.match(text):
-            yield last_frame["file"], last_frame["line"], text
+        elif last_frame and raised:
+            yield last_frame["file"], last_frame["line"], raised[1]
             last_frame = None
         elif kind == "error":
             yield place.get("file", heading or "."), place["line"], place.get("message", heading)
@@ -85,6 +90,9 @@ def _place_in(text: str) -> tuple[str | None, dict[str, str]]:
 
 def last_words(output: str) -> str:
     """The likeliest cause, in output that names no file and line."""
+    exceptions = _TRACE_END.findall(output[-20_000:]) or _THROWN.findall(output[-20_000:])
+    if exceptions:
+        return one_line(exceptions[-1], 400)
     lines = list(filter(str.strip, output.splitlines()))
     complaints = list(filter(_COMPLAINT.search, lines[-30:]))
     return one_line(" ".join((complaints or lines)[-3:]), 400)

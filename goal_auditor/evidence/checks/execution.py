@@ -30,6 +30,7 @@ from goal_auditor.evidence.checks.diagnostics import (
     readable,
     what_is_absent,
 )
+from goal_auditor.evidence.checks.lacks import Lack, explains, lacks_in
 from goal_auditor.evidence.checks.results import Run, number_namesakes
 from goal_auditor.isolation.protocol import DEFAULT_OUTPUT_BYTES, Box, CommandResult
 from goal_auditor.languages import RUNNERS, hook_sources, lacks_something
@@ -39,6 +40,7 @@ from goal_auditor.languages.commands import files_to_refresh, prepare_command
 from goal_auditor.languages.results import HOOKS, Case, Focus, Log
 
 TAIL_CHARS = 4000
+MAX_LACKS = 20
 MAX_LOG_BYTES = 128 * 1024 * 1024
 MAX_CHECKER_OUTPUT_BYTES = 8 * 1024 * 1024
 MAX_FOCUS_CHARS = 60_000
@@ -112,7 +114,7 @@ class CheckBox:
     ) -> Run:
         self.ran.add(check.identity)
         run = await self._run_command(check, check.command, tree, focus, timeout_s)
-        if run.result.status == "unavailable" and check.fallback and not run.limit:
+        if run.result.status == "unavailable" and check.fallback and not (run.limit or run.lacks):
             second = await self._run_command(check, check.fallback, tree, focus, timeout_s)
             if second.result.status != "unavailable":
                 return second
@@ -140,9 +142,15 @@ class CheckBox:
         status = _status(done, output, cases, tree)
         limit = _limit_reached(done, cases, timeout_s)
         errors = []
+        lacks = []
+        if status != "passed" and check.kind not in ("lint", "typecheck"):
+            lacks = await self._confirmed(lacks_in(output, cases, tree, self.root))
         if limit:
             errors = [CheckError(message=limit)]
             status = "timeout" if done.timed_out else "unavailable"
+        elif _was_stopped_by(lacks, cases):
+            status = "unavailable"
+            errors = [CheckError(message=f"{lack.quote.rstrip('.')}. {lack.sentence}") for lack in lacks]
         elif status != "passed":
             errors = self._errors(check, status, done.exit_code, output, cases)
         result = CheckResult(
@@ -154,7 +162,18 @@ class CheckBox:
             errors=tuple(errors),
             output_tail=output.replace(f"{self.root}/", "")[-TAIL_CHARS:].strip("\n"),
         )
-        return Run(result=result, cases=cases, runners=runners, output=output, limit=limit)
+        return Run(
+            result=result, cases=cases, runners=runners, output=output, limit=limit, lacks=tuple(lacks)
+        )
+
+    async def _confirmed(self, lacks: Sequence[Lack]) -> list[Lack]:
+        """Without the files and variables that the box has after all."""
+        confirmed = []
+        for lack in lacks[:MAX_LACKS]:
+            looks = {"mount": f"[ -e {shlex.quote(lack.name)} ]", "variable": f'[ "${lack.name}" ]'}
+            if lack.kind not in looks or not (await self.box.run(looks[lack.kind], timeout_s=60)).ok:
+                confirmed.append(lack)
+        return confirmed
 
     def _script(self, command: str, folder: str, tree: Tree) -> str:
         preludes = []
@@ -236,6 +255,14 @@ def _with_files(cases: Sequence[Case], catalog: Catalog) -> tuple[Case, ...]:
     for case in cases:
         placed += catalog.placed([case]) if case.outcome == "failed" else [case]
     return tuple(placed)
+
+
+def _was_stopped_by(lacks: Sequence[Lack], cases: Sequence[Case]) -> bool:
+    """Whether no test got anywhere, for want of a server or a variable."""
+    for case in cases:
+        if case.outcome == "passed" or (case.outcome == "failed" and not explains(lacks, case)):
+            return False
+    return any(lack.stops_a_check for lack in lacks)
 
 
 def _limit_reached(done: CommandResult, cases: Sequence[Case], timeout_s: float | None) -> str:

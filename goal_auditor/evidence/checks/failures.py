@@ -17,6 +17,7 @@ from goal_auditor.core.findings import new_finding
 from goal_auditor.core.report import Finding
 from goal_auditor.core.text import count
 from goal_auditor.evidence.checks.complaints import complaints_in, renamed, showing, unmatched, was_cut
+from goal_auditor.evidence.checks.lacks import about_lacks
 from goal_auditor.evidence.checks.plan import Plan
 from goal_auditor.evidence.checks.renames import find_renames
 from goal_auditor.evidence.checks.results import (
@@ -63,11 +64,23 @@ async def weigh_failures(runner: CheckRunner, plan: Plan, runs: Sequence[Run]) -
             results.append(WeighedCheck(check, run))
             continue
         weighed = await _weigh(runner, check, run, has_baseline=check in plan.old)
+        weighed.findings = [_with_lacks(finding, weighed.run) for finding in weighed.findings]
         results.append(weighed)
         for finding in weighed.findings:
             if finding.level == "blocking" and finding.line:
                 blocked_places.add((finding.file, finding.line))
     return results
+
+
+def _with_lacks(finding: Finding, run: Run) -> Finding:
+    if finding.level == "note" or not run.lacks:
+        return finding
+    # A check that could not run has named them among its errors.
+    unsaid = about_lacks(run.lacks)
+    for lack in run.lacks:
+        if lack.sentence.rstrip(".") in finding.message:
+            unsaid = unsaid.replace(lack.sentence, "")
+    return finding.model_copy(update={"message": " ".join([finding.message, *unsaid.split()])})
 
 
 def named_as_known(runner: CheckRunner, check: Check, cases: Iterable[Case]) -> list[Case]:

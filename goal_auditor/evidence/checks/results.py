@@ -6,6 +6,7 @@ from collections.abc import Iterable, Sequence
 from goal_auditor.core.findings import new_finding
 from goal_auditor.core.report import STATUS_WORDS, CheckResult, Finding, Record, Text
 from goal_auditor.core.text import count, one_line
+from goal_auditor.evidence.checks.lacks import Lack
 from goal_auditor.languages.results import Case, Outcome
 
 SHOWN = 5
@@ -20,6 +21,8 @@ class Run(Record):
     output: Text = ""
     limit: Text = ""
     """If a limit on time, memory, processes or disk stopped it: a sentence that names the setting."""
+    lacks: tuple[Lack, ...] = ()
+    """What its failures say that the sandbox lacks."""
 
     @property
     def green(self) -> bool:

@@ -17,7 +17,7 @@ experiments need not pass runs to one another.
 import hashlib
 import json
 from collections import Counter
-from collections.abc import AsyncIterator, Sequence
+from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
 from contextlib import AsyncExitStack, asynccontextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -66,7 +66,9 @@ class CheckRunner:
         open_box: OpenBox,
         options: EvidenceOptions,
         memo: Memo | None = None,
+        wait_for_baseline: Callable[[], Awaitable[None]] | None = None,
     ) -> None:
+        """`wait_for_baseline` returns once whoever is running the baseline's checks has put them in `memo`."""
         self.change = change
         self.root = root
         self.options = options
@@ -74,6 +76,7 @@ class CheckRunner:
         self.new = Catalog(change.after)
         self._open_box = open_box
         self._memo = memo
+        self._wait_for_baseline = wait_for_baseline
         self.limited: list[Run] = []
         """Each answer of `run`, quick ones aside, that a limit had cut short. Such a run shows little."""
         self._runs: dict[str, Run] = {}
@@ -127,6 +130,10 @@ class CheckRunner:
             if run:
                 return run
         run = self._remembered(tree, check, focus)
+        if run is None and on == "old" and not edits:
+            if self._wait_for_baseline and not (focus or self.remembered_baseline(check)):
+                await self._wait_for_baseline()
+            run = self.remembered_baseline(check)
         if run is None or again:
             async with AsyncExitStack() as stack:
                 box = await self._open(stack, [check], tree, layer)
@@ -173,7 +180,14 @@ class CheckRunner:
 
     def remembered_baseline(self, check: Check) -> Run | None:
         """The check's whole run on the old tree, if that has been paid for already."""
-        return self._remembered(self.old.tree, check, None)
+        return self._remembered(self.old.tree, check, None) or self._recall(self._rehearsal_key(check))
+
+    def keep_baseline(self, check: Check, run: Run) -> None:
+        """Take a rehearsal's whole run. It never stands for the new tree, even where that is the same."""
+        self._remember(self._rehearsal_key(check), run)
+
+    def _rehearsal_key(self, check: Check) -> str:
+        return "rehearsed-" + self._key(self.old.tree, check, None)
 
     def _layer(self, on: Side, edits: Edits | None) -> Edits:
         """What must be written over the project as it is now."""

@@ -47,7 +47,7 @@ async def skips_for_variables(runner: CheckRunner, check: Check, run: Run) -> Va
         files.update(runner.new.files_of(case))
         said += f" {case.message}"
     nearby = " ".join([said, *map(runner.new.text, files)])
-    variables = _users_variables({*_NAME.findall(nearby), *_READ.findall(nearby), *_read_by_helpers(runner)})
+    variables = users_variables({*_NAME.findall(nearby), *_READ.findall(nearby), *_read_by_helpers(runner)})
     if not variables:
         return None
     tried = await runner.run(_with_stand_ins(check, variables), focus=_focus_on(files, skipped))
@@ -81,7 +81,7 @@ def _read_by_helpers(runner: CheckRunner) -> set[str]:
     return names
 
 
-def _users_variables(names: set[str]) -> list[str]:
+def users_variables(names: set[str]) -> list[str]:
     for toolchain in toolchains():
         names -= set(toolchain.offline_env)
     variables = []

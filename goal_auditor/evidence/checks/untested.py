@@ -19,6 +19,7 @@ from goal_auditor.core.evidence import UntestedCode
 from goal_auditor.core.text import count, one_line
 from goal_auditor.evidence.checks.affected import concerns, is_prose
 from goal_auditor.evidence.checks.failures import WeighedCheck
+from goal_auditor.evidence.checks.lacks import about_lacks
 from goal_auditor.evidence.checks.manifests import invalid_manifests
 from goal_auditor.evidence.checks.results import Run, among, ids_of, listing, listing_by_cause
 from goal_auditor.evidence.checks.runner import CheckRunner
@@ -53,6 +54,9 @@ def why_unrunnable(run: Run) -> str:
     command = one_line(run.result.command)
     if run.limit:
         return f"`{command}` was stopped. {run.limit} Raise that limit, or make the check need less."
+    if run.lacks:
+        quote = run.lacks[0].quote.rstrip(".")
+        return f"`{command}` could not run in the sandbox: {quote}. {about_lacks(run.lacks)}"
     cause = one_line(run.result.errors[0].message).rstrip(".")
     return f"`{command}` could not run in the sandbox: {cause}. {_INSTALL}"
 

@@ -51,6 +51,7 @@ class Docker:
     ) -> None:
         self._options = options
         self._engine = engine
+        self.shows_host_tools = engine.shares_files
         self._image = image
         self._tools = tools
         self._emit = emit

@@ -14,7 +14,7 @@ import time
 from contextlib import suppress
 from fnmatch import fnmatch
 
-from goal_auditor.core.errors import SandboxError
+from goal_auditor.core.errors import SandboxError, SetupFailed
 from goal_auditor.core.events import Emit, step
 from goal_auditor.core.text import printable
 from goal_auditor.core.tree import Content
@@ -139,7 +139,7 @@ async def _run_within_disk(engine: Engine, name: str, box: ShellBox, options: Sa
     result = command.result()
     if not result.ok:
         how = f"ran for over {_TIMEOUT_S} s" if result.timed_out else f"exited with {result.exit_code}"
-        raise SandboxError(
+        raise SetupFailed(
             f"The setup command {how}. Correct it, or name an `image` that has its tools.\n"
             + printable(result.output).strip()
         )
