@@ -14,6 +14,7 @@ from typing import TypeVar
 from pydantic import ValidationError
 
 from goal_auditor.core.errors import StoreError, UsageError
+from goal_auditor.core.journal import TurnLog
 from goal_auditor.core.report import Record, Report
 from goal_auditor.core.run import Goal
 from goal_auditor.core.text import well_formed
@@ -37,6 +38,9 @@ MIGRATIONS: tuple[tuple[str, ...], ...] = (
     ),
 )
 
+_TURN_LOGS = "FROM documents WHERE kind GLOB 'turn [0-9]*' AND key = ?"
+_TURN_NUMBER = "CAST(substr(kind, 6) AS INTEGER)"
+
 R = TypeVar("R", bound=Record)
 
 
@@ -46,6 +50,8 @@ class Store:
     def __init__(self, directory: Path) -> None:
         self.directory = directory
         self.path = directory / "store.sqlite3"
+        self.overwritten = directory / "overwritten"
+        """What `restore` has overwritten, in one directory for each goal."""
 
     def check(self) -> None:
         """Raise `StoreError` now if a record could not be written later."""
@@ -66,6 +72,11 @@ class Store:
     def diff(self, audit_id: str) -> str | None:
         with self._transaction() as db:
             row = db.execute("SELECT diff FROM audits WHERE id = ?", (audit_id,)).fetchone()
+        return row[0] if row else None
+
+    def goal_of(self, audit_id: str) -> str | None:
+        with self._transaction() as db:
+            row = db.execute("SELECT goal_id FROM audits WHERE id = ?", (audit_id,)).fetchone()
         return row[0] if row else None
 
     def audits(
@@ -131,6 +142,21 @@ class Store:
             ).fetchall()
         return [self._parse(Goal, body) for (body,) in rows]
 
+    def save_turn_log(self, goal_id: str, log: TurnLog, *, keep: int) -> None:
+        """Only the latest `keep` stay. As documents of the goal, they go when it does."""
+        self.put(f"turn {log.index}", goal_id, log)
+        with self._transaction(write=True) as db:
+            db.execute(f"DELETE {_TURN_LOGS} AND {_TURN_NUMBER} <= ?", (goal_id, log.index - keep))
+
+    def turn_log(self, goal_id: str, index: int) -> TurnLog | None:
+        return self.get(f"turn {index}", goal_id, TurnLog)
+
+    def turn_logs(self, goal_id: str) -> list[TurnLog]:
+        """Oldest first."""
+        with self._transaction() as db:
+            rows = db.execute(f"SELECT body {_TURN_LOGS} ORDER BY {_TURN_NUMBER}", (goal_id,)).fetchall()
+        return [self._parse(TurnLog, body) for (body,) in rows]
+
     def put(self, kind: str, key: str, document: Record | None) -> None:
         """Keep a document of any other kind; None removes it."""
         with self._transaction(write=True) as db:
@@ -168,6 +194,11 @@ class Store:
             db.execute(
                 "DELETE FROM documents WHERE kind IN ('contract', 'counterexamples') AND updated_at < ?1 "
                 "AND ?2 IS NULL AND key NOT IN (SELECT id FROM goals)",
+                values,
+            )
+            db.execute(
+                "DELETE FROM documents WHERE kind = 'waivers' AND updated_at < ?1 "
+                "AND (?2 IS NULL OR json_extract(body, '$.root') = ?2) AND key NOT IN (SELECT id FROM goals)",
                 values,
             )
             # A younger one may be that of an audit or a goal that is not recorded yet.
@@ -218,6 +249,11 @@ class Store:
             finally:
                 if held:
                     path.unlink(missing_ok=True)
+
+    def is_held(self, name: str) -> bool:
+        """Whether some process is `owning` it, as a host does its goal."""
+        with self.owning(name) as was_free:
+            return not was_free
 
     def _by_prefix(self, record: type[R], select: str, prefix: str) -> R | None:
         with self._transaction() as db:

@@ -27,6 +27,9 @@ def prompt(name: str, **values: str) -> str:
 
 
 DATA_RULE = prompt("data")
+_WAIVED = (
+    "The user has read these findings and accepted them, so they need no answer and are no reason to refuse"
+)
 
 
 def briefing(brief: Brief) -> str:
@@ -45,6 +48,7 @@ def briefing(brief: Brief) -> str:
         _section("What could not be checked", "notices", evidence.notices),
         _section("Notes, which need no answer", "notes", notes),
         _section("Leads, which decide nothing but are worth a look", "leads", _leads(evidence)),
+        _section(_WAIVED, "waived", map(_waived, evidence.waived)),
         *_about_untested_code(evidence),
         *_about_earlier_counterexamples(evidence),
         *_about_the_contract(evidence),
@@ -163,6 +167,11 @@ def _finding(finding: Finding) -> str:
     if finding.place:
         head += f" at {finding.place}"
     return one_line(f"{head}: {finding.message}", 2000)
+
+
+def _waived(finding: Finding) -> str:
+    assert finding.waiver is not None
+    return f"{_finding(finding)}\n    The user's reason: {one_line(finding.waiver.reason, 2000)}"
 
 
 def _failed_proof(title: str, proof: Proof) -> str:

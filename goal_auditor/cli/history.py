@@ -97,11 +97,12 @@ def history(
 def show(
     id: Annotated[
         str | None,
-        typer.Argument(
-            metavar="[ID]", help="An audit or a run; its start will do. Default: the latest audit."
-        ),
+        typer.Argument(metavar="[ID]", help="An audit or a run; its start will do. Default: the latest."),
     ] = None,
     format: Annotated[Format | None, typer.Option(help="Default: text.")] = None,
+    turn: Annotated[
+        int | None, typer.Option(metavar="N", min=1, help="Only this turn of the run, with nothing left out.")
+    ] = None,
     root: opt.Root = None,
     exit_code: Annotated[
         bool,
@@ -126,11 +127,18 @@ def show(
 
     store = _store()
     exit_code = exit_code or commit
+    format = Format.json if as_json else format or Format.text
+    if turn is not None:
+        if exit_code or format not in (Format.text, Format.json):
+            raise UsageError(
+                "--turn prints text or JSON, and no verdict. Leave it out, or the other options."
+            )
+        _show_turn(store, id, root, turn, format)
+        return 0
     if id is None and exit_code:
         stored = _verdict(store, root, commit)
     else:
-        stored = load(store, _latest(store, root) if id is None else id, commit=commit)
-    format = Format.json if as_json else format or Format.text
+        stored = load(store, _latest(store, root, format) if id is None else id, commit=commit)
     stored = _for_this_shell(stored, format)
     if format is Format.text:
         _print_text(stored)
@@ -141,6 +149,22 @@ def show(
         if stored.standing:
             print(for_log(printable(stored.standing.message)), file=sys.stderr)
     return stored.exit_code if exit_code else 0
+
+
+def _show_turn(store: "Store", id: str | None, root: str | None, index: int, format: Format) -> None:
+    from goal_auditor.cli.running import print_json
+    from goal_auditor.goals.past_files import find_goal
+    from goal_auditor.reports import text
+    from goal_auditor.reports.stored import turn_log
+    from goal_auditor.reports.turn_logs import whole_turn
+    from goal_auditor.workspace.location import project_root
+
+    goal = find_goal(store, id, _recorded_root(root) or project_root(None))
+    log = turn_log(store, goal, index)
+    if format is Format.json:
+        print_json(log)
+    else:
+        text.show(text.console_on(sys.stdout), whole_turn(log, goal.id))
 
 
 def _for_this_shell(stored: "Stored", format: Format) -> "Stored":
@@ -202,15 +226,25 @@ def _recorded_root(root: str | None) -> Path | None:
     return Path(os.path.realpath(os.path.expanduser(root))) if root else None
 
 
-def _latest(store: "Store", root: str | None) -> str:
-    from goal_auditor.reports.history import Filter, audits, history_of
+def _latest(store: "Store", root: str | None, format: Format) -> str:
+    """The latest audit. A person gets its whole run instead, or a later one, once that has stopped."""
     from goal_auditor.workspace.location import project_root
 
     project = _recorded_root(root) or project_root(None)
-    latest = history_of(audits(store, Filter(project)), 1).entries
-    if not latest:
+    newest_first = store.audit_ids(project)
+    runs = [goal for goal in store.goals(root=project) if goal.agent]
+    if not newest_first:
+        if runs:
+            return runs[0].id
         raise UsageError(f"{project} has not been audited. Give an id from `goal-auditor history`.")
-    return latest[0].id
+    audit_id, goal_id = newest_first[0]
+    if runs and format in (Format.text, Format.html):
+        run, audit = runs[0], store.audit(audit_id)
+        assert audit is not None
+        last_began = run.turns[-1].started_at if run.turns else run.created_at
+        if (run.id == goal_id or last_began > audit.created_at) and not store.is_held(run.id):
+            return run.id
+    return audit_id
 
 
 def _verdict(store: "Store", root: str | None, commit: bool) -> "Stored":

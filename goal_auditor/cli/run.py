@@ -8,9 +8,12 @@ import typer
 from goal_auditor.agents.registry import AGENTS, located, make_agent
 from goal_auditor.cli import options as opt
 from goal_auditor.cli.consent import AcceptSettings, Fresh, with_consent
+from goal_auditor.core.errors import UsageError
 
 if TYPE_CHECKING:
     from goal_auditor.core.run import Consent, RunResult
+
+MAX_MESSAGE_CHARS = 4000
 
 
 @opt.with_flags()
@@ -87,6 +90,9 @@ def resume(
     run_id: Annotated[
         str | None, typer.Argument(metavar="[ID]", help="Default: this project's latest unfinished run.")
     ] = None,
+    message: Annotated[
+        str | None, typer.Option(metavar="TEXT", help="Tell the agent this, as when it is blocked.")
+    ] = None,
     accept_settings: AcceptSettings = False,
     root: opt.Root = None,
     as_json: opt.AsJson = False,
@@ -101,13 +107,27 @@ def resume(
     from goal_auditor.workspace.location import project_root
 
     project = project_root(root)
+    if message is not None:
+        _check_message(message)
 
     def start(consent: "Consent") -> "RunResult":
         return run_with_progress(
-            lambda emit: runs.resume(run_id, project, make_agent, emit, consent), beside_agent=True
+            lambda emit: runs.resume(run_id, project, make_agent, emit, consent, message), beside_agent=True
         )
 
     return _finish(with_consent(start, accept_settings), as_json)
+
+
+def _check_message(message: str) -> None:
+    from goal_auditor.host.audience import require_user
+
+    require_user("send the agent a message")
+    if not message.strip():
+        raise UsageError("--message is empty. Say what the agent should know, or leave the option out.")
+    if len(message) > MAX_MESSAGE_CHARS:
+        raise UsageError(
+            f"--message is over the limit of {MAX_MESSAGE_CHARS:,} characters. Put it in a file, and name that."
+        )
 
 
 def _finish(result: "RunResult", as_json: bool) -> int:

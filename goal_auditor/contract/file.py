@@ -300,9 +300,10 @@ def contract_text(contract: Contract) -> str:
 def contract_from_report(report: Report) -> Contract:
     """What an audit showed to hold, and the counterexamples that stand, as checks that need no model."""
     checks: dict[str, ContractCheck] = {}
-    for proof in report.proofs:
+    waived = {finding.proof for finding in report.findings if finding.waiver}
+    for index, proof in enumerate(report.proofs):
         if proof.from_contract:
-            wanted = holds(proof) or not proof.replaced
+            wanted = holds(proof) or not (proof.replaced or index in waived)
         else:
             wanted = proof.status == "valid" or proof.is_counterexample
         if wanted and proof.command not in checks:

@@ -8,7 +8,7 @@ them:
 3. With a model, the auditor must approve, and no doubt may remain in its confidence or in the second
    opinion. With none, a check must have passed.
 4. Either way, no finding or counterexample may stand, the changed code must have been tested, and the
-   `backing` must be what the user requires.
+   `backing` must be what the user requires. A suspect finding that the user has waived does not stand.
 
 It does no I/O, so property tests can show that an added fault, finding or opinion never improves a result.
 """
@@ -107,6 +107,8 @@ def decide(
     reason = Reason.APPROVED
     if refusal:
         reason, why = refusal
+    elif evidence.waived:
+        why += f" The user waived {', '.join(finding.id for finding in evidence.waived)}."
     return Decision(reason, why, findings, proofs, backing, _stated_confidence(auditor, deciding))
 
 
@@ -141,7 +143,7 @@ def _with_answer(finding: Finding, evidence: Evidence, auditor: Opinion | None) 
 def _clears(auditor: Opinion, finding: Finding, evidence: Evidence) -> bool:
     """The auditor clears only a suspect, only after using a tool, and only if it never confirmed it."""
     answers = auditor.answers_to(finding.id)
-    if finding.level != "suspect" or not auditor.used_tools or not answers:
+    if finding not in evidence.suspects or not auditor.used_tools or not answers:
         return False
     if not all(answer.cleared for answer in answers):
         return False
@@ -205,12 +207,19 @@ def _refusal_on_evidence_alone(evidence: Evidence, findings: Sequence[Finding]) 
         )
     if evidence.unchanged and not _user_check_passes(evidence):
         return _UNCHANGED
-    if not (evidence.check_passed or evidence.contract):
+    if not _something_passed(evidence):
         return _refusal_for_untested_code(evidence, None) or Refusal(
             Reason.UNVERIFIED,
             "No check ran and passed, and no model was asked. Name a check with --check CMD, or use a model.",
         )
     return None
+
+
+def _something_passed(evidence: Evidence) -> bool:
+    """A check that is red only for a waived finding counts if the change made one of its tests pass."""
+    if evidence.check_passed or any(map(rules.holds, evidence.contract)):
+        return True
+    return bool(evidence.waived and evidence.newly_passing)
 
 
 def _refusal_by_auditor(

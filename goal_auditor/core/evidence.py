@@ -57,7 +57,12 @@ class Evidence(Record):
 
     @property
     def suspects(self) -> tuple[Finding, ...]:
-        return self.at_level("suspect")
+        """Those that the user has not waived, and so need an answer."""
+        return tuple(finding for finding in self.at_level("suspect") if finding.waiver is None)
+
+    @property
+    def waived(self) -> tuple[Finding, ...]:
+        return tuple(finding for finding in self.at_level("suspect") if finding.waiver)
 
     @property
     def contract(self) -> tuple[Proof, ...]:

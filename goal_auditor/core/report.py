@@ -44,6 +44,16 @@ def place_of(file: str | None, line: int | None) -> str:
     return file or ""
 
 
+class Waiver(Record):
+    """The user's word, given with `accept`, that a suspect finding is harmless."""
+
+    seal: str
+    reason: Text
+    audit: str
+    """The id of the audit in which the user read the finding."""
+    given_at: datetime
+
+
 class Finding(Record):
     """One thing that the evidence shows: where it is, what was seen and what to do."""
 
@@ -59,10 +69,15 @@ class Finding(Record):
     """The auditor's reason for clearing or confirming it."""
     proof: int | None = None
     """For a contract's check that fails, its index in the report's `proofs`."""
+    seal: str | None = None
+    """A digest of a suspect finding and of the content that it is about. A waiver holds for one seal."""
+    waiver: Waiver | None = None
 
     @property
     def stands(self) -> bool:
-        return self.level == "blocking" or (self.level == "suspect" and not self.cleared)
+        if self.level == "suspect":
+            return not self.cleared and self.waiver is None
+        return self.level == "blocking"
 
     @property
     def place(self) -> str:

@@ -99,6 +99,15 @@ class Turn(Record):
     usage: Usage = Usage()
 
 
+class UserMessage(Record):
+    """What the user told the agent with `resume --message`."""
+
+    before_turn: int
+    text: Text
+    answers: Text = ""
+    """Why the agent was blocked, if it was."""
+
+
 class Goal(Record):
     id: str
     text: Text
@@ -114,6 +123,7 @@ class Goal(Record):
     turn_reports: tuple[TurnReport, ...] = ()
     contract_usage: Usage = Usage()
     """What it cost to write its contract. No audit's usage includes that."""
+    messages: tuple[UserMessage, ...] = ()
 
 
 class RunResult(Record):

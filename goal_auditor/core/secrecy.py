@@ -103,7 +103,10 @@ def for_agent(report: Report) -> Report:
     findings = []
     for finding in report.findings:
         answer = finding.answer and secrets.removed_from(finding.answer)
-        findings.append(finding.model_copy(update={"answer": answer}))
+        waiver = finding.waiver
+        if waiver:
+            waiver = waiver.model_copy(update={"reason": secrets.removed_from(waiver.reason)})
+        findings.append(finding.model_copy(update={"answer": answer, "waiver": waiver}))
     opinions = []
     for opinion in report.opinions:
         opinions.append(_opinion(opinion, secrets, has_contract=bool(contract)))

@@ -3,7 +3,8 @@
 Every change to the goal passes through `Gate.amend`, which stores it before it takes effect, and every
 change of state comes from the pure `core.goal.advance`. `Gate.judge_claim` is the only source of an
 approval. It runs the audit, unless the same words were already refused on the same tree: a model's verdict
-varies, so an agent that could simply ask again would be approved in the end.
+varies, so an agent that could simply ask again would be approved in the end. A new waiver of the user's
+ends that reuse.
 
 An approval does not yet complete the goal. That happens in `lifecycle`, when the agent stops on the very
 tree that was approved.
@@ -20,15 +21,17 @@ from goal_auditor.core.goal import Audited, Caps, GoalEvent, Halted, Spent, Tool
 from goal_auditor.core.identity import new_id, now
 from goal_auditor.core.objections import objections
 from goal_auditor.core.reason import EXIT_PAUSED, Reason
-from goal_auditor.core.report import Report, Usage
+from goal_auditor.core.report import Finding, Report, Usage, Waiver
 from goal_auditor.core.run import Goal
 from goal_auditor.core.secrecy import for_agent
 from goal_auditor.core.text import cut, one_line
+from goal_auditor.core.waivers import with_waivers
 from goal_auditor.goals import prompts
 from goal_auditor.pipeline import AuditContext, GoalContract, Submission, audit, fault_of
 from goal_auditor.pipeline.examination import files_written
 from goal_auditor.pipeline.own_checks import answer_checks
 from goal_auditor.pipeline.progress import AuditProgress
+from goal_auditor.pipeline.waivers import stored_waivers
 from goal_auditor.workspace import Snapshot, Watched
 
 MAX_SUMMARY_CHARS = 20_000
@@ -58,6 +61,7 @@ class Gate:
         self.last_tree: str | None = None
         """The fingerprint of the latest snapshot."""
         self._refusals: dict[str, Report] = {}
+        self._waivers: tuple[Waiver, ...] = ()
         self._audited: tuple[Snapshot, Watched] | None = None
         """The project as it was when the latest audit began."""
         self._sees_tools = sees_tools
@@ -112,6 +116,21 @@ class Gate:
         self.amend(contract_usage=Usage.total([self.goal.contract_usage, usage]))
         self.spend(usage)
 
+    def take_in_waivers(self) -> list[Finding]:
+        """The user gives them from another process. Returns the latest judgement's findings that are waived."""
+        waivers = stored_waivers(self.context.store, self.goal.id)
+        if waivers != self._waivers:
+            self._waivers = waivers
+            self._refusals.clear()
+        if not waivers:
+            return []
+        for report in reversed(self.audits):
+            if report.approved or report.reason.not_done or objections(report):
+                findings = with_waivers(report.findings, waivers)
+                self.amend(objections=objections(report.model_copy(update={"findings": findings})))
+                return [finding for finding in findings if finding.waiver]
+        return []
+
     async def take_snapshot(self) -> Snapshot:
         snapshot = await self.context.snapshot()
         tree = snapshot.tree.fingerprint
@@ -146,6 +165,7 @@ class Gate:
     async def judge_claim(self, summary: str | None) -> ToolReply:
         """Every claim adds a report to the goal's audits and counts toward its caps."""
         self.context.emit(Event("claim", one_line(summary or "(no summary)")))
+        self.take_in_waivers()
         submission = Submission(self.goal.text, summary, self.goal.objections, self.goal.id)
         outages = self.context.outages
         if outages:

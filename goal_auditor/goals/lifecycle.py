@@ -25,11 +25,12 @@ from goal_auditor.core.events import Event, step
 from goal_auditor.core.goal import Halted, Resumed, TurnEnded, Undermined, checked_goal
 from goal_auditor.core.identity import new_id, now
 from goal_auditor.core.outage import OutageLimit
-from goal_auditor.core.run import NO_CONSENT, AgentPlan, Consent, Goal
-from goal_auditor.core.text import one_line
+from goal_auditor.core.run import NO_CONSENT, AgentPlan, Consent, Goal, UserMessage
+from goal_auditor.core.text import cut, one_line
 from goal_auditor.core.turn_report import TurnReport
 from goal_auditor.goals import prompts, repeat, settings_record
 from goal_auditor.goals.gate import Gate
+from goal_auditor.goals.journal import Journal
 from goal_auditor.goals.notify import warn_if_unusable
 from goal_auditor.goals.turn import TurnContext
 from goal_auditor.models.waiting import persist
@@ -41,6 +42,8 @@ from goal_auditor.system.installation import hold_installation
 from goal_auditor.turn_check import correction_for, escalation_message
 
 BACK_OFF_S = 1.0
+MAX_MESSAGES = 10
+MAX_QUESTION_CHARS = 1000
 
 
 async def preflight(context: AuditContext) -> None:
@@ -109,6 +112,15 @@ async def prepare_resume(goal: Goal, context: AuditContext, consent: Consent = N
     return contract
 
 
+def with_message(goal: Goal, text: str) -> Goal:
+    """Every later prompt repeats it, since an agent may have no memory from one turn to the next."""
+    question = goal.state.pause_detail if goal.state.pause_reason == "blocked" else ""
+    message = UserMessage(
+        before_turn=len(goal.turns) + 1, text=text, answers=cut(question, MAX_QUESTION_CHARS)
+    )
+    return goal.model_copy(update={"messages": (*goal.messages, message)[-MAX_MESSAGES:]})
+
+
 def _keep_settings(goal: Goal, context: AuditContext, settings: settings_record.SettingsRecord) -> None:
     context.store.put(settings_record.STORED_AS, goal.id, settings)
     keep_terms(context, goal.id, goal.id)
@@ -136,6 +148,7 @@ class ActiveGoal:
         self.gate = Gate(goal, context, contract, sees_tools=sees_tools)
         self.gate.note(Resumed())
         self.turn: TurnContext | None = None
+        self._journal = Journal(self.gate)
         self._tree_at_turn_start: str | None = None
         self._news: list[str] = []
         """What the agent's next prompt has to tell it."""
@@ -145,10 +158,11 @@ class ActiveGoal:
                 self._news.append(correction_for(false_claims).message)
 
     def next_prompt(self, how_to_claim: str) -> str:
+        waived = self.gate.take_in_waivers()
         goal = self.gate.goal
-        if not goal.turns:
+        if not goal.turns and not goal.messages:
             return prompts.start(goal, how_to_claim)
-        return prompts.continuation(goal, how_to_claim, self._news)
+        return prompts.continuation(goal, how_to_claim, self._news, waived)
 
     async def begin_turn(self, env: Mapping[str, str] | None = None) -> TurnContext:
         """Returns the turn that is going on, if there is one: an interrupted turn simply continues."""
@@ -158,6 +172,7 @@ class ActiveGoal:
         if self.gate.last_tree is None:
             await self.read_tree()
         self._tree_at_turn_start = self.gate.last_tree
+        self._journal.begin_turn()
         return turn
 
     async def read_tree(self) -> str | None:
@@ -173,11 +188,13 @@ class ActiveGoal:
             problem = f"The project cannot be read, so nothing can be approved. {fault}"
             self.gate.warn(problem)
             self._news.append(problem)
+            await self._journal.save_files(None)
             return None
         finally:
             # The agent's start waits for the first reading, which must not compete with the writing.
             self.gate.contract.begin()
             self.gate.context.rehearsal.begin()
+        await self._journal.save_files(snapshot)
         if snapshot.worktrees and snapshot.tree.fingerprint == self._tree_at_turn_start:
             self._news.append(f"That turn changed no file of the project. {snapshot.about_worktrees}")
         return snapshot.tree.fingerprint
@@ -206,6 +223,7 @@ class ActiveGoal:
                 gate.context.emit(Event("info", f"The turn changed files, so it has not failed. {error}"))
                 self._news.append(prompts.TIMED_OUT)
                 error = None
+            await self._journal.end_turn(turn)
             self._record(turn, changed, error)
             self._pause_if_installation_changed()
             gate.note(TurnEnded(tree, changed, error, corrected=bool(correction) and error is None))
@@ -224,9 +242,11 @@ class ActiveGoal:
         """End this process's work on the goal, however that came about, and return the goal."""
         await self.gate.contract.close()
         await self.gate.context.rehearsal.close()
-        if self.turn is not None:
+        turn, self.turn = self.turn, None
+        if turn is not None:
+            changed = await self._journal.interrupt_turn(turn)
             try:
-                self._record(self.turn, changed=False, error=None)
+                self._record(turn, changed, error=None)
             except StoreError as error:
                 self.gate.warn(f"The interrupted turn was not recorded. {error}")
         return self.gate.goal

@@ -1,7 +1,8 @@
 """A goal that is set again while it is unfinished is the same piece of work.
 
 By then the project holds whatever the agent did, an edited test included. A new baseline would take all that
-for the user's own, so the new goal gets the earlier one's baseline, contract, counterexamples and objections.
+for the user's own, so the new goal gets the earlier one's baseline, contract, counterexamples, objections
+and waivers.
 """
 
 import asyncio
@@ -11,7 +12,7 @@ from goal_auditor.core.errors import StoreError, UsageError
 from goal_auditor.core.events import Event
 from goal_auditor.core.run import Consent, Goal
 from goal_auditor.goals.settings_record import warn_of_an_earlier_agent
-from goal_auditor.pipeline import AuditContext, contracts, counterexamples
+from goal_auditor.pipeline import AuditContext, contracts, counterexamples, waivers
 from goal_auditor.workspace import Baseline
 
 
@@ -53,6 +54,7 @@ async def _baseline_to_keep(latest: Goal, text: str, context: AuditContext) -> B
 def inherit(earlier: Goal, goal: Goal, context: AuditContext) -> Goal:
     """The contract is left behind only if the user has given --contract another value."""
     context.store.copy(counterexamples.STORED_AS, earlier.id, goal.id)
+    context.store.copy(waivers.STORED_AS, earlier.id, goal.id)
     kept = "baseline"
     if goal.options.contract in (None, earlier.options.contract):
         context.store.copy(contracts.STORED_AS, earlier.id, goal.id)

@@ -20,7 +20,7 @@ from goal_auditor.core.run import NO_CONSENT, AgentPlan, AuditOptions, Consent, 
 from goal_auditor.goals import prompts
 from goal_auditor.goals.confinement import confined, hide_contract
 from goal_auditor.goals.gate import Gate
-from goal_auditor.goals.lifecycle import ActiveGoal, prepare_new_goal, prepare_resume
+from goal_auditor.goals.lifecycle import ActiveGoal, prepare_new_goal, prepare_resume, with_message
 from goal_auditor.goals.notify import notify
 from goal_auditor.goals.settings_record import note_agent_stopped
 from goal_auditor.goals.turn import TurnContext
@@ -67,7 +67,12 @@ async def start(
 
 
 async def resume(
-    run_id: str | None, root: Path, make_agent: MakeAgent, emit: Emit, consent: Consent = NO_CONSENT
+    run_id: str | None,
+    root: Path,
+    make_agent: MakeAgent,
+    emit: Emit,
+    consent: Consent = NO_CONSENT,
+    message: str | None = None,
 ) -> RunResult:
     """With no id, resume the run in `root` that was touched last."""
     store = Store(state_dir())
@@ -83,6 +88,8 @@ async def resume(
         async with confined(context, goal.agent):
             await set_agent(context, agent)
             contract = await prepare_resume(goal, context, consent)
+            if message:
+                goal = with_message(goal, message)
             heading = f"Resuming run {goal.id}, with its original baseline"
             return await _run(goal, context, contract, agent, heading)
 

@@ -27,6 +27,7 @@ from goal_auditor.pipeline.examination import Examination, examining
 from goal_auditor.pipeline.opinions import ask_models
 from goal_auditor.pipeline.progress import AuditProgress, Submission, fault_of
 from goal_auditor.pipeline.terms import keep_terms
+from goal_auditor.pipeline.waivers import apply_waivers
 from goal_auditor.workspace import Snapshot, render_diff
 
 MAX_DIFF_CHARS = 1_000_000
@@ -75,6 +76,7 @@ async def _run_steps(
         await _gather_evidence(examination, progress, model)
         if not settled(progress.evidence):
             await _check_contract(examination, progress, contract)
+        apply_waivers(examination, progress)
         if not settled(progress.evidence):
             await _rerun_counterexamples(examination, progress)
             if model:

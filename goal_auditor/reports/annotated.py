@@ -2,11 +2,11 @@
 
 import json
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Literal
 
-from goal_auditor.core.report import FileLines, Finding, Lead, Report
+from goal_auditor.core.report import ChangedFile, FileLines, Finding, Lead, Report
 from goal_auditor.core.text import well_formed
 
 _HEADER = "diff --git "
@@ -42,9 +42,9 @@ class FileDiff:
         return sum(line.kind == kind for line in self.lines)
 
 
-def annotate(report: Report, diff: str | None) -> list[FileDiff]:
-    """Every changed file, those with findings first. One that the diff leaves out has no lines."""
-    files = {change.file: FileDiff(change.file, change.status) for change in report.changes}
+def split_diff(changes: Sequence[ChangedFile], diff: str | None) -> dict[str, FileDiff]:
+    """Every changed file, by its path. One that the diff leaves out has no lines."""
+    files = {change.file: FileDiff(change.file, change.status) for change in changes}
     for section in f"\n{diff or ''}".split(f"\n{_HEADER}")[1:]:
         header, *lines = section.removesuffix("\n").split("\n")
         moved = [
@@ -56,6 +56,12 @@ def annotate(report: Report, diff: str | None) -> list[FileDiff]:
             if len(moved) == 2:
                 files[path].status = "renamed"
                 files.pop(moved[0], None)
+    return files
+
+
+def annotate(report: Report, diff: str | None) -> list[FileDiff]:
+    """Every changed file, those with findings first."""
+    files = split_diff(report.changes, diff)
     for finding in report.findings:
         if file := files.get(finding.file or ""):
             file.findings.append(finding)

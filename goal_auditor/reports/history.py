@@ -2,6 +2,7 @@
 
 import os
 import re
+import shutil
 from collections import deque
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
@@ -21,6 +22,7 @@ from goal_auditor.core.text import count, one_line
 from goal_auditor.reports.project_verdict import void_approvals
 from goal_auditor.reports.text import dollars
 from goal_auditor.store import Store
+from goal_auditor.system.files import size_of_directory
 from goal_auditor.workspace import any_workspace_in_use, prune_baselines
 
 _AGO = re.compile(r"(\d{1,5}) ?([mhdw])")
@@ -163,8 +165,10 @@ def history_text(history: History, noun: str, width: int) -> RenderableType:
 
 
 def prune(store: Store, before: datetime, root: Path | None) -> Pruned:
-    size = _size_of(store.directory)
+    size = size_of_directory(store.directory)
+    of_project = None if root is None else {goal.id for goal in store.goals(root=root)}
     goals, reports = store.prune(before, root=root)
+    _prune_overwritten(store, before, of_project)
     age = max((now() - before).total_seconds(), 0)
     if any_workspace_in_use(store.directory):
         age = max(age, _DAY_S)
@@ -174,17 +178,19 @@ def prune(store: Store, before: datetime, root: Path | None) -> Pruned:
         if root is None and log.stat().st_mtime < before.timestamp():
             log.unlink()
     store.compact()
-    freed = max(size - _size_of(store.directory), 0)
+    freed = max(size - size_of_directory(store.directory), 0)
     return Pruned(audits=reports, runs=goals, baselines=baselines, freed_bytes=freed)
 
 
-def _size_of(directory: Path) -> int:
-    size = 0
-    for folder, _, names in os.walk(directory):
-        for name in names:
-            with suppress(OSError):
-                size += os.lstat(os.path.join(folder, name)).st_size
-    return size
+def _prune_overwritten(store: Store, before: datetime, only: set[str] | None) -> None:
+    """The copies that `restore` made go once their run has gone, and they are old enough themselves."""
+    kept = {goal.id for goal in store.goals()}
+    for directory in store.overwritten.glob("*"):
+        if directory.name in kept or (only is not None and directory.name not in only):
+            continue
+        with suppress(OSError):
+            if directory.stat().st_mtime < before.timestamp():
+                shutil.rmtree(directory)
 
 
 def _audit_entry(report: Report) -> Entry:

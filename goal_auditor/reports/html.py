@@ -9,7 +9,7 @@ from markupsafe import Markup
 
 from goal_auditor.core.text import count, html_for_log, line_ranges, one_line, printable
 from goal_auditor.reports import requirements, wording
-from goal_auditor.reports.annotated import annotate
+from goal_auditor.reports.annotated import annotate, split_diff
 from goal_auditor.reports.label import finding_label
 from goal_auditor.reports.stored import Stored
 from goal_auditor.reports.text import dollars
@@ -37,6 +37,7 @@ def html(stored: Stored) -> str:
         "count": count,
         "dollars": dollars,
         "annotate": annotate,
+        "split_diff": split_diff,
         "timeline": timeline,
         "MAX_FILES": MAX_FILES,
     }

@@ -16,6 +16,8 @@ class Label(NamedTuple):
 
 
 def finding_label(finding: Finding) -> Label:
+    if finding.waiver:
+        return Label("warn", "waived")
     if not finding.cleared:
         return Label(_LEVELS[finding.level], finding.level)
     if finding.proof is not None:

@@ -16,9 +16,11 @@ from goal_auditor.reports.requirements import (
     proof_label,
     requirement_groups,
     run_in_words,
+    waiver_in_words,
 )
 from goal_auditor.reports.stored import Stored
 from goal_auditor.reports.text import spending
+from goal_auditor.reports.turn_logs import turn_lines
 
 # GitHub refuses a comment of more than 65,536 characters.
 MAX_CHARS = 60_000
@@ -45,6 +47,7 @@ def markdown(stored: Stored) -> str:
     blocks.append(f"**Goal:** {_text(record.goal, 2000)}")
     parts = [_run(stored.run)] if stored.run else []
     parts += [_audit(audit.report) for audit in stored.audits[-1:]]
+    parts.append(_turns(stored))
     return _fitted(chain(blocks, *parts), record.id)
 
 
@@ -74,6 +77,16 @@ def _run(run: RunResult) -> Iterator[str]:
         ]
         yield "\n".join(["| Audit | Result | Backing | Took | Usage |", "|---|---|---|--:|--:|", *rows])
         yield f"**The last audit:** {_text(run.audits[-1].message, 2000)}"
+
+
+def _turns(stored: Stored) -> Iterator[str]:
+    turns = []
+    for log in list(stored.logs.values())[-_MAX_ITEMS:]:
+        lines = [line.plain for line in turn_lines(log, stored.record.id, whole=False)]
+        turns.append(
+            _details(f"Turn {log.index}", _fenced("\n".join(lines) or "It said and changed nothing.", 3000))
+        )
+    yield from _section("Turns", turns)
 
 
 def _audit(report: Report) -> Iterator[str]:
@@ -147,6 +160,8 @@ def _finding(finding: Finding) -> str:
     level = finding_label(finding)
     place = f" {_code(finding.place)}" if finding.place else ""
     answer = f"<br>*The auditor:* {_text(finding.answer)}" if finding.answer else ""
+    if finding.waiver:
+        answer += f"<br>{_text(waiver_in_words(finding.waiver))}"
     return f"- {_ICONS[level.tone]} **{_text(finding.id)}, {level.text}**{place}<br>{_text(finding.message)}{answer}"
 
 

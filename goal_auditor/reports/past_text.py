@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 
 from rich.console import Group, RenderableType
+from rich.padding import Padding
 from rich.text import Text
 
 from goal_auditor.core.report import Report
@@ -12,18 +13,21 @@ from goal_auditor.reports import wording
 from goal_auditor.reports.stored import Stored
 from goal_auditor.reports.text import STYLES, plain, report_text, run_text, spending
 from goal_auditor.reports.timeline import timeline
+from goal_auditor.reports.turn_logs import turn_lines
 from goal_auditor.reports.turns import turn_text
 
 
 def stored_text(stored: Stored) -> RenderableType:
     blocks: list[RenderableType] = [_field("Goal", stored.record.goal), _field("Project", stored.record.root)]
     if stored.run:
-        blocks += [Text(), *_steps(stored.run)]
+        blocks += [Text(), *_steps(stored, stored.run)]
         blocks += [Group(Text(), turn_text(said)) for said in stored.run.turn_reports]
     for audit in stored.audits[-1:]:
         blocks += [*_context(audit.report, in_run=bool(stored.run)), Text(), report_text(audit.report)]
     if stored.run:
         blocks += [Text(), run_text(stored.run)]
+    for audit in stored.audits[-1:]:
+        blocks += _how_to_waive(audit.report)
     if stored.standing:
         blocks += [
             Text(),
@@ -45,8 +49,19 @@ def _context(report: Report, *, in_run: bool) -> Iterator[Text]:
         yield _field("Claim", report.summary)
 
 
-def _steps(run: RunResult) -> Iterator[Text]:
+def _how_to_waive(report: Report) -> Iterator[Text]:
+    for finding in report.findings:
+        if finding.stands and finding.level == "suspect" and finding.seal:
+            command = f"goal-auditor accept {finding.id} --audit {report.id} --reason TEXT"
+            yield Text(f"  If {finding.id} is harmless, the user can waive it: {command}", "dim")
+            return
+
+
+def _steps(stored: Stored, run: RunResult) -> Iterator[RenderableType]:
     for span in timeline(run):
+        for message in stored.messages:
+            if message.before_turn == span.turn:
+                yield _field("You", message.text)
         label = span.label
         said = one_line(label.text) + (f" ({label.detail})" if label.detail else "")
         backing = span.backing and f"backing: {span.backing}"
@@ -54,6 +69,10 @@ def _steps(run: RunResult) -> Iterator[Text]:
             filter(None, [backing, wording.millis(span.duration_ms), spending(span.usage), span.audit_id])
         )
         yield Text.assemble((f"{span.name:10}", "bold"), (said, STYLES[label.tone]), (f" · {facts}", "dim"))
+        if span.turn and span.turn in stored.logs:
+            lines = turn_lines(stored.logs[span.turn], run.id, whole=False)
+            if lines:
+                yield Padding(Text("\n").join(lines), (0, 0, 1, 2), expand=False)
 
 
 def _field(name: str, value: str) -> Text:

@@ -10,7 +10,7 @@ A report that was stripped for the agent goes through here too, so a proof may h
 from dataclasses import dataclass, field
 
 from goal_auditor.core import proofs as rules
-from goal_auditor.core.report import Backing, Claim, Proof, ProofRun, Report
+from goal_auditor.core.report import Backing, Claim, Proof, ProofRun, Report, Waiver
 from goal_auditor.core.text import count, line_ranges
 from goal_auditor.reports.label import Label
 
@@ -83,6 +83,10 @@ def run_in_words(run: ProofRun) -> str:
     return f"exit {run.exit_code}"
 
 
+def waiver_in_words(waiver: Waiver) -> str:
+    return f"Waived by the user on {waiver.given_at:%Y-%m-%d}, in audit {waiver.audit}: {waiver.reason}"
+
+
 def leads_of(report: Report) -> list[tuple[str, str]]:
     """The place and the text of each, with the changed lines that nothing ran."""
     leads = []
@@ -104,6 +108,9 @@ def _contract_check(index: int, report: Report, unplaced: list[Proof]) -> Requir
             shown.proofs += _take(unplaced, finding.id)
             if finding.answer and check.replaced:
                 shown.remark = f"Dismissed by the auditor: {finding.answer}"
+            if finding.waiver:
+                shown.label = Label("warn", "waived")
+                shown.remark = waiver_in_words(finding.waiver)
     return shown
 
 

@@ -12,6 +12,7 @@ from goal_auditor.core.proofs import requirement_of
 from goal_auditor.core.report import Proof, Report
 from goal_auditor.core.text import cut, printable
 from goal_auditor.reports import wording
+from goal_auditor.reports.requirements import waiver_in_words
 from goal_auditor.reports.stored import Stored
 from goal_auditor.workspace import find_root
 
@@ -70,7 +71,11 @@ def sarif(stored: Stored) -> dict[str, Any]:
 def _results(report: Report) -> Iterator[_Result]:
     for finding in report.findings:
         text = finding.message + (f"\nThe auditor: {finding.answer}" if finding.answer else "")
-        if finding.cleared:
+        if finding.waiver:
+            yield _Result(
+                finding.kind, "note", text, finding.file, finding.line, waiver_in_words(finding.waiver)
+            )
+        elif finding.cleared:
             yield _Result(
                 finding.kind, "note", text, finding.file, finding.line, finding.answer or "Cleared."
             )

@@ -1,16 +1,18 @@
 """A past audit or run, with all that a page about it needs."""
 
 import os
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from datetime import datetime
 from pathlib import Path
 
 from goal_auditor.core.errors import GoalAuditorError, UsageError
 from goal_auditor.core.identity import now
+from goal_auditor.core.journal import TurnLog
 from goal_auditor.core.reason import Reason
 from goal_auditor.core.report import Report
-from goal_auditor.core.run import RunResult
-from goal_auditor.core.text import one_line
+from goal_auditor.core.run import Goal, RunResult, UserMessage
+from goal_auditor.core.text import count, one_line
 from goal_auditor.store import Store
 from goal_auditor.workspace import Workspace
 
@@ -39,6 +41,9 @@ class Stored:
     run: RunResult | None = None
     standing: Standing | None = None
     """None unless it ended in an approval."""
+    logs: Mapping[int, TurnLog] = field(default_factory=dict)
+    """By the turn's number. A long run has lost its first, and one that release 0.1 stored has none."""
+    messages: tuple[UserMessage, ...] = ()
 
     @property
     def record(self) -> Report | RunResult:
@@ -69,7 +74,21 @@ def load(store: Store, prefix: str, *, commit: bool = False) -> Stored:
         if approval and run.status == "complete"
         else None
     )
-    return Stored(tuple(Audit(audit, store.diff(audit.id)) for audit in run.audits), run, standing)
+    audits = tuple(Audit(audit, store.diff(audit.id)) for audit in run.audits)
+    logs = {log.index: log for log in store.turn_logs(goal.id)}
+    return Stored(audits, run, standing, logs, goal.messages)
+
+
+def turn_log(store: Store, goal: Goal, index: int) -> TurnLog:
+    if not 1 <= index <= len(goal.turns):
+        raise UsageError(f"Run {goal.id} has no turn {index}: it has had {count(len(goal.turns), 'turn')}.")
+    log = store.turn_log(goal.id, index)
+    if log is None:
+        raise UsageError(
+            f"Turn {index} of run {goal.id} is not on record. Only a long run's latest turns are kept, "
+            "and release 0.1 kept none."
+        )
+    return log
 
 
 def standing_of(approval: Report, state_dir: Path, *, commit: bool = False) -> Standing:

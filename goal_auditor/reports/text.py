@@ -22,6 +22,7 @@ from goal_auditor.reports.requirements import (
     proof_label,
     requirement_groups,
     run_in_words,
+    waiver_in_words,
 )
 
 PIPED_WIDTH = 100_000
@@ -123,7 +124,10 @@ def run_text(result: RunResult) -> RenderableType:
         facts.append("agent confined")
     footer = " · ".join(filter(None, [*facts, spending(result.usage)]))
     head = _with_backing(head, result.backing)
-    return Group(head, _indented(plain(result.message)), _indented(Text(footer, "dim")))
+    message = result.message
+    if result.pause_reason == "blocked" and message.endswith(f"resume {result.id}"):
+        message += "\nAdd --message TEXT to answer the agent."
+    return Group(head, _indented(plain(message)), _indented(Text(footer, "dim")))
 
 
 def _with_backing(head: Text, backing: Backing | None) -> Text:
@@ -176,6 +180,8 @@ def _finding(finding: Finding) -> tuple[Text, Text]:
     body = Text.assemble(level, (place, "cyan"), "\n", plain(finding.message))
     if finding.answer:
         body.append(f"\nThe auditor: {printable(finding.answer)}", "italic")
+    if finding.waiver:
+        body.append(f"\n{printable(waiver_in_words(finding.waiver))}", "italic")
     return Text(finding.id, "bold"), body
 
 

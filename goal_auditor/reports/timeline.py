@@ -20,6 +20,7 @@ class Span(NamedTuple):
     usage: Usage
     audit_id: str | None = None
     backing: str | None = None
+    turn: int | None = None
     left: float = 0
     """Where its bar starts, as a percentage of the axis."""
     width: float = 0
@@ -47,7 +48,7 @@ def timeline(run: RunResult) -> list[Span]:
 def _turn(turn: Turn) -> Span:
     did = f"{count(turn.tool_calls, 'tool call')}, {'changed files' if turn.changed else 'changed nothing'}"
     label = Label("warn", turn.error) if turn.error else Label("quiet", did)
-    return Span(f"Turn {turn.index}", label, turn.started_at, turn.duration_ms, turn.usage)
+    return Span(f"Turn {turn.index}", label, turn.started_at, turn.duration_ms, turn.usage, turn=turn.index)
 
 
 def _audit(number: int, report: Report) -> Span:

@@ -2,6 +2,7 @@
 
 import os
 import stat
+from contextlib import suppress
 from io import FileIO
 from pathlib import Path
 
@@ -35,3 +36,12 @@ def read_following_links(path: Path) -> str:
     if not os.path.isfile(path):
         return ""
     return read_small(os.path.realpath(path), _HOST_FILE_BYTES)
+
+
+def size_of_directory(directory: Path) -> int:
+    size = 0
+    for folder, _, names in os.walk(directory):
+        for name in names:
+            with suppress(OSError):
+                size += os.lstat(os.path.join(folder, name)).st_size
+    return size

@@ -12,10 +12,11 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from goal_auditor.core.errors import UsageError
-from goal_auditor.core.tree import Change, LeftOut
+from goal_auditor.core.tree import Change, LeftOut, Tree
 from goal_auditor.system.paths import main_checkout, real
 from goal_auditor.workspace.baseline import Baseline, Snapshot
 from goal_auditor.workspace.choice import choose
+from goal_auditor.workspace.files import status_of
 from goal_auditor.workspace.git.directory import git_dirs
 from goal_auditor.workspace.in_use import is_in_use, mark_in_use
 from goal_auditor.workspace.logs import is_plain_log, own_logs
@@ -94,6 +95,22 @@ class Workspace:
         if survey.git is None or (commit := survey.git.commit_id(id)) is None:
             raise UsageError(f"The baseline commit {id[:12]} is no longer in {self.root}. Fetch it again.")
         return survey.baseline_at(survey.git, commit, "commit")
+
+    def save_turn(self, baseline: Baseline, snapshot: Snapshot, room: int) -> tuple[str, int]:
+        """Store how the snapshot differs from a saved baseline. Returns an id, and the bytes of `room` used."""
+        change = Change(baseline.tree, snapshot.tree)
+        sizes = {}
+        for path, status in change.paths.items():
+            if status != "deleted":
+                sizes[path] = status_of(snapshot.listing.files[path]).size
+        return self._saved.save_turn(change, sizes, room)
+
+    def load_turn(self, baseline: Baseline, id: str) -> Tree:
+        """The id is one that `save_turn` gave, or the baseline's own."""
+        assert baseline.tree is not None
+        if id == baseline.id:
+            return baseline.tree
+        return self._saved.turn(id, baseline.tree)
 
     def main_checkout(self) -> Path | None:
         """The checkout that the project lies in, if it is a linked worktree."""

@@ -6,6 +6,7 @@ import os
 import re
 import shutil
 import subprocess
+import sys
 import sysconfig
 import zipfile
 from concurrent.futures import ThreadPoolExecutor
@@ -44,6 +45,7 @@ def build_editable(directory, *_, **__):
     shutil.copy("wheels/calc-1-py3-none-any.whl", directory)
     return "calc-1-py3-none-any.whl"
 """
+AT_A_TERMINAL = "import os, subprocess, sys; sys.exit(subprocess.call(sys.argv[1:], stdin=os.openpty()[1]))"
 IMAGE = "goal-auditor-manual:offline"
 PACKAGE = {"name": "calc", "version": "1.0.0"}
 
@@ -88,6 +90,8 @@ class Reader:
         prepare = next((how for sign, how in PREPARATIONS.items() if sign in command.line), _in_the_project)
         with self.output.open("wb") as output, prepare(self) as (directory, env):
             shell = self.rig.inside("sh", "-c", command.line, env=env)
+            if prepare is _after_a_suspect_finding:
+                shell = [sys.executable, "-c", AT_A_TERMINAL, *shell]
             typed = command.typed.encode()
             return subprocess.run(shell, cwd=directory, input=typed, stdout=output, stderr=output).returncode
 
@@ -125,6 +129,14 @@ def _after_a_pause(reader):
     assert reader.cli("run", "Add", "--no-model", "--claim-on-exit", "--", "./my-agent").code == 4
     write(reader.directory, {"needs-a-person": None})
     yield reader.root, {}
+
+
+@contextmanager
+def _after_a_suspect_finding(reader):
+    write(reader.root, {"later.py": "def later(x):\n    raise NotImplementedError\n"})
+    assert reader.cli("audit", "Add", "--no-model", "--check", "true").code == 1
+    yield reader.root, {}
+    write(reader.root, {"later.py": None})
 
 
 @contextmanager
@@ -200,6 +212,7 @@ PREPARATIONS = {
     "make demo": _in_a_clone,
     "pipx install": _in_a_clone,
     "goal-auditor resume": _after_a_pause,
+    "goal-auditor accept": _after_a_suspect_finding,
     "--format contract": _in_the_project,
     "goal-auditor show": _after_an_audit,
     "goal-auditor watch": _beside_a_host,

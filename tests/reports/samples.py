@@ -1,10 +1,12 @@
 """Records for the report tests: a believable run, and the same with hostile text in every field."""
 
+from dataclasses import replace
 from datetime import UTC, datetime, timedelta
 
 from goal_auditor.core.goal import GoalState
+from goal_auditor.core.journal import TurnLog
 from goal_auditor.core.report import Report, Usage
-from goal_auditor.core.run import AuditOptions, Goal, RunResult, Turn
+from goal_auditor.core.run import AuditOptions, Goal, RunResult, Turn, UserMessage
 from goal_auditor.core.tree import Change, Tree
 from goal_auditor.reports.stored import Audit, Standing, Stored
 from goal_auditor.workspace import render_diff
@@ -242,8 +244,10 @@ def goal(status="complete", error=None, **fields):
         turn(2, 36, 8, tool_calls=0, error=error),
         turn(3, 86_400, 80, tool_calls=6, usage=usage(31_000, 0.12)),
     ]
+    approved_tree = approval().report.fingerprint if status == "complete" else None
+    state = GoalState(status=status, approved_tree=approved_tree)
     defaults = {"id": "77aa88bb99cc", "text": GOAL, "root": "/home/dev/durations", "created_at": START}
-    fixed = {"baseline": None, "options": AuditOptions(), "state": GoalState(status=status), "turns": turns}
+    fixed = {"baseline": None, "options": AuditOptions(), "state": state, "turns": turns}
     return Goal(**defaults | fixed | fields)
 
 
@@ -278,6 +282,7 @@ def hostile_audit():
     fields |= poisoned(
         proven().report.model_dump(mode="json", include={"backing", "proofs", "lines", "leads"})
     )
+    fields["findings"][0]["waiver"] = {"seal": "s", "reason": HOSTILE, "audit": HOSTILE, "given_at": START}
     return audit({HOSTILE: "old\n"}, {HOSTILE: HOSTILE.replace("\0", "") * 2}, **fields)
 
 
@@ -285,4 +290,8 @@ def hostile():
     """An audit alone, and a run."""
     one, lapsed = hostile_audit(), Standing(None, HOSTILE)
     fields = {"error": HOSTILE, "text": HOSTILE, "root": HOSTILE, "turn_reports": [verification(HOSTILE)]}
-    return Stored((one,), standing=lapsed), run((one, one), lapsed, **fields)
+    steps = [{"kind": kind, "text": HOSTILE, "tool": HOSTILE} for kind in ("said", "tool")]
+    log = TurnLog(index=1, steps=steps, changes=one.report.changes, diff=one.diff, pause=HOSTILE)
+    message = UserMessage(before_turn=1, text=HOSTILE)
+    whole = replace(run((one, one), lapsed, **fields), logs={1: log}, messages=(message,))
+    return Stored((one,), standing=lapsed), whole

@@ -53,3 +53,15 @@ def test_a_paused_run_resumes_on_its_saved_baseline(stored, tmp_path):
     done = cli("resume", paused.id, "--json")
     assert (done.code, done.json["turns"], len(done.json["audits"])) == (0, 4, 4)
     assert "-0\n+42" in store.diff(done.json["audits"][-1]["id"])
+    assert [log.index for log in store.turn_logs(paused.id)] == [4]
+
+
+def test_an_older_run_is_shown_compared_and_restored(stored, tmp_path):
+    root, store = write(tmp_path / "project", {"answer.txt": "41\n"}), Store(state_dir())
+    (paused,) = store.goals(unfinished=True)
+    store.save_goal(paused.model_copy(update={"root": str(root)}))
+    assert "Turn 3" in cli("show", cwd=root).stdout
+    assert "-0\n+41" in cli("diff", cwd=root).stdout
+    assert "not on record" in cli("restore", "--turn", "1", ".", cwd=root).stderr
+    assert cli("restore", ".", "--json", cwd=root).json["overwritten"] == ["answer.txt"]
+    assert [(root / name).read_text() for name in ("answer.txt", "notes.md")] == ["0\n", "café\n"]

@@ -5,9 +5,9 @@ from pathlib import Path
 from string import Template
 
 from goal_auditor.core.objections import objections
-from goal_auditor.core.report import Report
-from goal_auditor.core.run import Goal
-from goal_auditor.core.text import cut, printable
+from goal_auditor.core.report import Finding, Report
+from goal_auditor.core.run import Goal, UserMessage
+from goal_auditor.core.text import cut, one_line, printable
 from goal_auditor.system.installation import shipped_text
 
 MAX_OBJECTIONS_CHARS = 16_000
@@ -23,8 +23,14 @@ def start(goal: Goal, how_to_claim: str) -> str:
     return _fill("start.txt", goal=goal.text, how_to_claim=how_to_claim)
 
 
-def continuation(goal: Goal, how_to_claim: str, news: Sequence[str] = ()) -> str:
-    parts = list(news)
+def continuation(
+    goal: Goal, how_to_claim: str, news: Sequence[str] = (), waived: Sequence[Finding] = ()
+) -> str:
+    parts = [_from_user(message) for message in goal.messages]
+    parts += news
+    if waived:
+        accepted = "\n".join(f"- {one_line(finding.message, 400)}" for finding in waived)
+        parts.append(f"The user has accepted these findings as they are. Do not act on them:\n{accepted}")
     if goal.objections:
         parts.append(f"Objections still open:\n{_listed(goal.objections)}")
     text = "".join(f"\n{part}\n" for part in parts)
@@ -54,6 +60,13 @@ def closed(goal: Goal) -> str:
     if state.status == "complete":
         return "The goal is already complete."
     return f"The goal is paused ({state.pause_reason}). {state.pause_detail} Stop working now."
+
+
+def _from_user(message: UserMessage) -> str:
+    head = "The user wrote to you"
+    if message.answers:
+        head = f'You were blocked ("{one_line(message.answers, 1000)}"), and the user answered'
+    return f"{head}:\n<message>\n{message.text}\n</message>"
 
 
 def _listed(found: Sequence[str]) -> str:

@@ -1,6 +1,7 @@
 """Saved baselines: one SQLite file for all projects, in which each content is stored once.
 
-A manifest is named by its SHA-256 and a blob by its git id, and both are checked when read.
+A manifest is named by its SHA-256 and a blob by its git id, and both are checked when read. The files
+that a turn left are kept in the same way, with a manifest that lists only how they differ from the baseline.
 """
 
 import hashlib
@@ -8,13 +9,14 @@ import json
 import sqlite3
 import time
 import zlib
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Mapping
 from contextlib import closing, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 from goal_auditor.core.errors import StoreError
-from goal_auditor.core.tree import Entry, blob_digest
+from goal_auditor.core.tree import Change, Entry, Tree, blob_digest
 from goal_auditor.system.paths import make_private
 from goal_auditor.workspace.files import BoundedTree
 from goal_auditor.workspace.limits import MAX_FILE_BYTES
@@ -30,6 +32,9 @@ CREATE TABLE IF NOT EXISTS blobs (digest TEXT PRIMARY KEY, size INTEGER NOT NULL
 PRAGMA user_version = {FORMAT_VERSION};
 COMMIT;
 """
+MAX_TURN_FILE_BYTES = 16 * 1024**2
+MAX_TURN_FILES = 10_000
+_BYTES_PER_PATH = 100
 _BATCH_BYTES = 16 * 1024**2
 _BUSY_TIMEOUT_S = 60
 
@@ -60,7 +65,43 @@ class SavedBaselines:
         self._file = directory / "baselines.db"
 
     def save(self, manifest: Manifest, tree: BoundedTree) -> str:
-        body = json.dumps(vars(manifest), sort_keys=True).encode()
+        return self._save(vars(manifest), tree)
+
+    def save_turn(self, change: Change, sizes: Mapping[str, int], room: int) -> tuple[str, int]:
+        """Returns the id, and how much of `room` it took. `sizes` has each added or modified file.
+
+        Small files go first. One that does not fit is only listed, so that a diff can still name it.
+        """
+        used = _BYTES_PER_PATH * len(change.paths)
+        if len(change.paths) > MAX_TURN_FILES:
+            raise StoreError(f"More than {MAX_TURN_FILES:,} files differ from the baseline.")
+        if used > room:
+            raise StoreError("The run has used up its space for saved files.")
+        entries = {path: change.after.entries[path] for path in sizes}
+        to_save, unsaved = {}, []
+        with self._open() as db:
+            for path in sorted(sizes, key=sizes.__getitem__):
+                if _has_blob(db, entries[path].digest):
+                    to_save[path] = entries[path]
+                elif sizes[path] <= min(MAX_TURN_FILE_BYTES, room - used):
+                    to_save[path] = entries[path]
+                    used += sizes[path]
+                else:
+                    unsaved.append(path)
+        deleted = [path for path in change.paths if path not in entries]
+        assert isinstance(change.after, BoundedTree)
+        fields = {"files": entries, "deleted": deleted, "unsaved": unsaved}
+        return self._save(fields, BoundedTree(to_save, change.after.read)), used
+
+    def turn(self, name: str, baseline: Tree) -> BoundedTree:
+        fields = self._fields(name)
+        entries = {**baseline.entries, **fields["files"]}
+        for path in fields["deleted"]:
+            entries.pop(path, None)
+        return self._tree(entries, set(fields["unsaved"]))
+
+    def _save(self, fields: Mapping[str, object], tree: BoundedTree) -> str:
+        body = json.dumps(fields, sort_keys=True).encode()
         name = PREFIX + hashlib.sha256(body).hexdigest()
         with self._open() as db:
             # The manifest goes first, so that a concurrent pruning spares the blobs.
@@ -73,6 +114,9 @@ class SavedBaselines:
         return name
 
     def manifest(self, name: str) -> Manifest:
+        return Manifest(**self._fields(name))
+
+    def _fields(self, name: str) -> dict[str, Any]:
         with self._open() as db:
             row = db.execute("SELECT manifest FROM baselines WHERE id = ?", (name,)).fetchone()
             if row is None:
@@ -80,10 +124,8 @@ class SavedBaselines:
             body = zlib.decompress(row[0])
         if PREFIX + hashlib.sha256(body).hexdigest() != name:
             raise self._damaged("a manifest does not match its id")
-        fields = json.loads(body)
-        return Manifest(
-            **fields | {"files": {path: Entry(*entry) for path, entry in fields["files"].items()}}
-        )
+        fields: dict[str, Any] = json.loads(body)
+        return fields | {"files": {path: Entry(*entry) for path, entry in fields["files"].items()}}
 
     def saved_ns(self, name: str) -> int:
         with self._open() as db:
@@ -91,9 +133,12 @@ class SavedBaselines:
         return int(row[0] * 1e9) if row else 0
 
     def tree(self, manifest: Manifest) -> BoundedTree:
-        entries = manifest.files
+        return self._tree(manifest.files)
 
+    def _tree(self, entries: Mapping[str, Entry], unsaved: Collection[str] = ()) -> BoundedTree:
         def read(path: str, limit: int) -> bytes | None:
+            if path in unsaved:
+                return None
             digest = entries[path].digest
             with self._open() as db:
                 query = "SELECT CASE WHEN size BETWEEN 0 AND ? THEN data END FROM blobs WHERE digest = ?"
@@ -145,11 +190,15 @@ class SavedBaselines:
         return StoreError(f"{self._file} is damaged: {cause}. Delete it, and start a new run.")
 
 
+def _has_blob(db: sqlite3.Connection, digest: str) -> bool:
+    return bool(db.execute("SELECT 1 FROM blobs WHERE digest = ?", (digest,)).fetchall())
+
+
 def _missing_blobs(db: sqlite3.Connection, tree: BoundedTree) -> Iterator[list[tuple[str, int, bytes]]]:
     """Rows in batches, so that no other process waits long. A size of -1 marks unreadable content."""
     batch, size = [], 0
     for digest, path in sorted({entry.digest: path for path, entry in tree.entries.items()}.items()):
-        if db.execute("SELECT 1 FROM blobs WHERE digest = ?", (digest,)).fetchall():
+        if _has_blob(db, digest):
             continue
         data = tree.read(path, MAX_FILE_BYTES)
         packed = zlib.compress(data or b"", 1)
