@@ -11,7 +11,7 @@ import re
 from collections.abc import Sequence
 from functools import partial
 
-from goal_auditor.core.errors import SandboxError, SetupFailed
+from goal_auditor.core.errors import AuditFault, SandboxError, SetupFailed
 from goal_auditor.core.events import Event, step
 from goal_auditor.core.text import count
 from goal_auditor.core.tree import Change, Tree
@@ -55,7 +55,10 @@ async def rehearse_for_run(context: AuditContext, *, is_fresh: bool) -> None:
     checks = detect_checks(tree, context.root, options.checks)
     if not checks:
         return
-    snapshot = await context.snapshot()
+    try:
+        snapshot = await context.snapshot()
+    except AuditFault:
+        return  # An earlier run's agent can mend what it did, and is told at its first turn.
     try:
         async with examining(context, snapshot, options) as examination:
             with step(context.emit, "Rehearsing the checks") as shown:
