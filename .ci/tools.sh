@@ -71,6 +71,8 @@ has nix || wanted+=(nix-bin)
 wanted+=(maven default-jdk-headless junit4 junit5 libsurefire-java)
 wanted+=(libmaven-compiler-plugin-java libmaven-resources-plugin-java)
 wanted+=(cmake g++ libgtest-dev ruby-rspec ruby-minitest ruby-bundler rake phpunit)
+has pg_ctlcluster || wanted+=(postgresql)
+has redis-server || wanted+=(redis-server)
 .ci/apt.sh "${wanted[@]}"
 
 # What Debian lacks, or has too old. pi needs Node 22.19.

@@ -10,15 +10,27 @@ detach=$(command -v setsid)
 defaults=
 env --default-signal true && defaults=--default-signal
 waiter=
+lasting=
 
 reply() {
     printf '%s %s\n' "$1" "$2"
 }
 
+# Succeeds if there was anything to kill.
+kill_all() {
+    [ -z "$lasting" ] && kill -9 -1
+}
+
+# keep TOKEN: for a service's side box. From now on nothing is killed, so a reply can be forged.
+keep() {
+    lasting=yes
+    reply "$1" 0
+}
+
 # Kill everything but this shell, and collect the remains so that they free their process ids.
 settle() {
     waiter= tries=0
-    while kill -9 -1 && [ $((tries += 1)) -lt 50000 ]; do jobs >/dev/null; done
+    while kill_all && [ $((tries += 1)) -lt 50000 ]; do jobs >/dev/null; done
 }
 
 # enter TOKEN DIRECTORY
@@ -38,7 +50,7 @@ run() {
         (cd -P "$directory" && exec $detach env $defaults -i "$@" "$shell" -c "$command") \
             </dev/null >>/proc/self/fd/1 2>&1
         status=$?
-        kill -9 -1
+        kill_all
         reply "$token" $status
     ) &
     waiter=$!
@@ -88,6 +100,12 @@ edit() {
     (set -e; eval "$script") </dev/null 2>&1
     reply "$1" $?
     script=
+}
+
+# unpack TOKEN BYTES DIRECTORY: a tar archive follows the request, and is read to its end whatever fails.
+unpack() {
+    head -c "$2" | { mkdir -m 700 "$3" && tar -xmf - -C "$3"; status=$?; cat >/dev/null; exit $status; } 2>&1
+    reply "$1" $?
 }
 
 # The rest serves edit scripts.

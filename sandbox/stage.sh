@@ -3,7 +3,8 @@
 #   stage.sh MEGABYTES [join FILE | overlay DIRECTORY | copy DIRECTORY | empty DIRECTORY]... -- BWRAP...
 #
 # The layers are numbered from 0 and appear as /sys/N/view. Covering /sys, which a box never
-# sees, means that nothing is created on the host and so nothing can be left there.
+# sees, means that nothing is created on the host and so nothing can be left there. Each service
+# that $SERVICES names gets scratch space in /sys/services/NAME.
 set -e
 megabytes=$1
 shift
@@ -15,7 +16,11 @@ done
 mount -n -t tmpfs -o "size=${megabytes}m,mode=755,nosuid,nodev" goal-auditor /sys
 cd /sys
 mkdir -m 1777 tmp shm var-tmp
-printf '127.0.0.1 localhost\n::1 localhost\n' >hosts
+printf '127.0.0.1 localhost %s\n::1 localhost\n' "$SERVICES" >hosts
+for service in $SERVICES; do
+    mkdir -p "services/$service"
+    mkdir -m 1777 "services/$service/tmp" "services/$service/shm" "services/$service/var-tmp"
+done
 
 overlay() {
     mkdir $1/upper $1/work

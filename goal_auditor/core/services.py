@@ -21,3 +21,8 @@ class Service:
     @property
     def is_built_in(self) -> bool:
         return self.name in BUILT_IN_SERVICES and self.command is None
+
+    @property
+    def sees_project(self) -> bool:
+        """A command runs on the box's own system, beside the project. An image has only its own files."""
+        return self.command is not None and self.image is None

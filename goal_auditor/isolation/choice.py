@@ -14,14 +14,22 @@ from collections.abc import Awaitable, Callable
 from concurrent.futures import Future, ThreadPoolExecutor
 from functools import partial
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from goal_auditor.core.errors import SandboxError
 from goal_auditor.core.events import Emit, Event, ignore
-from goal_auditor.isolation.bubblewrap import Bubblewrap, find_programs
+from goal_auditor.core.services import Service
+from goal_auditor.isolation.bubblewrap import Bubblewrap, find_programs, find_servers
 from goal_auditor.isolation.protocol import Diagnosis, Project, Sandbox, SandboxOptions
 from goal_auditor.isolation.runner import LayerError
+from goal_auditor.isolation.services.built_in import IMAGES, about_other_hosts, host_program
 from goal_auditor.isolation.toolchains import user_programs
 from goal_auditor.system.files import read_following_links
+
+if TYPE_CHECKING:
+    from goal_auditor.isolation.containers.engine import Engine
+    from goal_auditor.isolation.containers.image import Image
+    from goal_auditor.isolation.containers.side_boxes import Source
 
 # Kernel settings that forbid user namespaces, the value that does so, and how to lift it.
 _RESTRICTIONS = [
@@ -49,7 +57,10 @@ class ImageMissing(BackendAbsent):
 
 
 async def choose(options: SandboxOptions, root: Path, emit: Emit) -> Sandbox:
-    if options.backend == "docker" or (options.backend == "auto" and options.setup):
+    for warning in about_other_hosts(options.services, options.env):
+        emit(Event("warning", warning))
+    needs_docker = options.setup or any(service.image for service in options.services)
+    if options.backend == "docker" or (options.backend == "auto" and needs_docker):
         return await start_docker(options, root, emit, fetch=True)
 
     docker_error = None
@@ -88,7 +99,7 @@ async def start_bubblewrap(options: SandboxOptions, root: Path, emit: Emit) -> S
             "This bubblewrap is too old for --untrusted. Install version 0.8 or later, or use Docker."
         )
     tools = await asyncio.to_thread(user_programs, root, options.untrusted)
-    sandbox = Bubblewrap(options, programs, tools, emit)
+    sandbox = Bubblewrap(options, programs, tools, find_servers(options, root), emit)
     try:
         await sandbox.probe(Project(root))
     except LayerError as error:
@@ -116,7 +127,21 @@ async def start_docker(options: SandboxOptions, root: Path, emit: Emit, *, fetch
     except SandboxError as error:
         raise BackendAbsent(str(error)) from error
     await asyncio.to_thread(engines.sweep, engine)
-    name = options.image or images.OWN_IMAGE
+    image = await _image(engine, options.image or images.OWN_IMAGE, emit, fetch=fetch)
+    sources = {}
+    for service in options.services:
+        if not service.sees_project:
+            sources[service.name] = await _source(engine, service, root, emit, fetch=fetch)
+    tools = await asyncio.to_thread(user_programs, root, options.untrusted)
+    sandbox = Docker(options, engine, image, tools, sources, emit)
+    await sandbox.probe(Project(root))
+    return sandbox
+
+
+async def _image(engine: "Engine", name: str, emit: Emit, *, fetch: bool) -> "Image":
+    from goal_auditor.isolation.containers import image as images
+
+    own = name == images.OWN_IMAGE
     image = await asyncio.to_thread(images.find, engine, name)
     if image is None and fetch:
         loop = asyncio.get_running_loop()
@@ -124,19 +149,27 @@ async def start_docker(options: SandboxOptions, root: Path, emit: Emit, *, fetch
         def tell(event: Event) -> None:
             loop.call_soon_threadsafe(emit, event)
 
-        own = name == images.OWN_IMAGE
         await _abandonable(
             partial(images.build, engine, tell) if own else partial(images.pull, engine, name, tell)
         )
         image = await asyncio.to_thread(images.find, engine, name)
     if image is None:
-        fix = f"docker pull {name}" if options.image else "goal-auditor image build"
+        fix = "goal-auditor image build" if own else f"docker pull {name}"
         raise ImageMissing(f"The image {name} is missing. Run `{fix}`.")
-    sandbox = Docker(
-        options, engine, image, await asyncio.to_thread(user_programs, root, options.untrusted), emit
-    )
-    await sandbox.probe(Project(root))
-    return sandbox
+    return image
+
+
+async def _source(engine: "Engine", service: Service, root: Path, emit: Emit, *, fetch: bool) -> "Source":
+    """A built-in service that names no image runs from the host's programs, if it can."""
+    from goal_auditor.isolation.containers import image as images
+    from goal_auditor.isolation.containers.side_boxes import Source
+
+    if service.image is None and engine.shares_files:
+        program = host_program(service.name, root)
+        own = await asyncio.to_thread(images.find, engine, images.OWN_IMAGE)
+        if program and own and own.takes_host_system:
+            return Source(own, program)
+    return Source(await _image(engine, service.image or IMAGES[service.name], emit, fetch=fetch))
 
 
 def _engine_may_exist() -> bool:

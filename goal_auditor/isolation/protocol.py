@@ -69,7 +69,7 @@ class CommandResult:
     timed_out: bool = False
     truncated: bool = False
     limit: str | None = None
-    """A sentence that names the limit on memory, processes or disk that it reached, and its setting."""
+    """A sentence that names the limit on memory, processes or disk that it reached, or a service that stopped."""
 
     @property
     def ok(self) -> bool:

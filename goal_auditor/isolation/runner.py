@@ -21,7 +21,7 @@ from goal_auditor.core.tree import Content, Edits
 from goal_auditor.isolation.assets import script
 from goal_auditor.isolation.edits import quote, scripts
 from goal_auditor.isolation.limits import NO_SPACE, LimitWatch
-from goal_auditor.isolation.protocol import DEFAULT_OUTPUT_BYTES, CommandResult, Project
+from goal_auditor.isolation.protocol import DEFAULT_OUTPUT_BYTES, Box, CommandResult, Project
 
 
 class ShellReply:
@@ -118,10 +118,18 @@ class ShellBox:
         if reply.status:
             raise SandboxError(f"The sandbox cannot enter {directory}: {one_line(reply.text())}")
 
-    async def self_test(self) -> None:
-        result = await self.run("exit 42", timeout_s=_PATIENCE_S)
-        if result.exit_code != 42:
-            raise SandboxError(f"The sandbox cannot run a shell command: {one_line(result.output)}")
+    async def keep_processes(self) -> None:
+        """Let what a command leaves in the background live on. No result of such a box is evidence."""
+        await self._ask(b"keep")
+
+    async def unpack(self, archive: bytes, directory: str) -> None:
+        """Fill a new directory from a tar archive, which is far quicker than `apply` but needs `tar`."""
+        reply = await self._ask(b"unpack", b"%d" % len(archive), _word(directory), payload=archive)
+        if reply.status:
+            raise SandboxError(
+                f"Could not write in the sandbox: {one_line(reply.text())}. "
+                "If it is full, raise the disk limit, `diskMb`."
+            )
 
     async def prove_it_holds(self, directory: Path, source: Path, names: Sequence[str]) -> None:
         """Raise unless `directory` shows these entries of the host's `source`.
@@ -270,6 +278,12 @@ class ShellBox:
     def _send(self, *words: bytes) -> None:
         if not self._writer.is_closing():
             self._writer.write(b" ".join(words) + b"\n")
+
+
+async def self_test(box: Box) -> None:
+    result = await box.run("exit 42", timeout_s=_PATIENCE_S)
+    if result.exit_code != 42:
+        raise SandboxError(f"The sandbox cannot run a shell command: {one_line(result.output)}")
 
 
 @asynccontextmanager

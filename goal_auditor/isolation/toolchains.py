@@ -140,6 +140,13 @@ def project_mounts(root: Path) -> list[Path]:
     return [mount for mount in mounts if not is_inside(mount.parent, root) and "proc" not in mount.parts[:2]]
 
 
+def server_mounts(program: Path) -> list[Path]:
+    """What a database server needs besides the system. It finds its other parts from its own place."""
+    if program.is_relative_to("/opt") or program.is_relative_to("/usr"):
+        return [*_prefix_parts(program.parent.parent), *_program_mounts(program)]
+    return _program_mounts(program) + list(program.parent.glob("redis-cli"))
+
+
 def _add_program(found: HostPrograms, program: Path) -> None:
     chain = list(link_chain(program))
     if program.parent not in found.path:

@@ -15,11 +15,13 @@ from goal_auditor.core.errors import SandboxError
 from goal_auditor.core.events import Emit
 from goal_auditor.core.tree import Content
 from goal_auditor.isolation.protocol import Box, Project, SandboxOptions
+from goal_auditor.isolation.services.serving import service_variables
 from goal_auditor.isolation.toolchains import (
     SYSTEM_PATH,
     HostPrograms,
     is_system,
     project_mounts,
+    server_mounts,
     system_mounts,
 )
 from goal_auditor.languages import toolchains
@@ -55,6 +57,18 @@ def image_view(
         path += [str(directory) for directory in tools.path if not is_system(directory)]
     view.env.update(image_env)
     return _completed(view, project, options, path)
+
+
+def server_view(program: Path) -> HostView:
+    """The host's system and one server's programs, for the side box of a built-in service."""
+    path = ":".join([str(program.parent), *SYSTEM_PATH])
+    mounts = _outermost([*system_mounts(), *server_mounts(program)])
+    return HostView(mounts, {"PATH": path, "HOME": "/tmp", "LANG": _BASE_ENV["LANG"]})
+
+
+def shown_by_mounts(project: Project, view: HostView) -> list[Path]:
+    """The layers that lie inside a mount. A side box without the project covers them, as they have no masks."""
+    return [layer for layer in layers(project) if any(map(layer.is_relative_to, view.mounts))]
 
 
 def setup_env(root: Path, image_env: dict[str, str]) -> dict[str, str]:
@@ -163,6 +177,7 @@ def _completed(view: HostView, project: Project, options: SandboxOptions, path: 
     view.env.update(_BASE_ENV)
     for toolchain in toolchains():
         view.env.update(toolchain.offline_env)
+    view.env.update(service_variables(options))
     view.env.update(options.env)
     view.env["PATH"] = _path_variable(project.root, [*path, *_program_folders(options.mounts)])
     view.files[f"{HOME}/.hushlogin"] = Content(b"")

@@ -13,6 +13,7 @@ SUITE = [
     "test_commands.py",
     "test_files.py",
     "test_denials.py",
+    "test_services.py::test_each_box_has_its_own_servers_for_as_long_as_it_lives",
     "test_fallback.py::test_an_overlay_is_the_rule",
 ]
 # On Docker, whose boxes are slow to open, only the tests in which the user makes a difference.

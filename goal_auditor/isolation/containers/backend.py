@@ -10,7 +10,7 @@ import asyncio
 import os
 import shlex
 from collections.abc import AsyncIterator, Sequence
-from contextlib import AsyncExitStack, asynccontextmanager, suppress
+from contextlib import AbstractAsyncContextManager, AsyncExitStack, asynccontextmanager, suppress
 from functools import partial
 from pathlib import Path
 
@@ -24,9 +24,11 @@ from goal_auditor.isolation.containers.archive import archive, listing
 from goal_auditor.isolation.containers.container import bind, created, limits, running, volume
 from goal_auditor.isolation.containers.engine import Engine, EngineRefused, call
 from goal_auditor.isolation.containers.image import Image
+from goal_auditor.isolation.containers.side_boxes import SideContainers, Source
 from goal_auditor.isolation.limits import LimitWatch
 from goal_auditor.isolation.protocol import Box, Project, SandboxOptions
-from goal_auditor.isolation.runner import LayerError, ShellBox
+from goal_auditor.isolation.runner import LayerError, ShellBox, self_test
+from goal_auditor.isolation.services.serving import Services
 from goal_auditor.isolation.toolchains import HostPrograms
 from goal_auditor.isolation.view import (
     fill_home,
@@ -42,18 +44,29 @@ from goal_auditor.languages.toolchain import HostView
 
 _STORE = "/goal-auditor-layers"
 
+_Opened = tuple[ShellBox, str]
+"""A box, and the name of its container."""
+
 
 class Docker:
     name = "docker"
 
     def __init__(
-        self, options: SandboxOptions, engine: Engine, image: Image, tools: HostPrograms, emit: Emit
+        self,
+        options: SandboxOptions,
+        engine: Engine,
+        image: Image,
+        tools: HostPrograms,
+        sources: dict[str, Source],
+        emit: Emit,
     ) -> None:
         self._options = options
         self._engine = engine
         self.shows_host_tools = engine.shares_files
         self._image = image
         self._tools = tools
+        self._sources = sources
+        self._services = Services(options)
         self._emit = emit
         self._user = f"{os.getuid()}:{os.getgid()}"
         self._prepared: dict[str, tuple[Project, Image]] = {}
@@ -65,9 +78,10 @@ class Docker:
         view = self._view(project)
         async with (
             self._container(self._image, view, []) as name,
-            running(self._engine, name, "/", view.env) as box,
+            running(self._engine, name, "/", view.env) as runner,
+            self._served(runner, name, project, self._image, view, on_trial=True) as box,
         ):
-            await box.self_test()
+            await self_test(box)
 
     @asynccontextmanager
     async def open(self, project: Project) -> AsyncIterator[Box]:
@@ -77,16 +91,32 @@ class Docker:
         if self._uses_host_system():
             await warm_up(view, project.root, self._emit)
         async with AsyncExitStack() as stack:
-            box = None
+            opened = None
             if self._may_overlay(project):
                 with suppress(LayerError, EngineRefused):
-                    box = await stack.enter_async_context(self._overlaid(project, image, view))
-            box = box or await stack.enter_async_context(self._copied(project, image, view))
+                    opened = await stack.enter_async_context(self._overlaid(project, image, view))
+            box, name = opened or await stack.enter_async_context(self._copied(project, image, view))
+            served = await stack.enter_async_context(self._served(box, name, project, image, view))
             await fill_home(box, view)
             if self._options.setup:
                 await setup.copy_into(box, project)
             box.limits = LimitWatch(self._options)
-            yield box
+            yield served
+
+    def _served(
+        self,
+        box: Box,
+        container: str,
+        project: Project,
+        image: Image,
+        view: HostView,
+        *,
+        on_trial: bool = False,
+    ) -> AbstractAsyncContextManager[Box]:
+        side = SideContainers(
+            self._engine, self._options, self._sources, project, container, self._user, image, view
+        )
+        return self._services.around(box, side.open, on_trial=on_trial)
 
     async def _image_for(self, project: Project) -> Image:
         if not self._options.setup:
@@ -113,8 +143,7 @@ class Docker:
         return (
             self._engine.shares_files
             and not (self._options.image or self._options.setup)
-            and "goal-auditor.replaceable-system" in self._image.labels
-            and all(Path(path).is_symlink() for path in ("/bin", "/lib"))
+            and self._image.takes_host_system
         )
 
     def _may_overlay(self, project: Project) -> bool:
@@ -124,7 +153,7 @@ class Docker:
         return self._engine.shares_files and not tainted and all(map(suits_overlay, sources))
 
     @asynccontextmanager
-    async def _overlaid(self, project: Project, image: Image, view: HostView) -> AsyncIterator[ShellBox]:
+    async def _overlaid(self, project: Project, image: Image, view: HostView) -> AsyncIterator[_Opened]:
         """The engine mounts each overlay. Its upper directory must exist by then, on a capped file
         system, so a short-lived second container makes it there. The overlay outlives that one."""
         engine, directories = self._engine, layers(project)
@@ -155,10 +184,10 @@ class Docker:
             for layer, names in expected.items():
                 await box.prove_it_holds(layer, project.source(layer), names)
             await box.apply_masks(project)
-            yield box
+            yield box, name
 
     @asynccontextmanager
-    async def _copied(self, project: Project, image: Image, view: HostView) -> AsyncIterator[ShellBox]:
+    async def _copied(self, project: Project, image: Image, view: HostView) -> AsyncIterator[_Opened]:
         async with (
             self._container(image, view, [self._tmpfs(layer) for layer in layers(project)]) as name,
             running(self._engine, name, str(project.root), view.env) as box,
@@ -174,7 +203,7 @@ class Docker:
                 await call("copy the project", partial(self._copy, name, project.source(layer), layer, masks))
                 await box.prove_it_holds(layer, project.source(layer), names)
             await box.apply_masks(project)
-            yield box
+            yield box, name
 
     def _copy(self, container: str, source: Path, directory: Path, masks: Edits) -> None:
         files = listing(source, masks.__contains__, self._options.disk_mb)
@@ -195,6 +224,7 @@ class Docker:
             mounts=[*map(bind, view.mounts), *mounts],
             tmpfs=scratch,
             shm_size=size,
+            extra_hosts={service.name: "127.0.0.1" for service in self._options.services},
             **limits(self._engine, self._options),
         ) as name:
             yield name

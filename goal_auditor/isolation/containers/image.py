@@ -1,6 +1,7 @@
 """Finding, pulling and building the sandbox image."""
 
 import io
+import os
 from collections import deque
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -22,6 +23,15 @@ class Image:
     env: dict[str, str]
     labels: Mapping[str, str]
     volumes: Sequence[str]
+    command: Sequence[str] = ()
+    user: str = ""
+    directory: str = "/"
+
+    @property
+    def takes_host_system(self) -> bool:
+        """Whether this host's own system can be mounted in place of the image's."""
+        merged = all(os.path.islink(path) for path in ("/bin", "/lib"))
+        return merged and "goal-auditor.replaceable-system" in self.labels
 
 
 def find(engine: Engine, name: str) -> Image | None:
@@ -33,7 +43,15 @@ def find(engine: Engine, name: str) -> Image | None:
     config = found.get("Config") or {}
     pairs = (variable.partition("=") for variable in config.get("Env") or ())
     env = {key: value for key, _, value in pairs if key.isascii() and key.isidentifier()}
-    return Image(found["Id"], env, config.get("Labels") or {}, list(config.get("Volumes") or ()))
+    return Image(
+        found["Id"],
+        env,
+        config.get("Labels") or {},
+        list(config.get("Volumes") or ()),
+        command=[*(config.get("Entrypoint") or ()), *(config.get("Cmd") or ())],
+        user=config.get("User") or "",
+        directory=config.get("WorkingDir") or "/",
+    )
 
 
 def pull(engine: Engine, name: str, emit: Emit) -> None:
