@@ -27,6 +27,12 @@ inputs:
     description: auto, docker or bubblewrap.
   setup:
     description: A command that installs dependencies first, in a container with a network.
+  services:
+    description: Servers for the sandbox, postgres or redis, one a line.
+  env:
+    description: Variables for the sandbox, one a line. NAME=VALUE sets one; NAME passes on the step's, and hides its value.
+  env-file:
+    description: A file of NAME=VALUE lines for the sandbox. One in the repository counts as it stands in the base.
   root:
     description: The project's directory.
     default: .
@@ -88,6 +94,9 @@ runs:
         UNTRUSTED: ${{ inputs.untrusted }}
         SANDBOX: ${{ inputs.sandbox }}
         SETUP: ${{ inputs.setup }}
+        SERVICES: ${{ inputs.services }}
+        VARIABLES: ${{ inputs.env }}
+        VARIABLES_FILE: ${{ inputs.env-file }}
         ROOT: ${{ inputs.root }}
       run: |
         refuse() { echo "::error title=goal-auditor::$1"; exit 2; }
@@ -97,6 +106,11 @@ runs:
             false) ;;
             *) refuse "$1 must be true or false." ;;
           esac
+        }
+        each_line() {
+          while read -r line; do
+            words+=(${line:+"--$1=$line"})
+          done <<<"$2"
         }
         auditor() { "$PYTHON" -I -m goal_auditor "$@"; }
         out=$(mktemp -d "$RUNNER_TEMP/goal-auditor.XXXXXX")
@@ -113,9 +127,10 @@ runs:
         words+=(${CONTRACT:+"--contract=$CONTRACT"} ${REQUIRE:+"--require=$REQUIRE"})
         switch no-model "$NO_MODEL"
         switch untrusted "$UNTRUSTED"
-        while read -r check; do
-          words+=(${check:+"--check=$check"})
-        done <<<"$CHECKS"
+        each_line check "$CHECKS"
+        each_line service "$SERVICES"
+        each_line env "$VARIABLES"
+        each_line env-file "$VARIABLES_FILE"
 
         # The log quotes the project, which must not be able to give the runner commands.
         resume=$("$PYTHON" -I -c 'import secrets; print(secrets.token_hex(16))')

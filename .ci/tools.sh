@@ -103,6 +103,9 @@ once from_npm pnpm pnpm@10.34.10
 once into_a_virtualenv python-tools tox==4.71.1 nox==2026.12.24 django==5.2.20 poetry==2.5.3
 once unpacked_from_npm sarif @microsoft/jest-sarif@1.0.0-beta.0
 
+# What the web back end in the tests of services imports.
+once from_pypi web django==5.2.20 'psycopg[binary]==3.3.11' redis==8.2.1
+
 once from_npm agents \
     @earendil-works/pi-coding-agent@1.10.0 \
     @anthropic-ai/claude-code@2.1.358 \

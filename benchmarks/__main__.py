@@ -4,7 +4,15 @@ import subprocess
 import sys
 
 failed = False
-for module in ("overhead", "contract_time", "large_tree", "scan_large_file", "batch_scaling", "soak"):
+for module in (
+    "overhead",
+    "contract_time",
+    "services",
+    "large_tree",
+    "scan_large_file",
+    "batch_scaling",
+    "soak",
+):
     print(f"\n## {module}", flush=True)
     failed |= subprocess.run([sys.executable, "-m", f"benchmarks.{module}"]).returncode != 0
 sys.exit(failed)

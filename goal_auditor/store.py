@@ -14,6 +14,7 @@ from typing import TypeVar
 from pydantic import ValidationError
 
 from goal_auditor.core.errors import StoreError, UsageError
+from goal_auditor.core.hiding import HiddenValues
 from goal_auditor.core.journal import TurnLog
 from goal_auditor.core.report import Record, Report
 from goal_auditor.core.run import Goal
@@ -47,8 +48,10 @@ R = TypeVar("R", bound=Record)
 class Store:
     """Each call is one transaction on its own connection, so any thread or process may call."""
 
-    def __init__(self, directory: Path) -> None:
+    def __init__(self, directory: Path, hidden: HiddenValues | None = None) -> None:
+        """No `hidden` value is written. `get` puts them back, since what it returns may be run again."""
         self.directory = directory
+        self._hidden = HiddenValues() if hidden is None else hidden
         self.path = directory / "store.sqlite3"
         self.overwritten = directory / "overwritten"
         """What `restore` has overwritten, in one directory for each goal."""
@@ -63,7 +66,7 @@ class Store:
         with self._transaction(write=True) as db:
             db.execute(
                 "INSERT OR REPLACE INTO audits VALUES (?, ?, ?, ?, ?, ?, ?)",
-                (*row, report.model_dump_json(), diff and well_formed(diff)),
+                (*row, report.model_dump_json(), diff and well_formed(self._hidden.hide(diff))),
             )
 
     def audit(self, prefix: str) -> Report | None:
@@ -119,6 +122,8 @@ class Store:
             ).fetchall()
 
     def save_goal(self, goal: Goal) -> None:
+        typed = {"text": goal.text, "options": goal.options, "agent": goal.agent}
+        goal = self._hidden.hide_in(goal).model_copy(update=typed)
         row = (goal.id, goal.root, time.time(), goal.state.status, goal.model_dump_json())
         with self._transaction(write=True) as db:
             db.execute("INSERT OR REPLACE INTO goals VALUES (?, ?, ?, ?, ?)", row)
@@ -162,7 +167,7 @@ class Store:
         with self._transaction(write=True) as db:
             db.execute("DELETE FROM documents WHERE kind = ? AND key = ?", (kind, well_formed(key)))
             if document is not None:
-                row = (kind, well_formed(key), time.time(), document.model_dump_json())
+                row = (kind, well_formed(key), time.time(), self._hidden.hide_in(document).model_dump_json())
                 db.execute("INSERT INTO documents VALUES (?, ?, ?, ?)", row)
 
     def copy(self, kind: str, key: str, new_key: str) -> None:
@@ -177,7 +182,7 @@ class Store:
         with self._transaction() as db:
             query = "SELECT body FROM documents WHERE kind = ? AND key = ?"
             row = db.execute(query, (kind, well_formed(key))).fetchone()
-        return self._parse(record, row[0]) if row else None
+        return self._hidden.reveal_in(self._parse(record, row[0])) if row else None
 
     def prune(self, before: datetime, *, root: Path | None = None) -> tuple[int, int]:
         """Remove complete goals and audits older than `before`, and count each. Unfinished goals keep theirs."""

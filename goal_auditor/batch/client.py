@@ -24,7 +24,10 @@ from goal_auditor.core.reason import EXIT_CANCELLED, EXIT_COULD_NOT_AUDIT, EXIT_
 from goal_auditor.core.report import SCHEMA_VERSION, Record, Usage
 from goal_auditor.core.run import CONTRACT_WORDS, AuditOptions
 from goal_auditor.host.audience import for_this_shell
-from goal_auditor.settings import load_settings, state_dir
+from goal_auditor.models.keys import refuse_provider_keys
+from goal_auditor.settings import agent_dir, load_settings, state_dir
+from goal_auditor.settings.services import read_services
+from goal_auditor.settings.variables import Variables, read_variables
 from goal_auditor.store import Store
 from goal_auditor.system.paths import is_inside
 from goal_auditor.workspace import is_git_url
@@ -126,6 +129,7 @@ def _survey(jobs: JobsFile, plan: BatchPlan, watcher: ProgressView) -> tuple[set
         raise UsageError("--out is the jobs file. Give the results a file of their own.")
     for warning in (*jobs.warnings(), *load_settings(None, strict=plan.options.untrusted).warnings):
         watcher.say(f"warning: {warning}")
+    _client_variables(None, plan.options)
     return ids, bad_lines
 
 
@@ -166,7 +170,8 @@ class _Feeder:
 
     def run(self) -> None:
         options = self._plan.options
-        self._result(self._client.submit(check_worker, options, _client_settings(None, options), pure=False))
+        given = _client_settings(None, options), _client_variables(None, options)
+        self._result(self._client.submit(check_worker, options, *given, pure=False))
         waiting = (
             line
             for line in self._jobs
@@ -203,7 +208,17 @@ class _Feeder:
         project = None if is_git_url(job.repo) else Path(job.repo)
         settings = _client_settings(project, options)
         contract = _contract_outside(project, settings.get("contract"))
-        return Task(job, patch, options, settings, self._batch_id, self._attempt_id, self._slots, contract)
+        return Task(
+            job,
+            patch,
+            options,
+            settings,
+            self._batch_id,
+            self._attempt_id,
+            self._slots,
+            contract,
+            _client_variables(project, self._plan.options),
+        )
 
     def _collect(self, future: "Future[str]") -> None:
         line = self._in_flight.pop(future)
@@ -247,3 +262,13 @@ def _client_settings(root: Path | None, options: AuditOptions) -> dict[str, Any]
     loaded = load_settings(root, options.as_settings())
     values = loaded.settings.model_dump(by_alias=True)
     return {key: value for key, value in values.items() if loaded.sources[key] != "default"}
+
+
+@lru_cache(maxsize=64)
+def _client_variables(root: Path | None, options: AuditOptions) -> Variables | None:
+    """Raises `UsageError` for a wrong variable or service. A worker may have neither the files nor the values."""
+    settings = load_settings(root, options.as_settings()).settings
+    read_services(settings)
+    variables = read_variables(settings, options, root)
+    refuse_provider_keys(variables.values, agent_dir(root))
+    return variables if variables.values or options.env_files else None

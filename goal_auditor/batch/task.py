@@ -2,6 +2,7 @@
 
 import asyncio
 import hashlib
+import json
 import tempfile
 import time
 from collections.abc import AsyncIterator, Mapping
@@ -23,6 +24,7 @@ from goal_auditor.core.run import CONTRACT_WORDS, AuditOptions
 from goal_auditor.pipeline import AuditContext, Submission, audit_against
 from goal_auditor.pipeline.progress import fault_of
 from goal_auditor.settings import Settings, load_settings, state_dir
+from goal_auditor.settings.variables import Variables
 from goal_auditor.store import Store
 from goal_auditor.system.paths import place_inside
 from goal_auditor.workspace import is_git_url, without_credentials
@@ -45,12 +47,18 @@ class Task:
     """A `distributed.Semaphore`, when model calls are capped."""
     contract: Contract | None = None
     """A contract file that the client has read, since the worker may not have it."""
+    variables: Variables | None = None
+    """As the client has read them. None leaves them to the worker's own settings."""
 
     @property
     def key(self) -> str:
         parts = [self.batch_id, self.job.model_dump_json(), self.options.model_dump_json(), repr(self.patch)]
         if self.contract:
             parts.append(self.contract.model_dump_json())
+        if self.variables or self.settings.get("services"):
+            parts.append(
+                json.dumps([self.variables and dict(self.variables.values), self.settings.get("services")])
+            )
         return hashlib.sha256("\0".join(parts).encode()).hexdigest()[:32]
 
 
@@ -71,11 +79,11 @@ def run_job(task: Task) -> str:
         return failed(task.job, error).model_dump_json()
 
 
-def check_worker(options: AuditOptions, settings: Mapping[str, Any]) -> None:
+def check_worker(options: AuditOptions, settings: Mapping[str, Any], variables: Variables | None) -> None:
     """Raise the `AuditFault` that every job would end in here."""
     with tempfile.TemporaryDirectory(prefix="goal-auditor-") as empty:
         root = Path(empty).resolve()
-        asyncio.run(_context(root, root, options, settings).preflight())
+        asyncio.run(_context(root, root, options, settings, variables).preflight())
 
 
 def failed(job: Job, error: Exception) -> JobResult:
@@ -110,14 +118,16 @@ def _audit(task: Task) -> Report:
     options = task.options.model_copy(update={"checks": tuple(job.checks)}) if job.checks else task.options
     with working_copy(job, task.patch, task.attempt_id) as (root, base):
         origin = root if is_git_url(job.repo) else Path(job.repo)
-        context = _context(root, origin, options, task.settings)
+        context = _context(root, origin, options, task.settings, task.variables)
         if task.model_slots is not None:
             context.model_slot = partial(_slot, task.model_slots)
         submission = Submission(job.goal, job.claim, source=without_credentials(job.repo))
         return asyncio.run(audit_against(context, base, submission, already_read=task.contract))
 
 
-def _context(root: Path, origin: Path, options: AuditOptions, client: Mapping[str, Any]) -> AuditContext:
+def _context(
+    root: Path, origin: Path, options: AuditOptions, client: Mapping[str, Any], variables: Variables | None
+) -> AuditContext:
     """`root` may be a copy of `origin`, whose project settings then apply to it."""
     own = load_settings(origin, strict=options.untrusted)
     merged = Settings.model_validate(own.settings.model_dump(by_alias=True) | dict(client))
@@ -126,7 +136,7 @@ def _context(root: Path, origin: Path, options: AuditOptions, client: Mapping[st
         inner = place_inside(Path(str(merged.contract)), origin)
         if inner is not None:
             moved["contract"] = str(root / inner)
-    context = AuditContext(root, options, merged.model_copy(update=moved), ignore)
+    context = AuditContext(root, options, merged.model_copy(update=moved), ignore, variables)
     context.notices = own.warnings
     return context
 

@@ -5,15 +5,27 @@ from collections.abc import Iterable
 from datetime import datetime
 from typing import Annotated, Literal, Self
 
-from pydantic import BaseModel, BeforeValidator, ConfigDict, Field
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationInfo
 
 from goal_auditor.core.reason import Reason
 from goal_auditor.core.text import well_formed
 
 SCHEMA_VERSION = 1
 
-# File names and arguments may hold bytes that are not UTF-8, which JSON cannot carry.
-Text = Annotated[str, BeforeValidator(lambda value: well_formed(value) if isinstance(value, str) else value)]
+
+def _text(value: object, info: ValidationInfo) -> object:
+    """File names and arguments may hold bytes that are not UTF-8, which JSON cannot carry.
+
+    `core.hiding` gives a function as the context, to rewrite all the texts of a record.
+    """
+    if not isinstance(value, str):
+        return value
+    if info.context:
+        value = info.context(info.field_name, value)
+    return well_formed(value)
+
+
+Text = Annotated[str, BeforeValidator(_text)]
 
 ThinkingLevel = Literal["off", "minimal", "low", "medium", "high", "xhigh", "max"]
 Verdict = Literal["approved", "disapproved"]

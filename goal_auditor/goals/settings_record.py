@@ -22,7 +22,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from goal_auditor.agents.registry import logins
-from goal_auditor.core.errors import SettingsChanged
+from goal_auditor.core.errors import SettingsChanged, UsageError
 from goal_auditor.core.events import Event, ignore
 from goal_auditor.core.report import Record, Text
 from goal_auditor.core.run import ACCEPT_ALL, Goal
@@ -32,6 +32,7 @@ from goal_auditor.pipeline import AuditContext
 from goal_auditor.settings import Loaded, Settings, agent_dir, load_settings
 from goal_auditor.settings.places import settings_files
 from goal_auditor.settings.validation import shown
+from goal_auditor.settings.variables import parse_env_file, read_env_file
 from goal_auditor.system.files import read_small
 from goal_auditor.system.installation import PACKAGE, Installation
 
@@ -105,6 +106,7 @@ def note_agent_stopped(goal: Goal, context: AuditContext) -> None:
     if before is None:
         return
     values = _in_files(load_settings(context.root), context.root, Installation())
+    values |= _in_env_files(context)
     written = []
     for name in _differing(before.in_files, _hidden(values, before.salt)):
         if not name.startswith(_AGENT_MODEL):
@@ -209,10 +211,12 @@ def _stand_in_for_a_record(goal: Goal, context: AuditContext) -> SettingsRecord:
 def _record_of(context: AuditContext, salt: str) -> SettingsRecord:
     loaded = context.loaded
     assert loaded is not None and context.installation is not None
-    in_files = _in_files(loaded, context.root, context.installation)
+    in_files = _in_files(loaded, context.root, context.installation) | _in_env_files(context)
     if context.agent_model:
         in_files[f"{_AGENT_MODEL}{context.agent}"] = vars(context.agent_model)
-    overrides = {}
+    overrides: dict[str, object] = {}
+    for name in loaded.settings.pass_env:
+        overrides[name] = context.variables.values[name]
     for name, value in loaded.settings.model_dump(mode="json", by_alias=True).items():
         if loaded.sources[name] in ("flag", "env"):
             overrides[name] = value
@@ -248,6 +252,15 @@ def _run_by_the_host(credentials: Mapping[str, PiCredential]) -> list[object]:
         if credential.env:
             found.append([name, credential.env])
     return found
+
+
+def _in_env_files(context: AuditContext) -> dict[str, object]:
+    values: dict[str, object] = {}
+    for file in context.options.env_files:
+        with suppress(UsageError):
+            for name, value in parse_env_file(read_env_file(file), file).items():
+                values[f"{name} in {file}"] = {name: value}
+    return values
 
 
 def _settings_values(settings: Settings, root: Path) -> dict[str, object]:

@@ -125,7 +125,8 @@ async def _run_checks(context: AuditContext, asked: VerifyArguments) -> BaseMode
     if asked.timeout_ms:
         options = replace(options, timeout_s=asked.timeout_ms / 1000)
     change, boxes = Change(None, snapshot.tree), await context.boxes(snapshot)
-    return await run_checks(change, context.root, boxes, options, context.emit, only=asked.only or ())
+    report = await run_checks(change, context.root, boxes, options, context.emit, only=asked.only or ())
+    return context.hidden.hide_in(report)
 
 
 def _within(context: AuditContext, location: str | None) -> AuditContext:

@@ -31,7 +31,7 @@ class SandboxOptions:
     env: Mapping[str, str] = field(default_factory=dict, repr=False)
     """The user's variables, which every command in a box gets."""
     secrets: Mapping[str, str] = field(default_factory=dict, repr=False)
-    """Those of them whose values are hidden in whatever leaves a box."""
+    """Those of them whose values must not be shown in an error."""
     services: Sequence[Service] = ()
 
 

@@ -4,6 +4,7 @@ import asyncio
 from collections.abc import Callable
 from contextlib import AbstractAsyncContextManager, nullcontext
 from copy import copy
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import Self
@@ -13,17 +14,20 @@ from goal_auditor.core.brief import Budget
 from goal_auditor.core.decide import Policy, SecondOpinionPolicy
 from goal_auditor.core.errors import UsageError
 from goal_auditor.core.events import Emit, Event
+from goal_auditor.core.hiding import HiddenValues
 from goal_auditor.core.outage import OutageLimit
 from goal_auditor.core.run import AuditOptions
 from goal_auditor.evidence import EvidenceOptions
 from goal_auditor.isolation import OpenBox, Project, Sandbox, SandboxOptions, choose_sandbox
+from goal_auditor.isolation.services.serving import service_variables
 from goal_auditor.models import Model, ModelChoice, resolve_model
+from goal_auditor.models.hiding import HidingModel
 from goal_auditor.models.keys import refuse_provider_keys
 from goal_auditor.pipeline.background import Background
 from goal_auditor.settings import Loaded, Settings, agent_dir, load_settings, state_dir
 from goal_auditor.settings.schema import seconds
 from goal_auditor.settings.services import read_services
-from goal_auditor.settings.variables import Variables, read_variables
+from goal_auditor.settings.variables import Variables, environment_digest, read_variables
 from goal_auditor.store import Store
 from goal_auditor.system.installation import Installation, about_changes
 from goal_auditor.workspace import Baseline, Snapshot, Workspace
@@ -46,10 +50,11 @@ class AuditContext:
         self.root = root
         self.options = options
         self.settings = settings
-        self.variables = variables or read_variables(settings, options, root)
+        self.hidden = HiddenValues()
         self.services = read_services(settings)
-        self.emit = emit
-        self.store = Store(state_dir())
+        self.use_variables(variables or read_variables(settings, options, root))
+        self.emit: Emit = partial(_emit_hidden, emit, self.hidden)
+        self.store = Store(state_dir(), self.hidden)
         self.workspace = Workspace(root, state_dir(), untrusted=options.untrusted)
         self.baseline = Baseline(tree=None, id=None, description="none was chosen")
         self.agent: str | None = None
@@ -70,8 +75,6 @@ class AuditContext:
         self.rehearsal = Background()
         """What is left of it once the agent starts."""
         self._agent_dir = agent_dir(root)
-        for given in (self.variables.values, *(service.env for service in self.services)):
-            refuse_provider_keys(given, self._agent_dir)
         self._sandbox: Sandbox | None = None
         self._model: Model | None = None
         self._verifier: Model | None = None
@@ -87,6 +90,17 @@ class AuditContext:
         context.loaded = loaded
         context.notices = loaded.warnings
         return context
+
+    def use_variables(self, variables: Variables) -> None:
+        """Call it before the sandbox is first used."""
+        for given in (variables.values, *(service.env for service in self.services)):
+            refuse_provider_keys(given, agent_dir(self.root))
+        self.variables = variables
+        self.hidden.add(variables.secrets)
+
+    @property
+    def environment_digest(self) -> str | None:
+        return environment_digest(self.variables, self.services)
 
     def moved_to(self, root: Path) -> Self:
         """The same settings and models for another checkout of the project. It needs a baseline of its own."""
@@ -145,7 +159,7 @@ class AuditContext:
 
     async def resolve(self, provider: str | None, model: str | None) -> Model:
         wanted = ModelChoice(provider, model, self.settings.thinking_level)
-        return await resolve_model(
+        found = await resolve_model(
             wanted,
             self.agent_model,
             agent_dir=self._agent_dir,
@@ -154,6 +168,7 @@ class AuditContext:
             agent=self.agent,
             root=self.root,
         )
+        return HidingModel(found, self.hidden) if self.hidden else found
 
     @property
     def policy(self) -> Policy:
@@ -204,4 +219,9 @@ class AuditContext:
             checks=self.options.checks or project.checks,
             known_failures=project.known_failures,
             timeout_s=seconds(self.settings.check_timeout_ms),
+            variables=frozenset({*self.variables.values, *service_variables(self.sandbox_options)}),
         )
+
+
+def _emit_hidden(emit: Emit, hidden: HiddenValues, event: Event) -> None:
+    emit(replace(event, text=hidden.hide(event.text), detail=hidden.hide(event.detail)))

@@ -114,6 +114,8 @@ def _key_of_one_audit(context: AuditContext, submission: Submission) -> str:
         submission.goal,
         baseline.fingerprint if baseline else "",
     ]
+    if context.environment_digest:
+        facts.append(context.environment_digest)
     return hashlib.sha256(well_formed("\0".join(facts)).encode()).hexdigest()
 
 
@@ -146,10 +148,14 @@ async def draft_contract(root: Path, goal: str, options: AuditOptions, emit: Emi
     await model.check_access()
     context.baseline = await asyncio.to_thread(context.workspace.save_baseline)
     with step(emit, f"Writing the contract ({model.ref})") as outcome:
-        contract = await write_blind(context, goal, emit)
+        contract = await write_blind(context, goal, context.emit)
         outcome.ok, outcome.detail = bool(contract.checks), count(len(contract.checks), "check")
     if contract.checks:
-        return contract
+        # The commands stay as they are, since they are to be run from the user's file.
+        checks = []
+        for check in contract.checks:
+            checks.append(check.model_copy(update={"before": context.hidden.hide_in(check).before}))
+        return contract.model_copy(update={"checks": tuple(checks)})
     if contract.problem:
         raise ModelError(f"No contract was written. {contract.problem}")
     raise AuditFault(

@@ -38,9 +38,10 @@ async def own_checks(context: AuditContext, asked: ChecksRequest) -> CheckList |
     if asked.list_only:
         return list_checks(change, context.root, options, only=asked.only, changed=asked.changed)
     open_box = await context.boxes(snapshot)
-    return await run_checks(
+    report = await run_checks(
         change, context.root, open_box, options, context.emit, only=asked.only, changed=asked.changed
     )
+    return context.hidden.hide_in(report)
 
 
 async def answer_checks(context: AuditContext, arguments: Mapping[str, Any]) -> dict[str, Any]:

@@ -85,7 +85,7 @@ class AuditProgress:
         message = with_next_step(decision.reason, decision.why)
         if self.advice and decision.reason is not Reason.APPROVED:
             message += f" {self.advice}"
-        return Report(
+        report = Report(
             id=self.id,
             goal=self.submission.goal,
             verdict="approved" if decision.reason is Reason.APPROVED else "disapproved",
@@ -115,6 +115,7 @@ class AuditProgress:
             fault=bool(self.faults) or decision.reason in _MODEL_FAULTS,
             notices=(*self.context.notices, *self.notices, *self.evidence.notices),
         )
+        return self.context.hidden.hide_in(report)
 
 
 def fault_of(error: Exception, state_dir: Path) -> Fault:

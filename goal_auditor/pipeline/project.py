@@ -16,6 +16,7 @@ from goal_auditor.core.run import AuditOptions
 from goal_auditor.pipeline.audit import audit
 from goal_auditor.pipeline.context import AuditContext
 from goal_auditor.pipeline.contracts import GoalContract, open_contract
+from goal_auditor.pipeline.env_files import take_env_files_from_baseline
 from goal_auditor.pipeline.progress import AuditProgress, Submission, fault_of
 from goal_auditor.workspace import clone, is_git_url, without_credentials
 from goal_auditor.workspace.location import project_root
@@ -59,6 +60,7 @@ async def audit_against(
         return AuditProgress(context, submission, faults=[fault_of(error, context.store.directory)]).record()
     none = "" if context.baseline.tree else "none, as "
     context.emit(Event("info", f"Baseline: {none}{context.baseline.description}"))
+    take_env_files_from_baseline(context)
     contract = GoalContract(already_read) if already_read else open_contract(context, submission)
     contract.begin()
     try:

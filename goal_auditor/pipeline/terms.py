@@ -24,6 +24,8 @@ class Terms(Record):
     require: str | None = None
     min_confidence: float = 0
     second_opinion: bool = False
+    environment: str | None = None
+    """A digest of the sandbox's variables and services."""
 
     @classmethod
     def of_flags(cls, options: AuditOptions) -> "Terms":
@@ -35,6 +37,8 @@ class Terms(Record):
             return "no model"
         if not other.checks <= self.checks or (self.checks and not other.checks):
             return "other checks"
+        if self.environment != other.environment:
+            return "other variables or services"
         if not self.known_failures <= other.known_failures:
             return "more knownFailures"
         if _REQUIRE_ORDER.index(self.require) < _REQUIRE_ORDER.index(other.require):
@@ -56,6 +60,7 @@ def keep_terms(context: AuditContext, record_id: str, goal_id: str | None) -> No
         require=context.settings.require,
         min_confidence=context.settings.min_confidence,
         second_opinion=context.settings.verifier is not None,
+        environment=context.environment_digest,
     )
     context.store.put(STORED_AS, record_id, terms)
 

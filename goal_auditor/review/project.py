@@ -57,11 +57,12 @@ class ProjectReview:
         self.context = context
 
     def load(self) -> ReviewLoop | None:
-        return self.context.store.get(KIND, str(self.context.root), ReviewLoop)
+        loop = self.context.store.get(KIND, str(self.context.root), ReviewLoop)
+        return loop and self.context.hidden.hide_in(loop)
 
     def save(self, loop: ReviewLoop) -> ReviewLoop:
         self.context.store.put(KIND, str(self.context.root), loop)
-        return loop
+        return self.context.hidden.hide_in(loop)
 
     @asynccontextmanager
     async def locked(self) -> AsyncIterator[None]:

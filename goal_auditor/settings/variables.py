@@ -10,21 +10,22 @@ import io
 import json
 import os
 import re
-from collections.abc import Mapping
-from dataclasses import dataclass, field
+from collections.abc import Mapping, Sequence
+from dataclasses import asdict, dataclass, field
 from pathlib import Path
 
 from dotenv.parser import parse_stream
 from dotenv.variables import parse_variables
 
 from goal_auditor.core.errors import UsageError
+from goal_auditor.core.hiding import is_secret
 from goal_auditor.core.run import AuditOptions
+from goal_auditor.core.services import Service
 from goal_auditor.core.text import decode, one_line
 from goal_auditor.settings.schema import Settings
 from goal_auditor.system.paths import is_inside
 
 MAX_FILE_BYTES = 1024 * 1024
-MIN_SECRET_CHARS = 8
 # Linux starts no program with a longer one.
 MAX_VALUE_BYTES = 100_000
 
@@ -43,17 +44,26 @@ class Variables:
         """The values to hide, by name."""
         secrets = {}
         for name in sorted(self.from_outside):
-            if len(self.values[name]) >= MIN_SECRET_CHARS:
+            if is_secret(self.values[name]):
                 secrets[name] = self.values[name]
         return secrets
 
-    @property
-    def digest(self) -> str:
-        return hashlib.sha256(json.dumps(dict(self.values), sort_keys=True).encode()).hexdigest()
+
+def environment_digest(variables: Variables, services: Sequence[Service]) -> str | None:
+    """Tells results that were had with other variables or services. None if there are neither."""
+    if not (variables.values or services):
+        return None
+    facts = [dict(variables.values), {service.name: asdict(service) for service in services}]
+    return hashlib.sha256(json.dumps(facts, sort_keys=True).encode()).hexdigest()
 
 
-def read_variables(settings: Settings, options: AuditOptions, root: Path | None) -> Variables:
-    """The settings first, then each file in turn, then `--env`. A later value replaces an earlier one."""
+def read_variables(
+    settings: Settings, options: AuditOptions, root: Path | None, contents: Mapping[str, bytes] | None = None
+) -> Variables:
+    """The settings first, then each file in turn, then `--env`. A later value replaces an earlier one.
+
+    `contents` stand in for those of the files that they name.
+    """
     for word in options.env:
         check_name(word.partition("=")[0], "--env")
     given: dict[str, tuple[str | None, bool]] = {}
@@ -67,7 +77,8 @@ def read_variables(settings: Settings, options: AuditOptions, root: Path | None)
                 f"--env-file {file} lies in the project, which under --untrusted configures nothing. "
                 "Give a file outside it."
             )
-        for name, text in parse_env_file(read_env_file(file), file).items():
+        data = contents[file] if contents and file in contents else read_env_file(file)
+        for name, text in parse_env_file(data, file).items():
             given[name] = text, True
     for word in options.env:
         name, equals, text = word.partition("=")

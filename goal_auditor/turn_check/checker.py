@@ -102,7 +102,7 @@ class TurnChecker:
                 progress.doubts.append(f"The verifier failed ({fault.reason}). {fault.message}")
             report = self._conclude(turn, progress, round((time.monotonic() - started) * 1000))
             outcome.ok, outcome.detail = report.status != "failed", report.status
-        return report
+        return self.context.hidden.hide_in(report)
 
     def announce(self, report: TurnReport) -> None:
         ok = report.status == "verified"

@@ -218,6 +218,7 @@ async def test_only_a_skip_for_a_variable_that_the_user_has_decides(
     assert audited.reason == reason
     assert "skipped 1 test: test_calc.py::test_add" in audited.evidence.notices[0]
     assert all("your DATABASE_URL" in code.why for code in audited.evidence.untested)
+    assert all("Add --service postgres." in code.why for code in audited.evidence.untested)
     assert "secret" not in audited.evidence.model_dump_json()
 
 

@@ -165,6 +165,20 @@ async def test_the_user_s_own_change_is_only_named_and_no_secret_is_stored(root,
     assert not any(b"hunter2" in path.read_bytes() for path in state_dir().glob("store.*"))
 
 
+async def test_resume_names_changed_variables_and_services(root, user_dirs, monkeypatch):
+    monkeypatch.setenv("TOKEN", "first-hush")
+    options = {"env": ("TOKEN",), "env_files": (str(write(root, {".env": "A=a\n"}) / ".env"),)}
+    goal, _ = await begin(root, **options)
+    monkeypatch.setenv("TOKEN", "second-hush")
+    write(root, {".env": "A=a\nPYTEST_ADDOPTS=-k hush\n"})
+    write(user_dirs / "pi", {FILE: '{"services": ["redis"]}'})
+    with pytest.raises(SettingsChanged) as caught:
+        await lifecycle.prepare_resume(goal, context_of(root, **options))
+    said = str(caught.value)
+    assert "! services changed" in said and f"! PYTEST_ADDOPTS in {root}/.env changed" in said
+    assert "- the flag or variable for TOKEN changed" in said and "hush" not in said
+
+
 async def test_a_variable_does_not_hide_what_the_agent_wrote(root, user_dirs, monkeypatch):
     monkeypatch.setenv("PI_GOAL_AUDITOR_MIN_CONFIDENCE", "0.9")
     goal, context = await begin(root)

@@ -94,6 +94,7 @@ def test_a_failing_check_fails_the_step_with_a_summary_and_sarif(checkout):
         ({}, {"title": ""}, "Set the input goal"),
         ({}, {"base": "unfetched"}, "fetch-depth: 0"),
         ({"require": "everything"}, {}, "everything"),
+        ({"services": "redis\nmongo\n", "env": "A=a b\nB=b"}, {}, "mongo"),
         ({"base": "no-such-revision"}, {}, "no-such-revision"),
     ],
 )

@@ -46,6 +46,8 @@ class EvidenceOptions:
     known_failures: Sequence[str] = ()
     timeout_s: float | None = None
     """For one run of one check."""
+    variables: frozenset[str] = frozenset()
+    """The names of those that the user has given the sandbox."""
 
 
 class Memo(Protocol):

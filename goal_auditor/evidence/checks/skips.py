@@ -36,6 +36,21 @@ class VariableSkips:
     variables: Sequence[str]
     cases: Sequence[Case]
 
+    @property
+    def advice(self) -> str:
+        flags = " ".join(dict.fromkeys(map(_flag_for, self.variables)))
+        return f"Add {flags}. The sandbox reaches no server but those that --service starts."
+
+
+def _flag_for(name: str) -> str:
+    """The user's own database is out of reach, so its address would be of no use."""
+    scheme = os.environ[name].partition("://")[0]
+    if name.startswith("PG") or (name == "DATABASE_URL" and scheme.startswith("postg")):
+        return "--service postgres"
+    if name == "REDIS_URL":
+        return "--service redis"
+    return f"--env {name}"
+
 
 async def skips_for_variables(runner: CheckRunner, check: Check, run: Run) -> VariableSkips | None:
     skipped = run.having("skipped")
@@ -48,6 +63,7 @@ async def skips_for_variables(runner: CheckRunner, check: Check, run: Run) -> Va
         said += f" {case.message}"
     nearby = " ".join([said, *map(runner.new.text, files)])
     variables = users_variables({*_NAME.findall(nearby), *_READ.findall(nearby), *_read_by_helpers(runner)})
+    variables = [name for name in variables if name not in runner.options.variables]
     if not variables:
         return None
     tried = await runner.run(_with_stand_ins(check, variables), focus=_focus_on(files, skipped))

@@ -235,11 +235,9 @@ class UntestedSearch:
                 continue
             cases = among(skips.cases, own)
             if cases:
-                example = f"{skips.variables[0]}=… {one_line(weighed.check.command)}"
                 return (
                     f"The sandbox does not get your {listing(skips.variables)}, and so {count(len(cases), 'test')} "
-                    f"skipped: {listing(cases)}. Give a value in a check, as in --check '{example}'; a server that "
-                    f"they need must start in that command too. {_OR_EXCUSE}"
+                    f"skipped: {listing(cases)}. {skips.advice} {_OR_EXCUSE}"
                 )
         return None
 

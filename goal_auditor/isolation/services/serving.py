@@ -16,6 +16,7 @@ from contextlib import AbstractAsyncContextManager, asynccontextmanager
 from dataclasses import dataclass, replace
 
 from goal_auditor.core.errors import SandboxError
+from goal_auditor.core.hiding import HiddenValues
 from goal_auditor.core.services import Service
 from goal_auditor.core.text import one_line
 from goal_auditor.core.tree import Edits
@@ -96,7 +97,7 @@ class Services:
         how = f"ended with status {result.exit_code} before it was ready"
         if result.exit_code == TIMED_OUT:
             how = f"was not ready after {READY_WITHIN_S} s"
-        raise _failure(service, how, await _ask(side.runner, "log", recipe))
+        raise self._failure(service, how, await _ask(side.runner, "log", recipe))
 
     async def _prepare(self, service: Service, runner: ShellBox, command: str) -> None:
         """The copy is taken before the server first starts, so nothing of a project's can be in it."""
@@ -106,11 +107,18 @@ class Services:
                 result = await runner.run(packing, timeout_s=READY_WITHIN_S)
                 data = await runner.read(f"{DATA}.tar", max_bytes=_MAX_PREPARED_BYTES)
                 if not (result.ok and data):
-                    raise _failure(service, "could not make its database", result)
+                    raise self._failure(service, "could not make its database", result)
                 await runner.apply({f"{DATA}.tar": None})
                 self._prepared[service.name] = data
                 return
         await runner.unpack(self._prepared[service.name], DATA)
+
+    def _failure(self, service: Service, how: str, result: CommandResult) -> SandboxError:
+        fix = "Correct it under `services`."
+        if "No space left" in result.output:
+            fix = "Raise the disk limit, `diskMb`."
+        log = _last_lines(HiddenValues(self._options.secrets).hide(result.output))
+        return SandboxError(f"The service {service.name} {how}. Its log: {log}. {fix}")
 
 
 async def _ask(runner: ShellBox, verb: str, recipe: Recipe) -> CommandResult:
@@ -121,15 +129,8 @@ async def _ask(runner: ShellBox, verb: str, recipe: Recipe) -> CommandResult:
     )
 
 
-def _failure(service: Service, how: str, log: CommandResult) -> SandboxError:
-    fix = "Correct it under `services`."
-    if "No space left" in log.output:
-        fix = "Raise the disk limit, `diskMb`."
-    return SandboxError(f"The service {service.name} {how}. Its log: {_last_lines(log)}. {fix}")
-
-
-def _last_lines(log: CommandResult) -> str:
-    lines = [one_line(line, 300) for line in log.output.splitlines() if line.strip()]
+def _last_lines(log: str) -> str:
+    lines = [one_line(line, 300) for line in log.splitlines() if line.strip()]
     return " | ".join(lines[-_LOG_LINES:]).rstrip(".") or "it is empty"
 
 
@@ -157,7 +158,7 @@ class _Server:
         try:
             if (await _ask(runner, "alive", recipe)).ok:
                 return None
-            log = _last_lines(await _ask(runner, "log", recipe))
+            log = _last_lines((await _ask(runner, "log", recipe)).output)
         except SandboxError as error:
             log = str(error).rstrip(".")
         return f"The sandbox's service {self.service.name} has stopped. Its log: {log}."
