@@ -51,7 +51,7 @@ class AuditOptions(Record):
         flags: dict[str, object] = self.model_dump(include={"sandbox", "setup", "contract", "require"})
         last_words = {word.partition("=")[0]: word for word in self.env}.values()
         flags["env"] = dict(word.split("=", 1) for word in last_words if "=" in word) or None
-        flags["pass_env"] = [word for word in last_words if "=" not in word] or None
+        flags["pass_env"] = [word for word in last_words if word.isidentifier()] or None
         flags["services"] = {name.strip().lower(): {} for name in self.services} or None
         return flags
 

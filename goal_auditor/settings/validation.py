@@ -157,7 +157,9 @@ def redacted(value: Any) -> Any:
     return _SECRET.sub(r"\1\2***", value) if isinstance(value, str) else value
 
 
-def _redacted_env(variables: Mapping[str, str]) -> dict[str, str]:
+def _redacted_env(variables: Any) -> Any:
+    if not isinstance(variables, dict):
+        return "***"
     safe = {}
     for name, value in variables.items():
         is_secret = re.search(rf"{_NAME}|credential|private|salt|dsn", name, re.IGNORECASE)

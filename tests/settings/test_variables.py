@@ -80,6 +80,7 @@ def test_a_projects_settings_follow_it_into_a_worktree(configured, tmp_path):
         ({"services": {"../up": {"command": "x", "ready": "y"}}}, {}, '"../up" cannot name a service'),
         ({"services": {"redis": {"env": {"A B": "x"}}}}, {}, '"A B" in the `env` of the service redis'),
         ({}, {"env": ("MY-NAME=hush",)}, '"MY-NAME" in --env is not the name'),
+        ({}, {"env": ("",)}, '"" in --env is not the name'),
         ({}, {"env": ("=hush",)}, "not the name of a variable"),
         ({"passEnv": ["A=hush"]}, {}, '"A=…" in `passEnv`'),
         ({}, {"env": ("NOT_SET_HERE",)}, "NOT_SET_HERE is to be passed to the sandbox, but is not set"),
