@@ -24,6 +24,8 @@ def stored_text(stored: Stored) -> RenderableType:
         blocks += [Group(Text(), turn_text(said)) for said in stored.run.turn_reports]
     for audit in stored.audits[-1:]:
         blocks += [*_context(audit.report, in_run=bool(stored.run)), Text(), report_text(audit.report)]
+        if stored.run and stored.run.status != "complete" and audit.report.approved:
+            blocks.append(Text("  The run did not complete on this approval.", "yellow"))
     if stored.run:
         blocks += [Text(), run_text(stored.run)]
     for audit in stored.audits[-1:]:

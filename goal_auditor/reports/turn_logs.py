@@ -1,5 +1,6 @@
 """A turn's words, commands and diff, for a terminal."""
 
+import re
 from collections.abc import Sequence
 
 from rich.text import Text
@@ -9,7 +10,9 @@ from goal_auditor.core.text import count, one_line, printable
 
 FIRST_LINES = 10
 LAST_LINES = 20
-DIFF_LINES = 40
+COMMAND_LINES = 3
+FILE_LINES = 16
+DIFF_LINES = 50
 
 _HEADER_STARTS = ("diff --git ", "--- ", "+++ ")
 _DIFF_STYLES = {"+": "green", "-": "red", "@": "cyan"}
@@ -25,12 +28,18 @@ def whole_turn(log: TurnLog, run_id: str) -> Text:
 
 
 def turn_lines(log: TurnLog, run_id: str, *, whole: bool) -> list[Text]:
-    """Unless `whole`, a long turn shows only its start, its end and the start of its diff."""
+    """Unless `whole`, a long turn shows only its start, its end and the start of each file's diff."""
     steps, diff = _step_lines(log, whole), _diff_lines(log.diff or "")
     if not whole:
         rest = f"goal-auditor show {run_id} --turn {log.index}"
         steps = _abridged(steps, FIRST_LINES, LAST_LINES, rest)
-        diff = _abridged(diff, DIFF_LINES, 0, rest)
+        starts = []
+        for file in re.split(r"(?m)^(?=diff --git )", log.diff or ""):
+            starts += _abridged(_diff_lines(file), FILE_LINES, 0, rest)
+        diff = _abridged(starts, DIFF_LINES, 0, rest, "the rest")
+    if len(log.changes) > 1:
+        files = ", ".join(f"{change.status} {change.file}" for change in log.changes)
+        diff.insert(0, Text(one_line(files, 1000), "dim"))
     if log.diff is None:
         diff = [Text("Its changes were not recorded.", "dim")]
     if log.pause:
@@ -45,9 +54,11 @@ def _step_lines(log: TurnLog, whole: bool) -> list[Text]:
             lines.append(Text(f"[… {step.text} …]", "dim"))
             continue
         text = printable(step.text).strip("\n")
-        if step.kind == "tool" and not whole:
-            text = one_line(text)
         first, *others = text.split("\n")
+        if step.kind == "tool" and not whole:
+            first = one_line(first)
+            if len(others) > COMMAND_LINES:
+                others[COMMAND_LINES - 1 :] = [f"[… {len(others) - COMMAND_LINES + 1} more lines …]"]
         tool = f"{one_line(step.tool)} " if step.kind == "tool" else ""
         lines.append(Text.assemble(("│ ", "dim"), (tool, "cyan"), first))
         lines += [Text.assemble(("│ ", "dim"), " " * len(tool), line) for line in others]
@@ -64,9 +75,9 @@ def _diff_lines(diff: str) -> list[Text]:
     return lines
 
 
-def _abridged(lines: Sequence[Text], first: int, last: int, rest: str) -> list[Text]:
+def _abridged(lines: Sequence[Text], first: int, last: int, rest: str, what: str = "") -> list[Text]:
     left_out = len(lines) - first - last
     if left_out <= 1:
         return list(lines)
-    gap = Text(f"[… {count(left_out, 'more line')}: {rest} …]", "dim")
+    gap = Text(f"[… {what or count(left_out, 'more line')}: {rest} …]", "dim")
     return [*lines[:first], gap, *lines[len(lines) - last :]]

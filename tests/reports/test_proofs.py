@@ -3,9 +3,11 @@
 import io
 import json
 import re
+from dataclasses import replace
 
 import pytest
 
+from goal_auditor.core.journal import TurnLog
 from goal_auditor.core.secrecy import for_agent
 from goal_auditor.core.text import json_text
 from goal_auditor.reports import history
@@ -16,6 +18,7 @@ from goal_auditor.reports.requirements import requirement_groups
 from goal_auditor.reports.sarif import sarif
 from goal_auditor.reports.stored import Audit, Stored
 from goal_auditor.reports.text import console_on, show
+from goal_auditor.reports.turn_logs import whole_turn
 from goal_auditor.store import Store
 from goal_auditor.turn_check.statements import read_statements
 from tests.reports import samples
@@ -104,3 +107,14 @@ def test_no_format_gives_a_ci_runner_a_command(render, stored):
     page = render(stored)
     assert "forged" in page and not re.search(r"(?m)^\s*::|##(vso)?\[", page)
     assert json.loads(json_text(samples.HOSTILE)) == samples.HOSTILE
+
+
+def test_a_long_turn_is_abridged_without_hiding_a_file_or_joining_commands():
+    audit = samples.audit({"a.md": "old\n" * 300, "b.py": "1\n"}, {"b.py": "2\n"})
+    steps = [{"kind": "tool", "tool": "bash", "text": "cd src\nrm x" + "\n:" * 50}]
+    log = TurnLog(index=1, steps=steps, changes=audit.report.changes, diff=audit.diff)
+    stored = replace(samples.run((samples.approval(),), status="paused"), logs={1: log})
+    shown = text(stored)
+    assert re.search(r"bash cd src\n +│ +rm x\n", shown) and "+2\n" in shown and shown.count("-old") < 20
+    assert "--turn 1" in shown and "did not complete on this approval" in shown
+    assert printed(whole_turn(log, "id")).count("-old") == 300
