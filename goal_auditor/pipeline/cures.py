@@ -55,6 +55,7 @@ async def outcomes_of(starts: Sequence[Start], tree: Tree, context: AuditContext
     some_tests_run = any(outcome.check.kind == "test" and not outcome.cannot_run for outcome in outcomes)
     for outcome, start in zip(outcomes, starts, strict=True):
         outcome.ended = start.ended
+        outcome.detail = context.hidden.hide(outcome.detail)
         # An audit leaves out a detected check that cannot run, if others test the change.
         check = outcome.check
         is_left_out = outcome.cannot_run and not check.required and (check.kind != "test" or some_tests_run)
@@ -175,7 +176,8 @@ class _CureSearch:
             outcome.detail += " It needs the network, which no sandbox has."
         if not check.required:
             names = [case.id for case in failed]
-            if not 0 < len(names) <= MAX_NAMED_FAILURES:
+            shows_a_value = names != list(map(self._context.hidden.hide, names))
+            if shows_a_value or not 0 < len(names) <= MAX_NAMED_FAILURES:
                 names = [check.name]
             outcome.fix = "Unless the goal is to mend that, excuse it."
             outcome.cure = {"knownFailures": [*self._known, *names]}

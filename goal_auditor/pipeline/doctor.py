@@ -77,7 +77,8 @@ async def _rehearse(context: AuditContext, health: Health, full: bool) -> None:
     try:
         outcomes = await rehearse_for_doctor(context, full=full)
     except AuditFault as fault:
-        health.add(Diagnosis("checks", False, str(fault)), needed=isinstance(fault, SandboxError))
+        detail = context.hidden.hide(str(fault))
+        health.add(Diagnosis("checks", False, detail), needed=isinstance(fault, SandboxError))
         return
     if not outcomes:
         health.add(Diagnosis("checks", False, "none was found", "Name one with --check CMD."), needed=False)

@@ -45,6 +45,33 @@ def paste(user_dirs, settings):
     write(user_dirs / "pi", {"goal-auditor.json": json.dumps(settings)})
 
 
+def test_what_doctor_prints_cures_what_stopped_the_run(tmp_path, user_dirs):
+    needs = (
+        "import os, socket\nos.environ['SHOP_KEY']\nsocket.create_connection(('localhost', 6379)).close()\n"
+    )
+    hints = {".env.example": "SHOP_KEY=abc\n", "compose.yaml": "services: {cache: {image: redis}}"}
+    root = write(tmp_path / "project", {**CALC, **hints, "test_calc.py": needs + TESTS})
+    write(tmp_path, {"fixed.py": FIXED})
+    refused = run(root, "true")
+    assert (refused.code, refused.json["reason"]) == (3, "sandbox_error")
+    assert "KeyError: 'SHOP_KEY'" in refused.json["message"] and not (tmp_path / "started").exists()
+
+    doctor = cli("doctor", "--no-model", cwd=root)
+    assert doctor.code == 3 and "The sandbox's fault" in doctor.stdout
+    printed = doctor.stdout[doctor.stdout.index("\n{") : doctor.stdout.rindex("}") + 1]
+    assert json.loads(printed) == json.loads(refused.json["message"].splitlines()[-1])
+    paste(user_dirs, json.loads(printed))
+    assert run(root, f"cp ../fixed.py calc.py; {CLAIM}").json["status"] == "complete"
+
+
+@pytest.mark.tools
+async def test_a_value_of_the_users_is_hidden_in_what_doctor_quotes(tmp_path, monkeypatch):
+    monkeypatch.setenv("SHOP_KEY", "open-sesame")
+    options = OPTIONS.model_copy(update={"env": ("SHOP_KEY",), "checks": ("echo bad $SHOP_KEY; false",)})
+    health = await examine(tmp_path, options, ignore, full=True)
+    assert "bad [hidden:SHOP_KEY]" in health.diagnoses[-1].detail
+
+
 async def test_a_tool_a_file_a_limit_and_an_old_failure_each_have_their_setting(
     tmp_path, user_dirs, monkeypatch
 ):
