@@ -9,10 +9,9 @@ from typing import Any, NamedTuple
 from urllib.parse import quote
 
 from goal_auditor.core.proofs import requirement_of
-from goal_auditor.core.report import Proof, Report
+from goal_auditor.core.report import Finding, Proof, Report
 from goal_auditor.core.text import cut, printable
 from goal_auditor.reports import wording
-from goal_auditor.reports.requirements import waiver_in_words
 from goal_auditor.reports.stored import Stored
 from goal_auditor.workspace import find_root
 
@@ -29,7 +28,6 @@ class _Result(NamedTuple):
     message: str
     file: str | None = None
     line: int | None = None
-    cleared_because: str | None = None
 
 
 def sarif(stored: Stored) -> dict[str, Any]:
@@ -65,21 +63,20 @@ def sarif(stored: Stored) -> dict[str, Any]:
         keys = {"id", "verdict", "reason", "backing", "baseline", "fingerprint", "leads", "lines"}
         run["properties"] = report.model_dump(mode="json", include=keys)
         run["properties"]["proofs"] = [_proof(proof, report) for proof in report.proofs]
+        cleared = [finding.model_dump(mode="json") for finding in filter(_is_settled, report.findings)]
+        run["properties"]["cleared"] = cleared
     return {"$schema": SCHEMA, "version": "2.1.0", "runs": [run]}
+
+
+def _is_settled(finding: Finding) -> bool:
+    return finding.cleared or finding.waiver is not None
 
 
 def _results(report: Report) -> Iterator[_Result]:
     for finding in report.findings:
-        text = finding.message + (f"\nThe auditor: {finding.answer}" if finding.answer else "")
-        if finding.waiver:
-            yield _Result(
-                finding.kind, "note", text, finding.file, finding.line, waiver_in_words(finding.waiver)
-            )
-        elif finding.cleared:
-            yield _Result(
-                finding.kind, "note", text, finding.file, finding.line, finding.answer or "Cleared."
-            )
-        else:
+        # GitHub ignores SARIF's suppressions, and would open an alert for a settled finding.
+        if not _is_settled(finding):
+            text = finding.message + (f"\nThe auditor: {finding.answer}" if finding.answer else "")
             yield _Result(finding.kind, _LEVELS[finding.level], text, finding.file, finding.line)
     for claim in report.claims:
         if claim.status != "passed":
@@ -112,16 +109,13 @@ def _encode(result: _Result, rule_index: int, prefix: str, fallback: str) -> dic
         },
         "region": {"startLine": max(result.line or 1, 1) if placed else 1},
     }
-    encoded = {
+    return {
         "ruleId": result.rule,
         "ruleIndex": rule_index,
         "level": result.level,
         "message": _message(result.message),
         "locations": [{"physicalLocation": location}],
     }
-    if result.cleared_because:
-        encoded["suppressions"] = [{"kind": "external", "justification": printable(result.cleared_because)}]
-    return encoded
 
 
 def _message(text: str) -> dict[str, str]:

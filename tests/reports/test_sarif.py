@@ -46,20 +46,24 @@ def results(stored):
 def test_it_is_valid(validator, stored):
     log = sarif(stored)
     validator.validate(log)
-    log["runs"][0]["results"][0]["level"] = "suspect"
+    log["runs"][0]["results"].append({"level": "suspect", "message": {"text": "No such level."}})
     assert not validator.is_valid(log)
 
 
 def test_findings_requirements_and_check_errors_are_results():
     assert results(Stored((samples.audit(),))) == [
         ("special_case", "warning", "durations/parse.py", 8),
-        ("test_removed", "note", "tests/test_parse.py", 1),
         ("requirement_failed", "error", "CHANGELOG.md", 1),
         ("requirement_unverified", "warning", "CHANGELOG.md", 1),
         ("check_error", "error", "tests/test_parse.py", 2),
     ]
-    (cleared,) = sarif(samples.run())["runs"][0]["results"]
-    assert cleared["suppressions"][0]["justification"] == "The goal asks to drop parse_legacy."
+
+
+def test_a_cleared_finding_is_on_record_but_opens_no_alert():
+    (run,) = sarif(samples.run())["runs"]
+    (cleared,) = run["properties"]["cleared"]
+    assert (cleared["kind"], cleared["answer"]) == ("test_removed", "The goal asks to drop parse_legacy.")
+    assert run["results"] == [] and run["tool"]["driver"]["rules"] == []
 
 
 def test_an_audit_that_failed_does_not_look_clean():
