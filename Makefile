@@ -31,6 +31,7 @@ docs: .venv/development  ## Write the generated pages again
 
 lock:  ## Pin the newest versions that pyproject.toml allows; needs uv
 	uv export --upgrade --all-extras --no-hashes --no-emit-project --no-annotate --no-header -q -o requirements.lock
+	python .ci/wheels.py
 
 .venv/runtime: pyproject.toml requirements.lock
 	.ci/python.sh

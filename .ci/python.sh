@@ -8,8 +8,8 @@ command -v git >/dev/null || .ci/apt.sh git
 [ ! -x .venv/bin/pip ] || exit 0
 
 suitable() {
-    for python in python3 python3.13 python3.12 python3.11; do
-        "$python" -c 'import ensurepip, sys; sys.exit(sys.version_info < (3, 11))' 2>/dev/null && return
+    for python in python3 python3.14 python3.13 python3.12 python3.11; do
+        "$python" -c 'import ensurepip, sys; sys.exit(not (3, 11) <= sys.version_info < (3, 15))' 2>/dev/null && return
     done
     return 1
 }

@@ -50,6 +50,13 @@ from_npm() {
     npm install --no-audit --no-fund --ignore-scripts --loglevel=error --prefix "$@"
 }
 
+# For Debian's Python and for the newest, so that the tests can install goal-auditor offline.
+locked_wheels() {
+    local download=(download --quiet --dest "$1")
+    .venv/bin/pip --python "$tools/bin/system-python" "${download[@]}" --constraint requirements.lock . hatchling
+    .venv/bin/pip --python "$tools/python/bin/python" "${download[@]}" --requirement wheels.lock
+}
+
 unpacked_from_npm() {
     local archive
     archive=$(npm pack --silent --pack-destination "$@")
@@ -57,7 +64,7 @@ unpacked_from_npm() {
 }
 
 # Debian's packages. pytest, mypy, ruff and flake8 come with .venv.
-wanted=(ca-certificates)
+wanted=(ca-certificates python3)
 has make || wanted+=(make)
 has cc || wanted+=(gcc libc6-dev)
 has cargo || wanted+=(cargo)
@@ -96,6 +103,13 @@ if [ "$(actionlint -version 2>/dev/null | head -n 1)" != "$actionlint_version" ]
 fi
 once from_conda_forge ollama "ollama ==0.24.0 cpu*"
 link ollama ollama/bin/ollama
+
+# The newest Python that goal-auditor supports. This build also lacks some functions of `os`.
+once from_conda_forge python python=3.14
+# Ubuntu 22.04's python3 is too old, and python.sh has put 3.11 beside it.
+system_pythons=(/usr/bin/python3.1[1-4])
+ln -sfn "${system_pythons[0]}" "$tools/bin/system-python"
+once locked_wheels wheels "the wheels of the locks with checksum $(cat requirements.lock wheels.lock | cksum)"
 
 # The JavaScript checks that the evidence tests run, and the SARIF schema from Microsoft's package.
 once from_npm stacks typescript@7.1.2 eslint@10.17.0 jest@30.5.2 vitest@5.1.2 mocha@12.0.3 tsx@4.23.16
