@@ -6,9 +6,6 @@
   outputs = { self, nixpkgs }:
     let
       project = (builtins.fromTOML (builtins.readFile ./pyproject.toml)).project;
-      # "pydantic>=2.11" is `pydantic` in nixpkgs.
-      nameOf = requirement: builtins.head (builtins.match "([A-Za-z0-9-]+).*" requirement);
-      resolve = pythonPackages: map (requirement: pythonPackages.${nameOf requirement});
 
       linux = [ "x86_64-linux" "aarch64-linux" ];
       systems = linux ++ [ "aarch64-darwin" ];
@@ -19,26 +16,74 @@
       hostTools = system: pkgs:
         [ pkgs.git ] ++ (if builtins.elem system linux then [ pkgs.bubblewrap pkgs.util-linux ] else [ ]);
 
-      library = pythonPackages: pythonPackages.buildPythonPackage {
-        pname = project.name;
-        inherit (project) version;
-        src = self;
-        pyproject = true;
-        build-system = [ pythonPackages.hatchling ];
-        dependencies = resolve pythonPackages project.dependencies;
-        # nixpkgs has one version of each library.
-        pythonRelaxDeps = true;
-        pythonImportsCheck = [ "goal_auditor" ];
-      };
+      # nixpkgs has one version of each library, often older than we need. So the libraries come
+      # from wheels.lock, whose lines end in `--hash=sha256:HASH # SYSTEM NAME.whl`.
+      wheels = system: pkgs:
+        let
+          lines = builtins.filter builtins.isString (builtins.split "\n" (builtins.readFile ./wheels.lock));
+          parse = builtins.match ".*sha256:([0-9a-f]+) # (all|${system}) (.+)-(.+)-(.+)-(.+)-(.+)[.]whl";
+          fetch = fields:
+            let field = builtins.elemAt fields;
+            in pkgs.fetchPypi {
+              format = "wheel";
+              sha256 = field 0;
+              pname = field 2;
+              version = field 3;
+              dist = field 4;
+              python = field 4;
+              abi = field 5;
+              platform = field 6;
+            };
+        in
+        map fetch (builtins.filter builtins.isList (map parse lines));
+
+      # A virtualenv that holds those wheels, and ours.
+      environment = system: pkgs:
+        let
+          python = pkgs.python314;
+          onLinux = builtins.elem system linux;
+        in
+        pkgs.stdenv.mkDerivation {
+          pname = "${project.name}-environment";
+          inherit (project) version;
+          src = self;
+          # A native wheel expects the C and C++ libraries in the usual places.
+          nativeBuildInputs = if onLinux then [ pkgs.autoPatchelfHook ] else [ ];
+          buildInputs = if onLinux then [ pkgs.stdenv.cc.cc.lib ] else [ ];
+          dontConfigure = true;
+          dontBuild = true;
+          dontStrip = true;
+          installPhase = ''
+            ${python.interpreter} -m venv --without-pip $out
+            packages=$out/${python.sitePackages}
+            for wheel in ${toString (wheels system pkgs)}; do
+              $out/bin/python -m zipfile --extract $wheel $packages
+            done
+            $out/bin/python -B -m hatchling build --target wheel --directory built
+            $out/bin/python -m zipfile --extract built/*.whl $packages
+            # Nix shells list their Python libraries in PYTHONPATH, which must not replace ours.
+            echo "import sys; sys.path.insert(0, '$packages')" >$packages/ours-first.pth
+            # The store resets every file's time, which would outdate ordinary bytecode.
+            $out/bin/python -m compileall -q --invalidation-mode unchecked-hash $packages
+          '';
+        };
 
       # Checks run with the interpreters on the user's PATH. The usual wrapper for a Python
       # application would put ours in front of them.
-      program = system: pkgs:
-        let python = pkgs.python3.withPackages (pythonPackages: [ (library pythonPackages) ]);
-        in pkgs.writeShellScriptBin project.name ''
-          export PATH="$PATH:${pkgs.lib.makeBinPath (hostTools system pkgs)}"
-          exec ${python}/bin/python -P -m goal_auditor "$@"
-        '';
+      program = system: pkgs: pkgs.writeShellScriptBin project.name ''
+        export PATH="$PATH:${pkgs.lib.makeBinPath (hostTools system pkgs)}"
+        exec ${environment system pkgs}/bin/python -P -m goal_auditor "$@"
+      '';
+
+      # A Nix build may forbid a sandbox inside its own, so this stops short of an audit.
+      starts = system: pkgs: pkgs.runCommand "${project.name}-starts" { } ''
+        export HOME=$PWD
+        goal_auditor=${program system pkgs}/bin/${project.name}
+        $goal_auditor --help
+        $goal_auditor config
+        ${environment system pkgs}/bin/python -c 'import anthropic, ast_grep_py, docker, openai, psutil'
+        $goal_auditor --version >$out
+      '';
 
       # The Dockerfile's tools, with those that its base image brings.
       image = pkgs: pkgs.dockerTools.buildLayeredImage {
@@ -68,6 +113,8 @@
           program = "${self.packages.${system}.default}/bin/${project.name}";
         };
       });
+
+      checks = forEachSystem (system: pkgs: { starts = starts system pkgs; });
 
       devShells = forEachSystem (system: pkgs: {
         default = pkgs.mkShell {
