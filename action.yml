@@ -33,6 +33,8 @@ inputs:
     description: Variables for the sandbox, one a line. NAME=VALUE sets one; NAME passes on the step's, and hides its value.
   env-file:
     description: A file of NAME=VALUE lines for the sandbox. One in the repository counts as it stands in the base.
+  image:
+    description: The image that setup and the checks run in. Defaults to that of the Node, Python or Go that the job set up.
   root:
     description: The project's directory.
     default: .
@@ -58,9 +60,9 @@ runs:
   using: composite
   steps:
     - id: python
-      uses: actions/setup-python@v6
+      uses: actions/setup-python@ece7cb06caefa5fff74198d8649806c4678c61a1 # v6.3.0
       with:
-        python-version: "3.12"
+        python-version: "3.14" # the one that wheels.lock is for
         # The project's checks must go on finding the project's own Python.
         update-environment: false
 
@@ -73,8 +75,41 @@ runs:
         home=$(mktemp -d "$RUNNER_TEMP/goal-auditor.XXXXXX")
         cd "$home"
         "$PYTHON" -I -m venv venv
-        venv/bin/python -I -m pip install --quiet --disable-pip-version-check "$GITHUB_ACTION_PATH"
+        install() { venv/bin/python -I -m pip install --quiet --disable-pip-version-check --no-compile "$@"; }
+        install --require-hashes --requirement "$GITHUB_ACTION_PATH/wheels.lock"
+        install --no-index --no-build-isolation "$GITHUB_ACTION_PATH"
         echo "python=$home/venv/bin/python" >>"$GITHUB_OUTPUT"
+
+    - id: image
+      shell: bash
+      env:
+        IMAGE: ${{ inputs.image }}
+        SETUP: ${{ inputs.setup }}
+      run: |
+        # A setup command runs on an image's system, where the job's own toolchains are absent.
+        # So if the command uses one that a setup-* action chose, that version's official image serves.
+        image=${IMAGE:-${PI_GOAL_AUDITOR_IMAGE:-}}
+        wanted=()
+        consider() {
+          local program=$1 official=$2 commands=$3 path
+          [[ " $SETUP " =~ [^[:alnum:]_.-]($commands)[[:space:]\;] ]] || return 0
+          path=$(command -v "$program") || return 0
+          # Such an action puts TOOL/VERSION/ARCHITECTURE/bin of the tool cache on the PATH.
+          if [[ $path =~ ^"$RUNNER_TOOL_CACHE"/[^/]+/([0-9]+\.[0-9]+\.[0-9]+)/ ]]; then
+            wanted+=("$official:${BASH_REMATCH[1]}")
+          fi
+        }
+        if [ -z "$image" ]; then
+          consider node node 'node|npm|npx|yarn|pnpm|corepack'
+          consider python python 'python[0-9.]*|pip3?|uv|poetry|pipenv'
+          consider go golang go
+          if [ ${#wanted[@]} = 1 ]; then
+            image=${wanted[0]}
+          elif [ ${#wanted[@]} -gt 1 ]; then
+            echo "::warning title=goal-auditor::No one image holds ${wanted[*]}, so the audit uses Debian's versions. Set the input image."
+          fi
+        fi
+        echo "image=$image" >>"$GITHUB_OUTPUT"
 
     - id: audit
       shell: bash
@@ -97,6 +132,7 @@ runs:
         SERVICES: ${{ inputs.services }}
         VARIABLES: ${{ inputs.env }}
         VARIABLES_FILE: ${{ inputs.env-file }}
+        IMAGE: ${{ steps.image.outputs.image }}
         ROOT: ${{ inputs.root }}
       run: |
         refuse() { echo "::error title=goal-auditor::$1"; exit 2; }
@@ -125,6 +161,7 @@ runs:
         words=(--json "--goal-file=$out/goal.txt" "--root=$ROOT")
         words+=(${BASE:+"--base=$BASE"} ${CLAIM:+"--claim=$CLAIM"} ${SANDBOX:+"--sandbox=$SANDBOX"} ${SETUP:+"--setup=$SETUP"})
         words+=(${CONTRACT:+"--contract=$CONTRACT"} ${REQUIRE:+"--require=$REQUIRE"})
+        [ -z "$IMAGE" ] || export PI_GOAL_AUDITOR_IMAGE=$IMAGE
         switch no-model "$NO_MODEL"
         switch untrusted "$UNTRUSTED"
         each_line check "$CHECKS"
