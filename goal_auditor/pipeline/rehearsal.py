@@ -35,6 +35,7 @@ async def rehearse_for_doctor(context: AuditContext, *, full: bool) -> list[Outc
     snapshot, options = await context.snapshot(), context.evidence_options
     checks = detect_checks(snapshot.tree, context.root, options.checks)
     if not checks:
+        await _try_services(context)
         return []
     change = Change(snapshot.tree, snapshot.tree)
     async with CheckRunner(change, context.root, await context.boxes(snapshot), options) as runner:
@@ -54,6 +55,7 @@ async def rehearse_for_run(context: AuditContext, *, is_fresh: bool) -> None:
         return
     checks = detect_checks(tree, context.root, options.checks)
     if not checks:
+        await _try_services(context)
         return
     try:
         snapshot = await context.snapshot()
@@ -79,6 +81,14 @@ async def rehearse_for_run(context: AuditContext, *, is_fresh: bool) -> None:
     if is_fresh and not all(start.ended for start in starts):
         scope = scope_of(snapshot)
         context.rehearsal = Background(partial(_finish, context, tree, starts, scope), scope)
+
+
+async def _try_services(context: AuditContext) -> None:
+    """One that sees the project starts only with a box's first command, which is otherwise a check."""
+    if any(service.sees_project for service in context.services):
+        open_box = await context.boxes(await context.snapshot())
+        async with open_box() as box:
+            await box.run("true", timeout_s=60)
 
 
 async def _finish(context: AuditContext, tree: Tree, starts: Sequence[Start], scope: str) -> None:

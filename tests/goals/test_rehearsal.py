@@ -5,6 +5,7 @@ import os
 
 import pytest
 
+from goal_auditor.core.errors import SandboxError
 from goal_auditor.core.events import ignore
 from goal_auditor.core.run import AuditOptions
 from goal_auditor.evidence.checks import starting
@@ -130,6 +131,13 @@ def test_an_objection_says_what_the_sandbox_lacks(tmp_path):
     run(root, f"cp ../new.py calc.py; {CLAIM} >../said")
     said = (tmp_path / "said").read_text()
     assert "ConnectionRefusedError" in said and "The sandbox has no PostgreSQL server" in said
+
+
+@pytest.mark.tools
+async def test_a_service_that_does_not_start_is_found_even_with_no_check(tmp_path, user_dirs):
+    paste(user_dirs, {"services": {"api": {"command": "echo no port; false", "ready": "false"}}})
+    with pytest.raises(SandboxError, match=r"service api .*no port"):
+        await prepared(write(tmp_path, {"README.md": ""}))
 
 
 async def prepared(root):
