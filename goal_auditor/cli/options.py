@@ -63,7 +63,10 @@ class Flags:
     )
     setup: Annotated[
         str | None,
-        typer.Option(metavar="CMD", help="Install dependencies first, in a container with a network."),
+        typer.Option(
+            metavar="CMD",
+            help="Install dependencies first, in a container with a network. `auto` reads the lock files.",
+        ),
     ] = None
     env: Annotated[
         list[str] | None,

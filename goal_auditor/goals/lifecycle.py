@@ -105,8 +105,8 @@ async def prepare_resume(goal: Goal, context: AuditContext, consent: Consent = N
     context.installation = hold_installation()
     # Before the model is asked anything: a changed address must not get the key.
     settings = settings_record.checked_settings(goal, context, consent.settings)
-    await _preflight_for_goal(context, goal.agent)
     context.baseline = await asyncio.to_thread(context.workspace.load_baseline, goal.baseline)
+    await _preflight_for_goal(context, goal.agent)
     contract = _contract_of(goal, context)
     _keep_settings(goal, context, settings)
     return contract

@@ -17,7 +17,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from goal_auditor.core.errors import SandboxError
-from goal_auditor.core.events import Emit, Event, ignore
+from goal_auditor.core.events import Emit, Event, ignore, step
 from goal_auditor.core.services import Service
 from goal_auditor.isolation.bubblewrap import Bubblewrap, find_programs, find_servers
 from goal_auditor.isolation.protocol import Diagnosis, Project, Sandbox, SandboxOptions
@@ -128,6 +128,12 @@ async def start_docker(options: SandboxOptions, root: Path, emit: Emit, *, fetch
         raise BackendAbsent(str(error)) from error
     await asyncio.to_thread(engines.sweep, engine)
     image = await _image(engine, options.image or images.OWN_IMAGE, emit, fetch=fetch)
+    runtimes = []
+    for recipe in options.more_runtimes:
+        runtimes.append((await _image(engine, recipe.image, emit, fetch=fetch), recipe))
+    if runtimes:
+        with step(emit, "Putting the runtimes in one image"):
+            image = await asyncio.to_thread(images.combined, engine, image, runtimes)
     sources = {}
     for service in options.services:
         if not service.sees_project:

@@ -8,6 +8,7 @@ from typing import Literal, Protocol
 
 from goal_auditor.core.services import Service
 from goal_auditor.core.tree import Edits
+from goal_auditor.languages.recipe import Recipe
 
 DEFAULT_OUTPUT_BYTES = 256 * 1024
 
@@ -20,6 +21,8 @@ class SandboxOptions:
     image: str | None = None
     """None means goal-auditor's own image."""
     setup: str | None = None
+    more_runtimes: Sequence[Recipe] = ()
+    """Those to copy into `image`, for a project in several languages."""
     setup_network: str = "bridge"
     untrusted: bool = False
     memory_mb: int = 4096

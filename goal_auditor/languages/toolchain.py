@@ -13,7 +13,8 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from goal_auditor.core.events import Emit
-from goal_auditor.core.tree import Content
+from goal_auditor.core.tree import Content, Tree
+from goal_auditor.languages.recipe import Recipe
 from goal_auditor.system.paths import directory_from, find_program, path_variable
 
 HOME = "/tmp/.home"
@@ -143,6 +144,10 @@ class Toolchain:
     setup_env: Mapping[str, str] = {}
     lock_files: tuple[str, ...] = ()
     """Globs for the names of the files that decide what `setup` installs."""
+
+    def recipe(self, tree: Tree) -> Recipe | None:
+        """For `--setup auto`. None if the project has nothing in this language."""
+        return None
 
     def is_install_target(self, path: str) -> bool:
         """Whether dependencies are installed at this path of a project."""

@@ -19,6 +19,7 @@ from goal_auditor.core.outage import OutageLimit
 from goal_auditor.core.run import AuditOptions
 from goal_auditor.evidence import EvidenceOptions
 from goal_auditor.isolation import OpenBox, Project, Sandbox, SandboxOptions, choose_sandbox
+from goal_auditor.isolation.automatic import AUTOMATIC, with_automatic_setup
 from goal_auditor.isolation.services.serving import service_variables
 from goal_auditor.models import Model, ModelChoice, resolve_model
 from goal_auditor.models.hiding import HidingModel
@@ -137,8 +138,16 @@ class AuditContext:
 
     async def sandbox(self) -> Sandbox:
         if self._sandbox is None:
-            self._sandbox = await choose_sandbox(self.sandbox_options, self.root, self.emit)
+            self._sandbox = await choose_sandbox(await self.planned_sandbox(), self.root, self.emit)
         return self._sandbox
+
+    async def planned_sandbox(self) -> SandboxOptions:
+        """With `--setup auto` worked out. Before there is a baseline, the project is about to become one."""
+        options = self.sandbox_options
+        if options.setup != AUTOMATIC:
+            return options
+        tree = self.baseline.tree or (await self.snapshot()).tree
+        return with_automatic_setup(options, tree)
 
     async def boxes(self, snapshot: Snapshot) -> OpenBox:
         project = Project(self.root, snapshot.masks, snapshot.git_dir, snapshot.git_masks)

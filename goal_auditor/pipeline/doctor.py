@@ -1,6 +1,7 @@
 """Try each part that an audit needs, and rehearse the project's checks, without auditing."""
 
 import asyncio
+from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -42,8 +43,12 @@ async def examine(root: Path, options: AuditOptions, emit: Emit, *, full: bool =
     if not loaded.warnings:
         source = loaded.file or "no file; the defaults and the environment apply"
         health.add(Diagnosis("settings", True, str(source)))
+    if context.settings.setup:
+        # An audit would fetch its images too. If that fails, the next lines say why.
+        with suppress(SandboxError):
+            await context.sandbox()
     # The first line on sandboxes sums up the others.
-    sandboxes = await asyncio.to_thread(diagnose, context.sandbox_options)
+    sandboxes = await asyncio.to_thread(diagnose, await context.planned_sandbox())
     for diagnosis in sandboxes:
         health.add(diagnosis, needed=not sandboxes[0].ok)
     records = _store(context)

@@ -190,7 +190,7 @@ class Settings(BaseSettings):
     image: Name | None = None
     """A Linux image with a POSIX shell, for Docker. Default: goal-auditor's own."""
     setup: Name | None = None
-    """A command that installs the project's dependencies, in a container with a network."""
+    """A command that installs the project's dependencies, in a container with a network; or `auto`."""
     setup_network: Name = "bridge"
     """The Docker network that `setup` runs on."""
     memory_mb: Count = 4096

@@ -1,5 +1,6 @@
 """Finding, pulling and building the sandbox image."""
 
+import hashlib
 import io
 import os
 from collections import deque
@@ -13,8 +14,10 @@ from goal_auditor.core.events import Emit, step
 from goal_auditor.core.text import one_line
 from goal_auditor.isolation.assets import asset
 from goal_auditor.isolation.containers.engine import Engine, explained
+from goal_auditor.languages.recipe import Recipe
 
 OWN_IMAGE = "goal-auditor-sandbox:1"
+_COMBINED = "goal-auditor-runtimes"
 
 
 @dataclass(frozen=True)
@@ -84,3 +87,28 @@ def build(
                 )
         outcome.detail = tag
     return tag
+
+
+def combined(engine: Engine, base: Image, others: Sequence[tuple[Image, Recipe]]) -> Image:
+    """`base` with the runtimes of other images. It is built once for the same images."""
+    lines = [f"FROM {base.id}"]
+    for image, recipe in others:
+        for part in recipe.parts:
+            lines.append(f"COPY --from={image.id} {part} {part}")
+        for name, value in recipe.env.items():
+            lines.append(f"ENV {name}={value}")
+    dockerfile = "\n".join(lines).encode()
+    tag = f"{_COMBINED}:{hashlib.sha256(dockerfile).hexdigest()[:32]}"
+    problem = "the engine gave no reason"
+    if find(engine, tag) is None:
+        with explained("put the project's runtimes in one image"):
+            for progress in engine.api.build(
+                fileobj=io.BytesIO(dockerfile), tag=tag, rm=True, forcerm=True, decode=True
+            ):
+                problem = progress.get("error", problem)
+    image_with_all = find(engine, tag)
+    if image_with_all is None:
+        raise SandboxError(
+            f"The project's runtimes could not be put in one image: {one_line(problem)}. Name an `image` that has them."
+        )
+    return image_with_all

@@ -22,7 +22,11 @@ from pathlib import Path
 import platformdirs
 
 from goal_auditor.core.events import Emit, step
+from goal_auditor.core.tree import Tree
 from goal_auditor.languages.go import modules
+from goal_auditor.languages.manifests import folders_with
+from goal_auditor.languages.paths import join
+from goal_auditor.languages.recipe import Recipe, in_folder, number_in, pinned
 from goal_auditor.languages.toolchain import HOME, HostView, InstalledChange, Toolchain, ask_shim
 from goal_auditor.system.files import read_following_links
 from goal_auditor.system.paths import directory_from, find_program, is_inside, real
@@ -40,6 +44,20 @@ class GoToolchain(Toolchain):
     host_variables = ("GOPATH", "GOMODCACHE")
     offline_env = {"GOPROXY": "off", "GOTOOLCHAIN": "local"}
     lock_files = ("go.mod", "go.sum", "go.work")
+
+    def recipe(self, tree: Tree) -> Recipe | None:
+        folders = folders_with(tree, "go.mod")
+        if not folders:
+            return None
+        # A module's `go` line is only the least that it needs, and the latest Go 1 meets any.
+        version = "1"
+        wanted = re.search(r"(?m)^toolchain\s+go(\S+)", tree.text(join(folders[0], "go.mod")) or "")
+        if wanted:
+            version = number_in(wanted[1]) or version
+        version = number_in(pinned(tree, folders[0], (".go-version",), ("go", "golang"))) or version
+        commands = [in_folder(folder, "go mod download") for folder in folders]
+        env = {"GOPATH": "/go", "PATH": "/usr/local/go/bin:$PATH"}
+        return Recipe(f"golang:{version}", commands, ("/usr/local/go",), env)
 
     def behind_shims(self, directory: Path, root: Path) -> list[Path]:
         goroot = ask_shim(directory, root, ["go", "env", "GOROOT"], {"GOTOOLCHAIN": "local"})

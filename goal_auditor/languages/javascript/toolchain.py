@@ -5,8 +5,10 @@ import os
 from collections.abc import Container, Iterable, Iterator, Sequence
 from pathlib import Path
 
-from goal_auditor.core.tree import Content
+from goal_auditor.core.tree import Content, Tree
 from goal_auditor.languages.javascript import node_modules
+from goal_auditor.languages.javascript.recipe import recipe
+from goal_auditor.languages.recipe import Recipe
 from goal_auditor.languages.toolchain import HostView, InstalledChange, Toolchain, ask_shim
 from goal_auditor.system.paths import directory_from, real
 
@@ -39,6 +41,9 @@ class NodeToolchain(Toolchain):
     packages_directory = "node_modules"
     packages_manifest = "package.json"
     packages_bin = "node_modules/.bin"
+
+    def recipe(self, tree: Tree) -> Recipe | None:
+        return recipe(tree)
 
     def behind_shims(self, directory: Path, root: Path) -> list[Path]:
         node = ask_shim(directory, root, ["node", "-p", "process.execPath"], {"NODE_OPTIONS": ""})

@@ -8,8 +8,11 @@ import re
 from collections.abc import Container
 from pathlib import Path
 
-from goal_auditor.core.tree import Content
+from goal_auditor.core.tree import Content, Tree
 from goal_auditor.languages.jvm.runner import BUILD_FILES
+from goal_auditor.languages.manifests import folders_with, outermost
+from goal_auditor.languages.paths import join
+from goal_auditor.languages.recipe import Recipe, in_folder, number_in, pinned
 from goal_auditor.languages.toolchain import HOME, HostView, Toolchain
 from goal_auditor.system.files import read_following_links
 from goal_auditor.system.paths import directory_from, real
@@ -22,6 +25,8 @@ HOME_OPTION = f"-Duser.home={HOME}"
 _MAVEN_RC = 'MAVEN_OPTS="-Daether.enhancedLocalRepository.trackingFilename=none ${MAVEN_OPTS-}"\n'
 _MAVEN_SETTINGS = "<settings><offline>true</offline></settings>\n"
 _LOCAL_REPOSITORY = re.compile(r"<localRepository>\s*([^<]+?)\s*<")
+_JAVA_IN_POM = re.compile(r"<(?:maven\.compiler\.(?:release|target)|java\.version|release)>\s*([\d.]+)")
+_LONG_TERM_RELEASES = (8, 11, 17, 21, 25)
 
 
 class JvmToolchain(Toolchain):
@@ -32,6 +37,23 @@ class JvmToolchain(Toolchain):
     version_files = {"jenv": ".java-version"}
     host_variables = ("JAVA_HOME", "GRADLE_USER_HOME")
     lock_files = ("pom.xml", "*.gradle", "*.gradle.kts", "libs.versions.toml", "*-wrapper.properties")
+
+    def recipe(self, tree: Tree) -> Recipe | None:
+        folders = outermost(folders_with(tree, "pom.xml"))
+        if not folders:
+            return None
+        in_pom = _JAVA_IN_POM.findall(tree.text(join(folders[0], "pom.xml")) or "")
+        wanted = number_in(pinned(tree, folders[0], (".java-version",), ("java",))) or [*in_pom, "21"][0]
+        major = int(wanted.removeprefix("1.").partition(".")[0] or 21)
+        release = min((number for number in _LONG_TERM_RELEASES if number >= major), default=major)
+        commands = [f"echo 'MAVEN_OPTS=\"{HOME_OPTION} $MAVEN_OPTS\"' >~/.mavenrc"]
+        for folder in folders:
+            # Maven downloads its test runner only when it has tests to run.
+            commands.append(in_folder(folder, "mvn --batch-mode --fail-never test"))
+        commands.append('find . -name pom.xml | while read -r pom; do rm -rf "${pom%pom.xml}target"; done')
+        commands.append(f"mkdir -p ~/.m2 && echo '{_MAVEN_SETTINGS.strip()}' >~/.m2/settings.xml")
+        env = {"JAVA_HOME": "/opt/java/openjdk", "PATH": "/opt/java/openjdk/bin:/usr/share/maven/bin:$PATH"}
+        return Recipe(f"maven:3-eclipse-temurin-{release}", commands, ("/opt/java", "/usr/share/maven"), env)
 
     def is_self_contained(self, prefix: Path) -> bool:
         return os.path.isfile(prefix / "release") and os.path.isfile(prefix / "bin/java")

@@ -7,8 +7,10 @@ import re
 from collections.abc import Container, Iterable, Iterator, Sequence
 from pathlib import Path
 
-from goal_auditor.core.tree import Content
+from goal_auditor.core.tree import Content, Tree
 from goal_auditor.languages.python import installed, sessions
+from goal_auditor.languages.python.recipe import recipe
+from goal_auditor.languages.recipe import Recipe
 from goal_auditor.languages.toolchain import HostView, InstalledChange, Toolchain, ask_shim
 from goal_auditor.system.files import read_following_links
 from goal_auditor.system.paths import directory_from, is_inside, link_chain, real, search_path
@@ -59,6 +61,9 @@ class PythonToolchain(Toolchain):
     cache_suffixes = (".pyc", ".pyo")
     # Python trusts bytecode whose source has the same size and the same second of change.
     bytecode_directories = {".py": "__pycache__"}
+
+    def recipe(self, tree: Tree) -> Recipe | None:
+        return recipe(tree)
 
     def behind_shims(self, directory: Path, root: Path) -> list[Path]:
         python = ask_shim(directory, root, ["python3", "-I", "-c", "import sys; print(sys.executable)"], {})

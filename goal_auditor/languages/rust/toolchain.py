@@ -6,7 +6,10 @@ import tomllib
 from collections.abc import Container, Iterable, Iterator, Sequence
 from pathlib import Path
 
-from goal_auditor.core.tree import Content
+from goal_auditor.core.tree import Content, Tree
+from goal_auditor.languages.manifests import folders_with, outermost, read_toml, table
+from goal_auditor.languages.paths import join
+from goal_auditor.languages.recipe import Recipe, in_folder, number_in, pinned
 from goal_auditor.languages.rust import crates
 from goal_auditor.languages.toolchain import HOME, HostView, InstalledChange, Toolchain, ask_shim
 from goal_auditor.system.files import read_following_links
@@ -20,6 +23,19 @@ class RustToolchain(Toolchain):
     host_variables = ("CARGO_HOME", "RUSTUP_HOME")
     offline_env = {"CARGO_NET_OFFLINE": "true"}
     lock_files = ("Cargo.toml",)
+
+    def recipe(self, tree: Tree) -> Recipe | None:
+        folders = outermost(folders_with(tree, "Cargo.toml"))
+        if not folders:
+            return None
+        chosen = table(read_toml(tree, join(folders[0], "rust-toolchain.toml")), "toolchain").get("channel")
+        channel = str(chosen or pinned(tree, folders[0], ("rust-toolchain",), ("rust",)))
+        # The image's rustup fetches a channel that has no image, such as a nightly, when Cargo first runs.
+        version = channel if channel == number_in(channel) else "1"
+        commands = [in_folder(folder, "cargo fetch") for folder in folders]
+        homes = {"CARGO_HOME": "/usr/local/cargo", "RUSTUP_HOME": "/usr/local/rustup"}
+        env = homes | {"PATH": "/usr/local/cargo/bin:$PATH"}
+        return Recipe(f"rust:{version}", commands, tuple(homes.values()), env)
 
     def behind_shims(self, directory: Path, root: Path) -> list[Path]:
         sysroot = ask_shim(directory, root, ["rustc", "--print", "sysroot"], {"RUSTUP_AUTO_INSTALL": "0"})
