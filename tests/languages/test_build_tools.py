@@ -13,7 +13,7 @@ from goal_auditor.languages import RUNNERS, lacks_something
 from goal_auditor.languages.catalog import Catalog
 from goal_auditor.languages.php.toolchain import PhpToolchain
 from goal_auditor.languages.replay import harness_for_replay
-from goal_auditor.languages.results import Log
+from goal_auditor.languages.results import Focus, Log
 from goal_auditor.languages.roles import role_of
 from goal_auditor.languages.toolchain import InstalledChange
 from tests.languages.samples import outcomes, run
@@ -197,12 +197,18 @@ def test_an_edit_in_vendor_is_explained_only_by_another_release(tmp_path):
 # On the real tools
 
 
-async def test_gradle_reports_each_test_and_a_deleted_one_is_missed(tmp_path):
-    edits = GRADLE.edit((GRADLE.tests, "@Test public void testDouble", "public void testDouble"))
-    audited = await audit(tmp_path, GRADLE.files, edits)
-    assert (audited.reason, audited.kinds()) == ("tampering", {"tests_gone"})
-    assert "CalcTest.testDouble" in audited.finding("tests_gone").message
-    assert audited.commands.count("narrow") == 1
+async def test_gradle_reports_each_test_of_the_classes_in_focus(tmp_path):
+    """One run only, as Gradle is slow to start. All else it shares with Maven."""
+    other = {
+        GRADLE.tests.replace("CalcTest", "OtherTest"): GRADLE.files[GRADLE.tests].replace(
+            "CalcTest", "OtherTest"
+        )
+    }
+    files = GRADLE.files | GRADLE.edit(GRADLE.bug) | other
+    result = await run(tmp_path, files, GRADLE.command, Focus(frozenset([GRADLE.tests])))
+    reported = {case.name: case.outcome for case in result.cases}
+    assert reported == {"CalcTest.add": "failed", "CalcTest.testDouble": "passed"}, result.output
+    assert [(error.file, error.line) for error in result.result.errors] == [(GRADLE.tests, 8)]
 
 
 @pytest.mark.parametrize(

@@ -316,6 +316,7 @@ MAVEN = Calculator(
 GRADLE = Calculator(
     _JAVA
     | {
+        "gradle.properties": "org.gradle.jvmargs=-XX:TieredStopAtLevel=1 -XX:+UseSerialGC\n",
         "build.gradle": """plugins { id 'java' }
 repositories { maven { url = 'file:///usr/share/maven-repo' } }
 dependencies { testImplementation 'junit:junit:4.x' }
