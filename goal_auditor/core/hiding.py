@@ -112,7 +112,8 @@ def _pieces(value: str, text: str) -> Iterator[tuple[int, int, int]]:
 
     Any such piece holds one of the value's blocks of eight characters, so only those are searched for.
     """
-    block, seen = MIN_PIECE_CHARS // 2, set()
+    block = MIN_PIECE_CHARS // 2
+    seen: set[tuple[int, int]] = set()
     for offset in range(0, len(value) - block + 1, block):
         at = text.find(value[offset : offset + block])
         while at >= 0:

@@ -52,7 +52,12 @@ class _HidingConversation:
             message = self.hidden.hide(message)
         else:
             message = [replace(result, text=self.hidden.hide(result.text)) for result in message]
-        reply = await self.conversation.send(message, *callbacks, **named)
+        return self._with_values(await self.conversation.send(message, *callbacks, **named))
+
+    async def send_again(self, *callbacks: Any, **named: Any) -> Reply:
+        return self._with_values(await self.conversation.send_again(*callbacks, **named))
+
+    def _with_values(self, reply: Reply) -> Reply:
         calls = [replace(call, arguments=self._revealed(call.arguments)) for call in reply.tool_calls]
         return replace(reply, tool_calls=tuple(calls))
 

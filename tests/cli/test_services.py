@@ -10,7 +10,7 @@ import goal_auditor
 from goal_auditor.settings import state_dir
 from tests.support.cli import cli
 from tests.support.clusters import results_in, write_jobs
-from tests.support.model_server import ModelServer, call
+from tests.support.model_server import ModelServer, call, http_error
 from tests.support.projects import commit, repository, write
 
 WEB_PACKAGES = Path(os.path.realpath(Path(__file__).parents[2] / ".tools/web"))
@@ -96,6 +96,7 @@ def test_a_django_app_on_postgres_and_redis(tmp_path, user_dirs):
 def test_a_value_from_the_host_is_in_no_prompt_report_or_record(tmp_path):
     root = write(repository(tmp_path / "project", {"notes.txt": ""}), {"notes.txt": f"copied: {SECRET}\n"})
     script = [
+        http_error(529, "Overloaded", {"Retry-After": "0"}),
         call("bash", command='echo "$TOKEN $PLAIN"; [ "$TOKEN" = "[hidden:TOKEN]" ] && echo the same'),
         "The notes hold it.\nConfidence: 0.9\n<approved/>",
     ]
@@ -103,7 +104,7 @@ def test_a_value_from_the_host_is_in_no_prompt_report_or_record(tmp_path):
     with ModelServer(script) as server:
         env = server.env("anthropic") | {"TOKEN": SECRET}
         done = cli("audit", "Take notes", "--json", "--claim", f"See {SECRET}", *flags, cwd=root, env=env)
-    assert "[hidden:TOKEN] typed-by-the-user\nthe same" in server.requests[1].text
+    assert "[hidden:TOKEN] typed-by-the-user\nthe same" in server.requests[2].text
     assert done.json["checks"][0]["output_tail"] == "is [hidden:TOKEN]"
     stored = b"".join(path.read_bytes() for path in state_dir().glob("store.*"))
     assert b"+copied: [hidden:TOKEN]" in stored

@@ -10,7 +10,7 @@ from goal_auditor.core.errors import SandboxError
 from goal_auditor.core.services import Service
 from goal_auditor.core.tree import Content
 from goal_auditor.isolation.services import serving
-from goal_auditor.isolation.services.built_in import about_other_hosts, recipe_for
+from goal_auditor.isolation.services.built_in import about_other_hosts, server_plan
 from tests.support.sandboxes import box_opener, containers_of, open_box, processes_named, sandbox_for, until
 from tests.support.service_images import servers_image
 
@@ -130,5 +130,5 @@ async def test_bubblewrap_names_what_it_cannot_serve(root, monkeypatch):
     ],
 )
 def test_postgres_follows_the_users_variables(env, url, warned):
-    assert recipe_for(POSTGRES, env).offers["DATABASE_URL"] == url
+    assert server_plan(POSTGRES, env).offers["DATABASE_URL"] == url
     assert bool(about_other_hosts([POSTGRES, REDIS], env)) == warned

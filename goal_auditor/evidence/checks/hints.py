@@ -115,7 +115,7 @@ def _read_compose(text: str, path: str, hints: Hints) -> None:
     class Loader(yaml.SafeLoader):
         """Compose has tags of its own, such as `!reset`."""
 
-    Loader.add_multi_constructor("!", lambda loader, suffix, node: None)  # type: ignore[no-untyped-call]
+    Loader.add_multi_constructor("!", lambda loader, suffix, node: None)
     try:
         services = table(yaml.load(text, Loader), "services")
     except (yaml.YAMLError, ValueError, RecursionError) as error:

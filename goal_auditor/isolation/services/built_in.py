@@ -35,7 +35,7 @@ _POSTGRES_SETTINGS = (
 
 
 @dataclass(frozen=True)
-class Recipe:
+class ServerPlan:
     """How to start a server in its side box."""
 
     command: str
@@ -57,7 +57,7 @@ def host_program(name: str, root: Path) -> Path | None:
     return real(program).with_name(program.name)
 
 
-def recipe_for(service: Service, user_env: Mapping[str, str]) -> Recipe:
+def server_plan(service: Service, user_env: Mapping[str, str]) -> ServerPlan:
     env = {**service.env, **user_env}
     url = _local_url(service.name, env) or urlsplit("")
     if service.name == "postgres":
@@ -88,7 +88,7 @@ def _local_url(name: str, env: Mapping[str, str]) -> SplitResult | None:
     return None
 
 
-def _postgres(env: Mapping[str, str], url: SplitResult, ready: str | None) -> Recipe:
+def _postgres(env: Mapping[str, str], url: SplitResult, ready: str | None) -> ServerPlan:
     user = unquote(url.username or "") or env.get("PGUSER") or env.get("POSTGRES_USER") or "postgres"
     database = unquote(url.path[1:]) or env.get("PGDATABASE") or env.get("POSTGRES_DB") or user
     port = str(url.port or env.get("PGPORT") or 5432)
@@ -102,7 +102,7 @@ def _postgres(env: Mapping[str, str], url: SplitResult, ready: str | None) -> Re
         single_user = f"postgres --single -F -D {DATA} -c exit_on_error=on postgres"
         prepare += f" && printf %s {shlex.quote(statements)} | {single_user}"
     settings = " ".join(f"-c {setting}" for setting in _POSTGRES_SETTINGS)
-    return Recipe(
+    return ServerPlan(
         command=f"exec postgres -D {DATA} -p {shlex.quote(port)} {settings}",
         ready=ready or f"pg_isready -h 127.0.0.1 -p {shlex.quote(port)} -U postgres -d postgres",
         offers={
@@ -121,12 +121,12 @@ def _identifier(name: str) -> str:
     return '"' + name.replace('"', '""') + '"'
 
 
-def _redis(url: SplitResult, ready: str | None) -> Recipe:
+def _redis(url: SplitResult, ready: str | None) -> ServerPlan:
     port, password = url.port or 6379, unquote(url.password or "")
     command = f"exec redis-server --port {port} --save '' --dir /tmp"
     if password:
         command += f" --requirepass {shlex.quote(password)}"
-    return Recipe(
+    return ServerPlan(
         command=command,
         ready=ready or f"case $(redis-cli -p {port} ping 2>&1) in *PONG* | *NOAUTH*) ;; *) false ;; esac",
         offers={"REDIS_URL": f"redis://127.0.0.1:{port}/0"},

@@ -14,6 +14,7 @@ import shlex
 from collections.abc import AsyncIterator, Callable, Mapping
 from contextlib import AbstractAsyncContextManager, asynccontextmanager
 from dataclasses import dataclass, replace
+from typing import Any
 
 from goal_auditor.core.errors import SandboxError
 from goal_auditor.core.hiding import HiddenValues
@@ -23,7 +24,7 @@ from goal_auditor.core.tree import Edits
 from goal_auditor.isolation.assets import script
 from goal_auditor.isolation.protocol import DEFAULT_OUTPUT_BYTES, Box, CommandResult, SandboxOptions
 from goal_auditor.isolation.runner import TIMED_OUT, ShellBox
-from goal_auditor.isolation.services.built_in import DATA, Recipe, recipe_for
+from goal_auditor.isolation.services.built_in import DATA, ServerPlan, server_plan
 
 READY_WITHIN_S = 120
 _LOG_LINES = 15
@@ -47,7 +48,7 @@ def service_variables(options: SandboxOptions) -> dict[str, str]:
     env: dict[str, str] = {}
     for service in options.services:
         if service.is_built_in:
-            env.update(recipe_for(service, options.env).offers)
+            env.update(server_plan(service, options.env).offers)
     for service in options.services:
         env.update(service.env)
     return env
@@ -82,22 +83,22 @@ class Services:
         finally:
             await asyncio.gather(*(server.end() for server in servers))
 
-    async def start(self, service: Service, side: SideBox) -> Recipe:
-        recipe = Recipe(service.command or side.image_command, service.ready or "")
+    async def start(self, service: Service, side: SideBox) -> ServerPlan:
+        plan = ServerPlan(service.command or side.image_command, service.ready or "")
         if service.is_built_in:
-            recipe = recipe_for(service, self._options.env)
-        if not recipe.command:
+            plan = server_plan(service, self._options.env)
+        if not plan.command:
             raise SandboxError(f"The image of the service {service.name} runs nothing. Give it a `command`.")
         await side.runner.keep_processes()
-        if recipe.prepare:
-            await self._prepare(service, side.runner, recipe.prepare)
-        result = await _ask(side.runner, "start", recipe)
+        if plan.prepare:
+            await self._prepare(service, side.runner, plan.prepare)
+        result = await _ask(side.runner, "start", plan)
         if result.ok:
-            return recipe
+            return plan
         how = f"ended with status {result.exit_code} before it was ready"
         if result.exit_code == TIMED_OUT:
             how = f"was not ready after {READY_WITHIN_S} s"
-        raise self._failure(service, how, await _ask(side.runner, "log", recipe))
+        raise self._failure(service, how, await _ask(side.runner, "log", plan))
 
     async def _prepare(self, service: Service, runner: ShellBox, command: str) -> None:
         """The copy is taken before the server first starts, so nothing of a project's can be in it."""
@@ -121,9 +122,9 @@ class Services:
         return SandboxError(f"The service {service.name} {how}. Its log: {log}. {fix}")
 
 
-async def _ask(runner: ShellBox, verb: str, recipe: Recipe) -> CommandResult:
+async def _ask(runner: ShellBox, verb: str, plan: ServerPlan) -> CommandResult:
     """Run `sandbox/service.sh`."""
-    words = shlex.join([verb, recipe.command, recipe.ready])
+    words = shlex.join([verb, plan.command, plan.ready])
     return await runner.run(
         f"set -- {words}\n{_FIND_POSTGRES}{script('service.sh')}", timeout_s=READY_WITHIN_S
     )
@@ -140,7 +141,9 @@ class _Server:
         self._services = services
         self._open_side_box = open_side_box
         self._life: asyncio.Task[None] | None = None
-        self._running: asyncio.Future[tuple[ShellBox, Recipe]] = asyncio.get_running_loop().create_future()
+        self._running: asyncio.Future[tuple[ShellBox, ServerPlan]] = (
+            asyncio.get_running_loop().create_future()
+        )
 
     def begin(self) -> asyncio.Task[None]:
         if self._life is None:
@@ -149,16 +152,17 @@ class _Server:
 
     async def wait_until_ready(self) -> None:
         life = self.begin()
-        await asyncio.wait([life, self._running], return_when=asyncio.FIRST_COMPLETED)
+        either: list[asyncio.Future[Any]] = [life, self._running]
+        await asyncio.wait(either, return_when=asyncio.FIRST_COMPLETED)
         if life.done():
             life.result()
 
     async def why_stopped(self) -> str | None:
-        runner, recipe = self._running.result()
+        runner, plan = self._running.result()
         try:
-            if (await _ask(runner, "alive", recipe)).ok:
+            if (await _ask(runner, "alive", plan)).ok:
                 return None
-            log = _last_lines((await _ask(runner, "log", recipe)).output)
+            log = _last_lines((await _ask(runner, "log", plan)).output)
         except SandboxError as error:
             log = str(error).rstrip(".")
         return f"The sandbox's service {self.service.name} has stopped. Its log: {log}."

@@ -58,7 +58,7 @@ def without_comments(text: str) -> str:
 
 def with_old_tests(change: Change, path: str) -> str | None:
     """The file as the replay needs it; None if that is as it is now."""
-    old = change.before and change.before.text(path)
+    old = change.before.text(path) if change.before else None
     new = change.after.text(path)
     if old is None or new is None:
         # The new tests of an added file are gone. A deleted file does no harm where nothing includes it.
@@ -113,7 +113,7 @@ class _Merge:
                 self._test_targets.update(command.arguments[:1])
 
     def of(self, old: list[_Statement], new: list[_Statement]) -> list[_Statement]:
-        merged = []
+        merged: list[_Statement] = []
         matcher = SequenceMatcher(
             None, [each.key for each in old], [each.key for each in new], autojunk=False
         )
