@@ -52,6 +52,8 @@ def _local_cluster(audits_at_once: int) -> Iterator[LocalCluster]:
         "distributed.scheduler.http.routes": [],
         "distributed.worker.http.routes": [],
         "distributed.worker.profile.enabled": False,
+        # By default each process wakes fifty times a second, for the hours that a model may take.
+        "distributed.admin.tick.interval": "1s",
     }
     with (
         tempfile.TemporaryDirectory(prefix="goal-auditor-batch-") as scratch,

@@ -57,7 +57,7 @@ def restore(
     root: opt.Root = None,
     as_json: opt.AsJson = False,
 ) -> None:
-    """Bring files back as they were before a run, or after one of its turns.
+    """Bring files back from before a run, or from one of its turns.
 
     What it overwrites is saved first, and it says where. It deletes nothing, so files that were added stay.
     """
@@ -89,8 +89,9 @@ def accept(
     root: opt.Root = None,
     as_json: opt.AsJson = False,
 ) -> None:
-    """Waive suspect findings, for their goal and for the files as they were audited.
+    """Waive suspect findings.
 
+    A waiver holds for their goal, and for the files as they were audited.
     Only you can, at a terminal. A blocking finding cannot be waived. This approves nothing: the next audit does.
     """
     from goal_auditor.core.waivers import OF_TREE

@@ -1,5 +1,6 @@
 """What to say about a command line that does not parse."""
 
+import difflib
 from typing import Any
 
 from goal_auditor.cli.help import choices, label
@@ -40,6 +41,7 @@ def _unknown_option(option: str, similar: list[str], path: str) -> str:
     if path == "goal-auditor" and not option.lstrip("-").lower().startswith(("v", "h")):
         return f"{problem} here. A command's options go after its name."
     similar = sorted(set(similar) - {"--help"})
+    similar = sorted(difflib.get_close_matches(option, similar, cutoff=0.75)) or similar
     return f"{problem}. Did you mean {_either(similar)}?" if similar else problem
 
 
