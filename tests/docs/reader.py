@@ -55,8 +55,9 @@ def answer(request):
     claim = next((tool for tool in request.tools if tool.endswith("update_goal")), None)
     if claim:
         return "Done." if request.turn else Reply(calls=[Call(claim, {"status": "complete"})])
-    if "bash" in request.tools and not request.turn:
-        return call("bash", command="cat calc.py")
+    shell = next((tool for tool in request.tools if tool.endswith("bash")), None)
+    if shell and not request.turn:
+        return call(shell, command="cat calc.py")
     return "STATUS: verified" if "verifier_prompt" in request.tools else "R1: PASSED add() adds\n<approved/>"
 
 
@@ -128,7 +129,18 @@ def _after_a_pause(reader):
     write(reader.directory, {"needs-a-person": ""})
     assert reader.cli("run", "Add", "--no-model", "--claim-on-exit", "--", "./my-agent").code == 4
     write(reader.directory, {"needs-a-person": None})
-    yield reader.root, {}
+    yield write(reader.root, {"notes.txt": "What the agent did before it paused.\n"}), {}
+
+
+@contextmanager
+def _with_a_fix(reader):
+    commit(write(reader.root, {"calc.py": CALC["calc.py"]}))
+    yield write(reader.root, {"calc.py": FIXED}), {}
+
+
+@contextmanager
+def _with_variables(reader):
+    yield write(reader.root, {".env.test": "DEBUG=1\n"}), {}
 
 
 @contextmanager
@@ -213,6 +225,8 @@ PREPARATIONS = {
     "pipx install": _in_a_clone,
     "goal-auditor resume": _after_a_pause,
     "goal-auditor accept": _after_a_suspect_finding,
+    "--require tests": _with_a_fix,
+    "--env-file": _with_variables,
     "--format contract": _in_the_project,
     "goal-auditor show": _after_an_audit,
     "goal-auditor watch": _beside_a_host,
