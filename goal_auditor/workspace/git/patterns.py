@@ -12,6 +12,8 @@ from typing import NamedTuple
 _TOKEN = re.compile(r"\\.|\[[!^]?+\]?+(?:\[:[a-z]+:\]|\\.|[^\]]){0,256}+\]|\*+|.", re.DOTALL)
 _MEMBER = re.compile(r"\[:([a-z]+):\]|\\?(.)(?:-\\?(.))?", re.DOTALL)
 _NEVER = "(?!)"
+# No path is this long, and translating a longer pattern would take minutes.
+_MAX_PATTERN_CHARS = 8192
 _CLASSES = {
     "alnum": "a-zA-Z0-9",
     "alpha": "a-zA-Z",
@@ -36,6 +38,8 @@ class Pattern(NamedTuple):
 
 
 def translate(glob: str) -> Pattern:
+    if len(glob) > _MAX_PATTERN_CHARS:
+        return Pattern(_NEVER, anchored=False, directories_only=False)
     body = glob.removesuffix("/")
     # A slash between brackets separates nothing.
     tokens = _TOKEN.findall(body.removeprefix("/"))
