@@ -8,7 +8,7 @@ import pytest
 
 from tests.support.cli import cli, finish, start
 from tests.support.clusters import kill_drill, results_in, write_jobs
-from tests.support.model_server import ModelServer, Reply
+from tests.support.model_server import Call, ModelServer, Reply
 from tests.support.projects import commit, contents, git, repository, write
 
 CHECKS = ["grep -qx 42 answer.txt"]
@@ -113,6 +113,8 @@ def test_the_caps_on_model_calls_and_cost_on_a_loopback_cluster(tmp_path):
             for member in (client := psutil.Process(process.pid), *client.children()):
                 listening.update(c.laddr.ip for c in member.net_connections() if c.status == "LISTEN")
             time.sleep(0.3)
+        if not request.turn:
+            return Reply(calls=[Call("ls")], input_tokens=0, output_tokens=0)
         return Reply("<approved/>", input_tokens=100_000)
 
     with ModelServer(answer, models=["claude-sonnet-4-5"]) as server:
@@ -121,7 +123,7 @@ def test_the_caps_on_model_calls_and_cost_on_a_loopback_cluster(tmp_path):
         process = start("batch", jobs, "--out", tmp_path / "out", "--check", "true", *caps, "--json", env=env)
         done = finish(process)
     assert (done.code, done.json["stopped"], done.json["reasons"]) == (3, "cost", {"approved": 4})
-    assert overlaps == [False] * 4 and listening == {"127.0.0.1"}
+    assert overlaps == [False] * 8 and listening == {"127.0.0.1"}
 
 
 def test_a_killed_worker_and_a_killed_client_lose_and_double_nothing(tmp_path):

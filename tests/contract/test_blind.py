@@ -68,7 +68,8 @@ async def test_nothing_that_the_agent_does_before_or_meanwhile_is_seen(root, bac
     do_the_work(root, "before")
     live = await context.boxes(await context.snapshot())
     control = await output(live, SEARCH)
-    assert all(place in control for place in ("dist/main.js", "node_modules/before", f"+{WORK}"))
+    assert "dist/main.js" in control and f"+{WORK}" in control
+    assert setup or "node_modules/before" in control, "a setup command makes its own"
 
     async with blind_boxes(context) as blind:
         async with blind() as open_already:
