@@ -8,7 +8,7 @@ from collections import Counter
 from contextlib import contextmanager
 
 from tests.support.cli import eventually, finish, start
-from tests.support.model_server import ModelServer
+from tests.support.model_server import ModelServer, call
 from tests.support.projects import write
 
 LOOPBACK = ("--host", "127.0.0.1", "--no-dashboard", "--dashboard-address", "127.0.0.1:0")
@@ -61,6 +61,8 @@ def kill_drill(directory, jobs, in_flight=4, patience=300):
         return out.read_bytes().count(b"\n") if out.exists() else 0
 
     def answer(request):
+        if not request.turn:
+            return call("ls")
         asked[request.text.partition("job-")[2].partition("-end")[0]] += 1
         return "<approved/>"
 
