@@ -17,11 +17,11 @@ EVIDENCE = ("--no-model", "--check", "test -f done.txt")
 ONE_TURN = {"PI_GOAL_MAX_TURNS": "1"}
 
 ASK_FOR_MODEL = """
-import asyncio, dataclasses, json, pathlib, sys
+import asyncio, json, pathlib, sys
 from goal_auditor.agents.registry import make_agent
 from goal_auditor.core.run import AgentPlan, AuditOptions
 choice = asyncio.run(make_agent(AgentPlan(command=sys.argv[1:]), AuditOptions()).model(pathlib.Path.cwd()))
-print(json.dumps(choice and dataclasses.astuple(choice)))
+print(json.dumps(choice and [choice.provider, choice.model, choice.thinking_level]))
 """
 
 
