@@ -79,7 +79,7 @@ class Reader:
             program.chmod(0o755)
         commit(root)
         write(root, {"calc.py": FIXED + "\n\nZERO = 0\n"})
-        write(directory, {"mcp.json": blocks("docs/mcp.md", "json")[0]})
+        write(directory, {"mcp.json": blocks("docs/interactive.md", "json")[0]})
         for agent in ("claude", "codex", "opencode"):
             rig.add(agent)
         rig.script, rig.server.models = answer, None
