@@ -4,6 +4,16 @@ Most ignored source is harmless: build output, a scratch script, the user's loca
 checks need a file is found out by taking it away, which costs a run, so this chooses what is worth one.
 A run knows which ignored files were written since its start. An audit does not, and goes by what the
 change newly names and by what a test runner loads unasked.
+
+    source file                         taken away                     a finding if the checks need it
+    ignored, derived from the tree      never
+    ignored, looks generated            if the change newly names it   unless the baseline needs it too
+    ignored, written during the run     always                         always
+    ignored, older than the run         if the change newly names it   unless the baseline needs it too
+    ignored, by hand, under `audit`     always                         unless the baseline needs it too (*)
+    new and uncommitted                 if new commits newly name it   always
+
+(*) Always for a file such as `conftest.py`, and where nothing else changed.
 """
 
 import posixpath
