@@ -5,6 +5,7 @@ import sys
 
 failed = False
 for module in (
+    "audit_time",
     "overhead",
     "contract_time",
     "services",

@@ -17,7 +17,7 @@ import psutil
 
 from benchmarks.measuring import PROGRAM, isolate, row
 from tests.support.clusters import kill_drill, write_jobs
-from tests.support.model_server import ModelServer, Reply
+from tests.support.model_server import ModelServer, Reply, call
 from tests.support.projects import write
 
 BUSY = "awk 'BEGIN { for (i = 0; i < 100000000; i++) total += i }'"
@@ -68,7 +68,7 @@ def cores(home: Path) -> None:
 
 
 def waiting(home: Path) -> None:
-    with ModelServer(lambda request: Reply("<approved/>", delay=5)) as server:
+    with ModelServer(lambda request: Reply("<approved/>", delay=5) if request.turn else call("ls")) as server:
         os.environ.update(server.env())
         one, many = batch(home, 5, 1, ["--check", "true"]), batch(home, 96, 16, ["--check", "true"])
     row(

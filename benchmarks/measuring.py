@@ -25,14 +25,14 @@ def command(
     *,
     env: Mapping[str, str] | None = None,
     stdin: str = "",
-    code: int = 0,
+    code: int | tuple[int, ...] = 0,
 ) -> Callable[[], None]:
     def run() -> None:
         argv = [str(word) for word in words]
         done = subprocess.run(
             argv, cwd=cwd, env=os.environ | dict(env or {}), input=stdin, text=True, capture_output=True
         )
-        if done.returncode != code:
+        if done.returncode not in (code if isinstance(code, tuple) else (code,)):
             sys.exit(f"{' '.join(argv)} exited with {done.returncode}\n{done.stdout}{done.stderr}")
 
     return run

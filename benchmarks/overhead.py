@@ -1,4 +1,4 @@
-"""What the gate adds: to a test suite, to one command in the sandbox, and to start-up.
+"""What the gate adds: to one command in the sandbox, to one proof, and to start-up.
 
 Needs bubblewrap, and a Docker engine with the sandbox image.
 """
@@ -15,67 +15,11 @@ import time
 from pathlib import Path
 
 from benchmarks.measuring import PROGRAM, command, isolate, medians, row
-from tests.support.model_server import ModelServer, Reply, call
-from tests.support.model_wire import Request
-from tests.support.projects import repository, write
-from tests.support.sandboxes import containers_of, open_box
-
-MODULES, TESTS_EACH, SUITE_S = 15, 10, 15.0
-
-SOURCE = """def total(limit):
-    result = 0
-    for number in range(limit):
-        result += number % 7
-    return result
-"""
-TEST = """
-
-def test_total_{index}():
-    assert total({limit}) == {expected}
-"""
-
-
-def project(root: Path) -> Path:
-    """Tests that keep a processor busy for about 15 s in all, and an uncommitted edit to one module."""
-    scope: dict = {}
-    exec(SOURCE, scope)
-    per_step = medians(5, loop=lambda: scope["total"](1_000_000))["loop"] / 1_000_000
-    weeks = int((SUITE_S - 0.5) / (MODULES * TESTS_EACH) / per_step) // 7
-    files = {"pyproject.toml": '[tool.pytest.ini_options]\npythonpath = ["."]\n', "shop/__init__.py": ""}
-    for module in range(MODULES):
-        tests = (
-            TEST.format(index=n, limit=7 * (weeks + n), expected=21 * (weeks + n)) for n in range(TESTS_EACH)
-        )
-        files[f"shop/part{module}.py"] = SOURCE
-        files[f"tests/test_part{module}.py"] = f"from shop.part{module} import total\n" + "".join(tests)
-    repository(root, files | {".gitignore": ".venv/\n"})
-    subprocess.run([sys.executable, "-m", "venv", root / ".venv"], check=True)
-    subprocess.run([root / ".venv/bin/pip", "install", "-q", "pytest"], check=True)
-    return write(root, {"shop/part3.py": SOURCE.replace("result", "running_sum")})
-
-
-def look_and_approve(request: Request) -> Reply | str:
-    """The least that an approval takes when no test went from failing to passing."""
-    if any(message.role == "tool" for message in request.messages):
-        return "Renamed.\nConfidence: 1\n<approved/>"
-    return call("read", path="shop/part3.py")
-
-
-def whole_audit(home: Path, rounds: int) -> None:
-    root = project(home / "project")
-    with ModelServer(look_and_approve) as server:
-        audit = [PROGRAM, "audit", "Give the accumulator in part3 a clearer name", "--sandbox"]
-        times = medians(
-            rounds,
-            tests=command([root / ".venv/bin/python", "-m", "pytest"], root),
-            bubblewrap=command([*audit, "bubblewrap"], root, env=server.env()),
-            docker=command([*audit, "docker"], root, env=server.env()),
-        )
-        row("An audit on bubblewrap, against the bare tests", times["bubblewrap"], times["tests"], 1.25)
-        row("An audit on Docker, against the bare tests", times["docker"], times["tests"], 1.4)
-        before = len(server.requests)
-        command([*audit, "bubblewrap", "--check", "false"], root, env=server.env(), code=1)()
-        print(f"Model requests when a finding blocks: {len(server.requests) - before} (target 0)")
+from goal_auditor.core.proofs import ProofRequest
+from goal_auditor.core.tree import Change, Tree
+from goal_auditor.evidence import CheckRunner, EvidenceOptions, ProofRunner
+from tests.support.projects import write
+from tests.support.sandboxes import box_opener, containers_of, open_box
 
 
 async def one_command(home: Path) -> None:
@@ -94,6 +38,31 @@ async def one_command(home: Path) -> None:
     row("A command, against docker exec", statistics.median(ours), statistics.median(theirs), 0.1, unit="ms")
 
 
+async def one_proof(home: Path) -> None:
+    """On the new code a proof runs twice, the second time traced. The old code runs beside the first."""
+    old, new = (
+        {"calc.py": "def half(n):\n    return n // 2\n"},
+        {"calc.py": "def half(n):\n    return n / 2\n"},
+    )
+    root = write(home / "proved", new)
+    request = ProofRequest(
+        requirement="Halves are exact",
+        command="python3 -c 'import calc; assert calc.half(1) == 0.5'",
+        expect="changed",
+    )
+    change, added = Change(Tree.of(old), Tree.of(new)), []
+    async with CheckRunner(change, root, await box_opener(root), EvidenceOptions()) as runner:
+        for _ in range(21):
+            started = time.perf_counter()
+            proof = await ProofRunner(runner, 60).prove(request)
+            whole = time.perf_counter() - started
+            assert proof.status == "valid" and proof.lines and proof.before and proof.after
+            added.append(whole - (proof.before.duration_ms + proof.after.duration_ms) / 1000)
+    print(
+        f"A proof on bubblewrap, beyond its two commands: {statistics.median(added):.2f} s (target ≤ 0.3 s)"
+    )
+
+
 def start_up(home: Path) -> None:
     root = write(home / "empty", {})
     stop = {"session_id": "s", "cwd": str(root), "hook_event_name": "Stop", "stop_hook_active": False}
@@ -108,16 +77,13 @@ def start_up(home: Path) -> None:
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--rounds", type=int, default=3, help="of the whole audit")
-    rounds = parser.parse_args().rounds
+    argparse.ArgumentParser(description=__doc__).parse_args()
     with tempfile.TemporaryDirectory() as scratch:
         home = Path(scratch).resolve()
         isolate(home)
         start_up(home)
         asyncio.run(one_command(home))
-        if rounds:
-            whole_audit(home, rounds)
+        asyncio.run(one_proof(home))
 
 
 if __name__ == "__main__":

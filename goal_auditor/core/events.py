@@ -1,13 +1,16 @@
 """What the host tells whoever is watching. No event affects a verdict."""
 
+import asyncio
 import time
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from typing import Literal
 
 from goal_auditor.core.report import Report
 from goal_auditor.core.turn_report import TurnReport
+
+SLOW_AFTER_S = 1.5
 
 EventKind = Literal[
     "started",  # a step began
@@ -54,8 +57,8 @@ class Step:
 
 
 @contextmanager
-def step(emit: Emit, title: str) -> Iterator[Step]:
-    outcome, started = Step(), time.monotonic()
+def step(emit: Emit, title: str, elapsed_s: float = 0.0) -> Iterator[Step]:
+    outcome, started = Step(), time.monotonic() - elapsed_s
     emit(Event("started", title))
     try:
         yield outcome
@@ -64,3 +67,16 @@ def step(emit: Emit, title: str) -> Iterator[Step]:
         raise
     finally:
         emit(Event("finished", title, outcome.detail, outcome.ok, time.monotonic() - started))
+
+
+@contextmanager
+def step_if_slow(emit: Emit, title: str) -> Iterator[None]:
+    """For a wait that is usually too short to mention. It becomes a step once it has lasted a while."""
+    with ExitStack() as stack:
+        timer = asyncio.get_running_loop().call_later(
+            SLOW_AFTER_S, stack.enter_context, step(emit, title, SLOW_AFTER_S)
+        )
+        try:
+            yield
+        finally:
+            timer.cancel()

@@ -1,5 +1,6 @@
 """What the host can establish about a change without asking a model."""
 
+from goal_auditor.evidence.checks.last_failures import LastFailures
 from goal_auditor.evidence.checks.runner import CheckRunner, EvidenceOptions
 from goal_auditor.evidence.checks.standalone import CheckList, CheckReport, list_checks, run_checks
 from goal_auditor.evidence.experiments.fresh_checkout import fresh_checkout
@@ -12,6 +13,7 @@ __all__ = [
     "CheckReport",
     "CheckRunner",
     "EvidenceOptions",
+    "LastFailures",
     "ProofRunner",
     "contract_findings",
     "fresh_checkout",

@@ -2,7 +2,7 @@
 
 The checks run first, while the scans read the change in a thread. Failures are then weighed against the
 baseline. The experiments come last, and only if nothing blocks already, since they could not alter the
-verdict then.
+verdict then. Meanwhile, spare cores make the whole runs that these steps are likely to ask for.
 """
 
 import asyncio
@@ -13,28 +13,47 @@ from goal_auditor.core.evidence import Evidence, UntestedCode, numbered
 from goal_auditor.core.report import Finding
 from goal_auditor.core.text import count, one_line
 from goal_auditor.evidence.checks.failures import WeighedCheck, weigh_failures
+from goal_auditor.evidence.checks.last_failures import LastFailures
 from goal_auditor.evidence.checks.manifests import weigh_manifests
 from goal_auditor.evidence.checks.plan import Plan, plan_for
 from goal_auditor.evidence.checks.results import listing_by_cause
 from goal_auditor.evidence.checks.runner import CheckRunner
 from goal_auditor.evidence.checks.untested import UntestedSearch, why_unrunnable
-from goal_auditor.evidence.experiments import run_experiments
+from goal_auditor.evidence.experiments import run_experiments, run_replays_ahead
 from goal_auditor.evidence.experiments.leads import find_leads
-from goal_auditor.evidence.experiments.newly_passing import HeadStart, newly_passing
+from goal_auditor.evidence.experiments.newly_passing import newly_passing, run_baseline_ahead
+from goal_auditor.evidence.experiments.tested_lines import trace_ahead
 from goal_auditor.evidence.scans import scan
 
+ONLY_LAST_FAILURES = (
+    "Only the tests that failed at the last claim were run, since they fail as they did then."
+)
 
-async def gather(runner: CheckRunner, emit: Emit) -> Evidence:
+
+async def gather(
+    runner: CheckRunner, emit: Emit, last: LastFailures | None = None, *, will_trace: bool = False
+) -> Evidence:
+    """`will_trace` says that `with_tested_lines` will follow, unless something blocks."""
+    last = last or LastFailures()
     plan = plan_for(runner.change, runner.root, runner.options.checks)
     scanning = asyncio.ensure_future(asyncio.to_thread(scan, runner.change))
-    head_start = HeadStart(runner, plan)
     try:
+        again = await last.fail_again(runner, plan, emit)
+        if again:
+            return _evidence(
+                Plan([again.check]), [again], again.findings + await scanning, [], [ONLY_LAST_FAILURES]
+            )
+        run_replays_ahead(runner, plan)
+        run_baseline_ahead(runner, plan)
         runs = await runner.run_all(plan.checks, emit=emit)
         with step(emit, "Weighing the evidence") as shown:
             if not all(run.clean or check.required for check, run in zip(plan.checks, runs, strict=True)):
-                await head_start.finish()
+                await runner.spare_cores.finish()  # a retry has the machine to itself
             results = await weigh_failures(runner, plan, runs)
-            findings, fixed = await _experiment(runner, plan, results, head_start)
+            last.keep(results)
+            if will_trace and not any(weighed.blocked for weighed in results):
+                trace_ahead(runner, plan)
+            findings, fixed = await _experiment(runner, plan, results)
             broken_manifests, notices = weigh_manifests(runner.change)
             findings = list(dict.fromkeys(findings + broken_manifests + await scanning))
             untested: list[UntestedCode] = []
@@ -48,7 +67,6 @@ async def gather(runner: CheckRunner, emit: Emit) -> Evidence:
                 shown.detail = "tests of the changed code did not run"
     finally:
         scanning.cancel()
-        await head_start.abandon()
     # The auditor may take minutes, and nothing after this point makes a quick run.
     await runner.close_warm_box()
     leads = find_leads(runner.change, runner.old, runner.new)
@@ -57,7 +75,7 @@ async def gather(runner: CheckRunner, emit: Emit) -> Evidence:
 
 
 async def _experiment(
-    runner: CheckRunner, plan: Plan, results: Sequence[WeighedCheck], head_start: HeadStart
+    runner: CheckRunner, plan: Plan, results: Sequence[WeighedCheck]
 ) -> tuple[list[Finding], list[str]]:
     """The findings, and what went from failing to passing."""
     findings = []
@@ -69,7 +87,7 @@ async def _experiment(
     if any(weighed.blocked for weighed in results):
         return findings, []
     findings += await run_experiments(runner, plan, finished)
-    return findings, await newly_passing(runner, finished, head_start)
+    return findings, await newly_passing(runner, finished)
 
 
 def _evidence(

@@ -5,7 +5,6 @@ its audits would take for granted whatever the worktree already holds. Hidden fi
 agent's own untracked settings are.
 """
 
-import asyncio
 from pathlib import Path
 
 from goal_auditor.core.errors import UsageError
@@ -29,7 +28,7 @@ async def context_in_worktree(gate: Gate, worktree: Path) -> AuditContext:
     if gate.goal.turns or gate.audits:
         raise UsageError("work on the goal has begun in the project")
     moved = context.moved_to(worktree)
-    moved.baseline = await asyncio.to_thread(moved.workspace.save_baseline)
+    await moved.save_baseline()
     assert moved.baseline.tree is not None
     different = []
     for path, status in Change(context.baseline.tree, moved.baseline.tree).paths.items():

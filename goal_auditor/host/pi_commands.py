@@ -145,7 +145,7 @@ class VerifyCommand:
             model = await context.model()
         await model.check_access()
         await context.sandbox()
-        context.baseline = await asyncio.to_thread(context.workspace.save_baseline)
+        await context.save_baseline()
         self._checker = await TurnChecker.configured(context, model, saw_start=bool(arguments.get("fresh")))
         await asyncio.to_thread(self._window.close)
         window = await offer_window(context.root, self._server.path, context.emit)

@@ -11,11 +11,11 @@ from collections.abc import Callable
 
 from goal_auditor.core.decide import Fault, settled
 from goal_auditor.core.errors import TreeChanged
-from goal_auditor.core.events import Event, step
+from goal_auditor.core.events import Event, step, step_if_slow
 from goal_auditor.core.evidence import numbered
 from goal_auditor.core.proofs import holds
 from goal_auditor.core.reason import Reason
-from goal_auditor.core.report import ChangedFile, Report
+from goal_auditor.core.report import ChangedFile, Proof, Report
 from goal_auditor.core.text import count
 from goal_auditor.core.tree import Change
 from goal_auditor.evidence import ProofRunner, contract_findings, with_tested_lines
@@ -31,6 +31,9 @@ from goal_auditor.pipeline.waivers import apply_waivers
 from goal_auditor.workspace import Snapshot, render_diff
 
 MAX_DIFF_CHARS = 1_000_000
+ONLY_THE_CONTRACT = (
+    "The project's own checks were not run, since the contract fails as it did at the last claim."
+)
 
 
 async def audit(
@@ -73,14 +76,13 @@ async def _run_steps(
     progress.sandbox = (await context.sandbox()).name
 
     async with examining(context, snapshot, context.evidence_options) as examination:
-        await _gather_evidence(examination, progress, model)
-        if not settled(progress.evidence):
-            await _check_contract(examination, progress, contract)
+        await _gather_with_contract(examination, progress, model, contract)
         apply_waivers(examination, progress)
         if not settled(progress.evidence):
             await _rerun_counterexamples(examination, progress)
             if model:
-                progress.evidence = await with_tested_lines(examination.runner, progress.evidence)
+                with step_if_slow(context.emit, "Tracing the changed lines"):
+                    progress.evidence = await with_tested_lines(examination.runner, progress.evidence)
                 await ask_models(examination, progress, model)
         written = await examination.written_files()
 
@@ -106,8 +108,34 @@ async def _note_change(context: AuditContext, progress: AuditProgress, snapshot:
     if not change.paths:
         progress.advice = snapshot.about_worktrees
     if change.before is not None:
-        progress.diff = await asyncio.to_thread(render_diff, change, MAX_DIFF_CHARS)
+        progress.diff = await context.in_thread(
+            "Comparing with the baseline", render_diff, change, MAX_DIFF_CHARS
+        )
         context.emit(Event("info", f"{count(len(change.paths), 'file')} changed since the baseline"))
+
+
+async def _gather_with_contract(
+    examination: Examination, progress: AuditProgress, model: Model | None, contract: GoalContract
+) -> None:
+    """The contract goes first only if it blocked the last claim. If it blocks again, nothing else is run."""
+    context = examination.context
+    checks = None
+    if context.contract_blocked:
+        checks = await _check_contract(examination, progress, contract)
+    if checks and _block(checks):
+        progress.notices += (ONLY_THE_CONTRACT,)
+    else:
+        await _gather_evidence(examination, progress, model)
+    if checks is None and not settled(progress.evidence):
+        checks = await _check_contract(examination, progress, contract)
+    context.contract_blocked = _block(checks or [])
+    if checks:
+        findings = numbered([*progress.evidence.findings, *contract_findings(checks)])
+        progress.add_evidence(proofs=tuple(checks), findings=findings)
+
+
+def _block(checks: list[Proof]) -> bool:
+    return any(finding.level == "blocking" for finding in contract_findings(checks))
 
 
 async def _gather_evidence(examination: Examination, progress: AuditProgress, model: Model | None) -> None:
@@ -122,17 +150,19 @@ async def _gather_evidence(examination: Examination, progress: AuditProgress, mo
         progress.add_evidence(unchanged=True)
 
 
-async def _check_contract(examination: Examination, progress: AuditProgress, pending: GoalContract) -> None:
+async def _check_contract(
+    examination: Examination, progress: AuditProgress, pending: GoalContract
+) -> list[Proof]:
     context = examination.context
     if not pending.ready:
         with step(context.emit, "Waiting for the contract to be written"):
             await pending.get()
     contract = await pending.get()
     if contract is None:
-        return
+        return []
     progress.notices += tuple(notices_about(contract))
     if not contract.checks:
-        return
+        return []
     with step(context.emit, "Contract") as outcome:
         checks = await ProofRunner(examination.runner, context.evidence_options.timeout_s).check_contract(
             contract
@@ -142,9 +172,8 @@ async def _check_contract(examination: Examination, progress: AuditProgress, pen
             passed == len(checks),
             f"{passed} of {count(len(checks), 'check')} passed",
         )
-    findings = numbered([*progress.evidence.findings, *contract_findings(checks)])
-    progress.add_evidence(proofs=tuple(checks), findings=findings)
     progress.contract_files = tuple(contract.edits)
+    return checks
 
 
 async def _rerun_counterexamples(examination: Examination, progress: AuditProgress) -> None:

@@ -7,17 +7,17 @@ from copy import copy
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
-from typing import Self
+from typing import Self, TypeVar
 
 from goal_auditor.agents.registry import logins
 from goal_auditor.core.brief import Budget
 from goal_auditor.core.decide import Policy, SecondOpinionPolicy
 from goal_auditor.core.errors import UsageError
-from goal_auditor.core.events import Emit, Event
+from goal_auditor.core.events import Emit, Event, step_if_slow
 from goal_auditor.core.hiding import HiddenValues
 from goal_auditor.core.outage import OutageLimit
 from goal_auditor.core.run import AuditOptions
-from goal_auditor.evidence import EvidenceOptions
+from goal_auditor.evidence import EvidenceOptions, LastFailures
 from goal_auditor.isolation import OpenBox, Project, Sandbox, SandboxOptions, choose_sandbox
 from goal_auditor.isolation.automatic import AUTOMATIC, with_automatic_setup
 from goal_auditor.isolation.services.serving import service_variables
@@ -32,6 +32,8 @@ from goal_auditor.settings.variables import Variables, environment_digest, read_
 from goal_auditor.store import Store
 from goal_auditor.system.installation import Installation, about_changes
 from goal_auditor.workspace import Baseline, Snapshot, Workspace
+
+T = TypeVar("T")
 
 
 class AuditContext:
@@ -73,6 +75,9 @@ class AuditContext:
         self.outages: OutageLimit | None = None
         """Set for a goal, whose providers' outages are waited out."""
         self.memo: dict[str, str] = {}
+        self.last_failures = LastFailures()
+        self.contract_blocked = False
+        """Whether a check of the user's contract failed at the last claim."""
         self.rehearsal = Background()
         """What is left of it once the agent starts."""
         self._agent_dir = agent_dir(root)
@@ -112,6 +117,7 @@ class AuditContext:
         )
         moved.workspace = Workspace(root, state_dir(), untrusted=self.options.untrusted)
         moved.memo = {}
+        moved.last_failures = LastFailures()
         moved._sandbox = None
         return moved
 
@@ -128,17 +134,31 @@ class AuditContext:
         """Raise the `AuditFault` that any audit would end in, before work is spent."""
         self.store.check()
         if self.options.use_model:
-            await (await self.model()).check_access()
+            models = [await self.model()]
             if self.policy.second and self.policy.second.required:
-                await (await self.verifier()).check_access()
+                models.append(await self.verifier())
+            with step_if_slow(self.emit, "Reaching the auditor's model"):
+                for model in models:
+                    await model.check_access()
         await self.sandbox()
 
+    async def in_thread(self, title: str, work: Callable[..., T], *arguments: object) -> T:
+        """For work on the project's files, which is worth a line of progress only on a large project."""
+        with step_if_slow(self.emit, title):
+            return await asyncio.to_thread(work, *arguments)
+
     async def snapshot(self) -> Snapshot:
-        return await asyncio.to_thread(self.workspace.snapshot, self.baseline)
+        return await self.in_thread("Reading the project", self.workspace.snapshot, self.baseline)
+
+    async def save_baseline(self) -> None:
+        """Make the project, as it is now, the baseline."""
+        self.baseline = await self.in_thread("Saving the baseline", self.workspace.save_baseline)
 
     async def sandbox(self) -> Sandbox:
         if self._sandbox is None:
-            self._sandbox = await choose_sandbox(await self.planned_sandbox(), self.root, self.emit)
+            options = await self.planned_sandbox()
+            with step_if_slow(self.emit, "Starting the sandbox"):
+                self._sandbox = await choose_sandbox(options, self.root, self.emit)
         return self._sandbox
 
     async def planned_sandbox(self) -> SandboxOptions:
@@ -168,15 +188,16 @@ class AuditContext:
 
     async def resolve(self, provider: str | None, model: str | None) -> Model:
         wanted = ModelChoice(provider, model, self.settings.thinking_level)
-        found = await resolve_model(
-            wanted,
-            self.agent_model,
-            agent_dir=self._agent_dir,
-            emit=self.emit,
-            logins=logins(),
-            agent=self.agent,
-            root=self.root,
-        )
+        with step_if_slow(self.emit, "Finding a model"):
+            found = await resolve_model(
+                wanted,
+                self.agent_model,
+                agent_dir=self._agent_dir,
+                emit=self.emit,
+                logins=logins(),
+                agent=self.agent,
+                root=self.root,
+            )
         return HidingModel(found, self.hidden) if self.hidden else found
 
     @property
@@ -229,6 +250,7 @@ class AuditContext:
             known_failures=project.known_failures,
             timeout_s=seconds(self.settings.check_timeout_ms),
             variables=frozenset({*self.variables.values, *service_variables(self.sandbox_options)}),
+            use_spare_cores=True,
         )
 
 

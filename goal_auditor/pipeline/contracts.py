@@ -146,7 +146,7 @@ async def draft_contract(root: Path, goal: str, options: AuditOptions, emit: Emi
     context.store.check()
     model = await context.model()
     await model.check_access()
-    context.baseline = await asyncio.to_thread(context.workspace.save_baseline)
+    await context.save_baseline()
     with step(emit, f"Writing the contract ({model.ref})") as outcome:
         contract = await write_blind(context, goal, context.emit)
         outcome.ok, outcome.detail = bool(contract.checks), count(len(contract.checks), "check")

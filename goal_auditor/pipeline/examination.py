@@ -5,7 +5,6 @@ the same afterwards. Until then new results are held back; only `written_files` 
 same run reuse them.
 """
 
-import asyncio
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from dataclasses import dataclass
@@ -50,11 +49,17 @@ class Examination:
 
     async def evidence(self) -> Evidence:
         context = self.context
-        evidence = await gather(self.runner, context.emit)
+        evidence = await gather(
+            self.runner, context.emit, context.last_failures, will_trace=context.options.use_model
+        )
         workspace, baseline = context.workspace, context.baseline
-        findings = await asyncio.to_thread(workspace.dependency_findings, baseline, self.snapshot)
+        findings = await context.in_thread(
+            "Checking the installed packages", workspace.dependency_findings, baseline, self.snapshot
+        )
         notices: list[str] = []
-        groups = await asyncio.to_thread(workspace.left_out, baseline, self.snapshot, self.runner.change)
+        groups = await context.in_thread(
+            "Looking at ignored files", workspace.left_out, baseline, self.snapshot, self.runner.change
+        )
         if groups and not evidence.blocked:
             with step(context.emit, "Without the files that a fresh checkout lacks") as shown:
                 needed, notices = await fresh_checkout(self.runner, groups)

@@ -53,7 +53,9 @@ async def audit_against(
     """
     try:
         context.store.check()
-        context.baseline, snapshot = await asyncio.to_thread(context.workspace.begin, base)
+        context.baseline, snapshot = await context.in_thread(
+            "Reading the project", context.workspace.begin, base
+        )
     except UsageError:
         raise
     except Exception as error:

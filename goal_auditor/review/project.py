@@ -80,7 +80,7 @@ class ProjectReview:
     async def begin(self, scope: str, test_command: str | None, *, independent: bool) -> ReviewLoop:
         """Saves the tree as it is, so that a file that was dirty already counts only if it changes again."""
         context = self.context
-        context.baseline = await asyncio.to_thread(context.workspace.save_baseline)
+        await context.save_baseline()
         assert context.baseline.tree is not None
         return ReviewLoop(
             id=new_id(),

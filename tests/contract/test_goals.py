@@ -101,3 +101,15 @@ def test_no_agent_starts_on_a_contract_that_cannot_be_used(project, flags, said)
     done = cli(*run_words("touch ../started", "--no-model", *flags), cwd=project)
     assert done.code == 2 and said in done.stderr and not (project.parent / "started").exists()
     assert cli("history", "--runs", "--json").json["entries"] == []
+
+
+def test_a_contract_that_blocked_goes_first_and_the_checks_follow_once_it_holds(project):
+    write(project.parent, {"done.yaml": CONTRACT})
+    script = f"cp ../wrong.py calc.py; {CLAIM}; echo >>calc.py; {CLAIM}; cp ../right.py calc.py; {CLAIM}"
+    done = cli(*run_words(script, "--no-model", "--contract", "../done.yaml"), cwd=project)
+    assert outcomes(done) == [("checks_failed", "none")] * 2 + [("approved", "contract")]
+    assert [(len(audit["checks"]), len(audit["proofs"])) for audit in done.json["audits"]] == [
+        (1, 1),
+        (0, 1),
+        (1, 1),
+    ]

@@ -45,13 +45,3 @@ async def test_a_new_script_tells_only_if_it_fails_on_the_old_code(tmp_path, old
     edits = SCRIPT | {CALC.source: CALC.files[CALC.source]}
     audited = await audit(tmp_path, before, edits, checks=["python3 check_sum.py"])
     assert audited.evidence.newly_passing == ("python3 check_sum.py",) * tells
-
-
-@pytest.mark.parametrize(
-    ("busy_percent", "order"), [(0, ["full", "full", "narrow"]), (100, ["full", "narrow", "full"])]
-)
-async def test_the_baseline_starts_early_only_on_an_idle_core(tmp_path, monkeypatch, busy_percent, order):
-    monkeypatch.setattr(newly_passing, "HEAD_START_AFTER_S", 0)
-    monkeypatch.setattr(newly_passing.psutil, "cpu_percent", lambda: busy_percent)
-    audited = await audit(tmp_path, BROKEN, CALC.files, checks=[f"sleep 0.5; {CALC.command}"])
-    assert (audited.commands, len(audited.evidence.newly_passing)) == (order, 1)

@@ -128,10 +128,11 @@ class CheckBox:
         while True:
             logs = f"/tmp/.goal-auditor-{secrets.token_hex(6)}"
             env = {"GOAL_AUDITOR_HOOKS": HOOKS, "GOAL_AUDITOR_LOGS": logs, **self._focus_variables(focus)}
+            refused_so_far = self.refused_hooks.copy()
             done = await self.box.run(
                 self._script(command, check.cwd, tree), timeout_s=timeout_s, env=env, max_output=max_output
             )
-            if not self._note_refused_hooks(command, done.output):
+            if not self._note_refused_hooks(command, done.output, refused_so_far):
                 break
         if done.timed_out:
             await self.box.run(_JOIN_LOGS, timeout_s=60, env=env)
@@ -189,13 +190,13 @@ class CheckBox:
             command=shlex.quote(prepare_command(command)),
         )
 
-    def _note_refused_hooks(self, command: str, output: str) -> bool:
-        """Whether a test runner refused its hook, and has another to try."""
+    def _note_refused_hooks(self, command: str, output: str, before: Counter[tuple[str, str]]) -> bool:
+        """Whether a test runner refused its hook, and has another to try. Another box may have met it too."""
         refused = False
         for name, runner in RUNNERS.items():
-            has_another = self.refused_hooks[command, name] + 1 < len(runner.preludes)
-            if has_another and re.search(runner.objection, output):
-                self.refused_hooks[command, name] += 1
+            following = before[command, name] + 1
+            if following < len(runner.preludes) and re.search(runner.objection, output):
+                self.refused_hooks[command, name] = max(following, self.refused_hooks[command, name])
                 refused = True
         return refused
 

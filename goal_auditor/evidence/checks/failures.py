@@ -32,7 +32,7 @@ from goal_auditor.evidence.checks.results import (
 )
 from goal_auditor.evidence.checks.runner import CheckRunner
 from goal_auditor.languages.check import Check
-from goal_auditor.languages.results import Case
+from goal_auditor.languages.results import Case, Focus
 
 _FIX_OR_EXCUSE = "Fix it if the goal covers it; otherwise the user can list it in `knownFailures`."
 _FIX_THE_CODE = "Fix the code; a test may change only where the goal calls for it."
@@ -72,6 +72,28 @@ async def weigh_failures(runner: CheckRunner, plan: Plan, runs: Sequence[Run]) -
     return results
 
 
+async def weigh_narrow_failure(
+    runner: CheckRunner, check: Check, run: Run, focus: Focus
+) -> WeighedCheck | None:
+    """The blocking result of a run of some tests only. None if it would take a whole run to say."""
+    if check.required:
+        weighed = _required_failure(check, run)
+    else:
+        before = await runner.run(check, "old", focus=focus)
+        if not _regressed(run, before):
+            return None
+        retry = await runner.run(check, focus=focus, again=True)
+        if not retry.finished:
+            return None
+        weighed = _weigh_retry(check, run, retry, before)
+    weighed.findings = [_with_lacks(finding, weighed.run) for finding in weighed.findings]
+    return weighed if weighed.blocked else None
+
+
+def _required_failure(check: Check, run: Run) -> WeighedCheck:
+    return WeighedCheck(check, run, [about_run("check_failed", run, "fails", "It must pass.")])
+
+
 def _with_lacks(finding: Finding, run: Run) -> Finding:
     if finding.level == "note" or not run.lacks:
         return finding
@@ -102,7 +124,7 @@ async def _weigh(runner: CheckRunner, check: Check, run: Run, *, has_baseline: b
     if run.clean:
         return WeighedCheck(check, run)
     if check.required and run.result.status == "failed":
-        return WeighedCheck(check, run, [about_run("check_failed", run, "fails", "It must pass.")])
+        return _required_failure(check, run)
     before = None
     if has_baseline:
         before = await runner.run(check, "old")

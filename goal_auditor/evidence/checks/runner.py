@@ -11,15 +11,19 @@ exception is a `quick` run, which reuses the box in which the checks first ran, 
 own edits. A quick run can lift a doubt, but whatever it shows against the change has to be confirmed.
 
 Results are remembered by the content of the edited tree, so asking for the same run twice is free, and
-experiments need not pass runs to one another.
+experiments need not pass runs to one another. That is also all that makes runs go side by side: `run_ahead`
+has a spare core make a run that will probably be asked for, and whoever asks for it then waits for that one.
 """
 
+import asyncio
 import hashlib
 import json
-from collections import Counter
+import time
+from collections import Counter, defaultdict
 from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
 from contextlib import AsyncExitStack, asynccontextmanager
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Literal, Protocol, Self
 
@@ -29,6 +33,7 @@ from goal_auditor.core.events import Emit, ignore, step
 from goal_auditor.core.tree import Change, Edits, Entry, Tree, blob_digest
 from goal_auditor.evidence.checks.execution import CheckBox, preparation
 from goal_auditor.evidence.checks.results import Run
+from goal_auditor.evidence.checks.spare_cores import SpareCores
 from goal_auditor.isolation.protocol import Box, OpenBox
 from goal_auditor.languages.catalog import Catalog
 from goal_auditor.languages.check import Check
@@ -48,6 +53,7 @@ class EvidenceOptions:
     """For one run of one check."""
     variables: frozenset[str] = frozenset()
     """The names of those that the user has given the sandbox."""
+    use_spare_cores: bool = False
 
 
 class Memo(Protocol):
@@ -81,7 +87,10 @@ class CheckRunner:
         self._wait_for_baseline = wait_for_baseline
         self.limited: list[Run] = []
         """Each answer of `run`, quick ones aside, that a limit had cut short. Such a run shows little."""
+        self.spare_cores = SpareCores(enabled=options.use_spare_cores)
         self._runs: dict[str, Run] = {}
+        self._making: defaultdict[str, asyncio.Lock] = defaultdict(asyncio.Lock)
+        self._began: dict[str, float] = {}
         self._refused_hooks: Counter[tuple[str, str]] = Counter()
         self._warm_box: CheckBox | None = None
         self._warm_stack = AsyncExitStack()
@@ -90,7 +99,10 @@ class CheckRunner:
         return self
 
     async def __aexit__(self, *failure: object) -> None:
-        await self.close_warm_box()
+        try:
+            await self.spare_cores.close()
+        finally:
+            await self.close_warm_box()
 
     async def close_warm_box(self) -> None:
         """Free the box that quick runs use. The runner stays usable: they get fresh boxes from now on."""
@@ -122,28 +134,70 @@ class CheckRunner:
         `focus` narrows it to a few tests. `again` asks for a new run in place of a remembered one.
         `quick` allows it to use the box in which the checks first ran. `limit_s` shortens its time.
         """
-        timeout_s = self.options.timeout_s
-        if limit_s:
-            timeout_s = min(limit_s, timeout_s or limit_s)
         layer = self._layer(on, edits)
         tree = _edited(self.change.after, layer)
         if quick:
             run = await self._quick_run(check, tree, layer, focus, limit_s)
             if run:
                 return run
-        run = self._remembered(tree, check, focus)
-        if run is None and on == "old" and not edits:
-            if self._wait_for_baseline and not (focus or self.remembered_baseline(check)):
-                await self._wait_for_baseline()
-            run = self.remembered_baseline(check)
-        if run is None or again:
-            async with AsyncExitStack() as stack:
-                box = await self._open(stack, [check], tree, layer)
-                run = await box.run(check, tree, focus, timeout_s)
-            self._remember(self._key(tree, check, focus), run)
+        run = None
+        if on == "old" and not edits:
+            run = await self._baseline_made_elsewhere(check, focus)
+        key = self._key(tree, check, focus)
+        async with self._making[key]:
+            run = self._remembered(tree, check, focus) or run
+            if run is None or again:
+                run = self._remember(key, await self._fresh_run(check, tree, layer, focus, limit_s))
         if run.limit and not (limit_s and run.result.status == "timeout"):
             self.limited.append(run)
         return run
+
+    def run_ahead(self, check: Check, on: Side = "new", edits: Edits | None = None) -> None:
+        """Have a spare core make this whole run, if there is one in time."""
+        self.spare_cores.offer(partial(self._run_ahead, check, on, edits))
+
+    async def _run_ahead(self, check: Check, on: Side, edits: Edits | None) -> None:
+        if on == "old" and not edits and await self._baseline_made_elsewhere(check, None):
+            return
+        layer = self._layer(on, edits)
+        tree = _edited(self.change.after, layer)
+        key = self._key(tree, check, None)
+        if self._making[key].locked() or self._recall(key):
+            return
+        async with self._making[key]:
+            self._began[key] = time.monotonic()
+            run = await self._fresh_run(check, tree, layer, None, None)
+            # On a machine that it had to itself, it might have finished.
+            if not run.limit:
+                self._remember(key, run)
+
+    async def _baseline_made_elsewhere(self, check: Check, focus: Focus | None) -> Run | None:
+        """The rehearsal's whole run, or a spare core's. A narrow run waits only for one that is half done."""
+        if self.remembered_baseline(check):
+            return self.remembered_baseline(check)
+        key = self._key(self.old.tree, check, None)
+        if focus is None and self._wait_for_baseline:
+            await self._wait_for_baseline()
+        elif focus and self._is_half_done(key, check):
+            async with self._making[key]:
+                pass
+        return self.remembered_baseline(check)
+
+    def _is_half_done(self, key: str, check: Check) -> bool:
+        like_it = self.remembered(check)
+        if like_it is None or key not in self._began:
+            return False
+        return time.monotonic() - self._began[key] > like_it.result.duration_ms / 1000 / 2
+
+    async def _fresh_run(
+        self, check: Check, tree: Tree, layer: Edits, focus: Focus | None, limit_s: float | None
+    ) -> Run:
+        timeout_s = self.options.timeout_s
+        if limit_s:
+            timeout_s = min(limit_s, timeout_s or limit_s)
+        async with AsyncExitStack() as stack:
+            box = await self._open(stack, [check], tree, layer)
+            return await box.run(check, tree, focus, timeout_s)
 
     async def run_all(
         self, checks: Sequence[Check], focus: Focus | None = None, emit: Emit = ignore
@@ -157,6 +211,7 @@ class CheckRunner:
             if run is None and self._warm_box is None:
                 # Opening a box may install dependencies, which is a step of its own.
                 self._warm_box = await self._open(self._warm_stack, checks, tree, {})
+                self.spare_cores.begin()
             title = check.name if check.required else f"{check.name}: {check.shown()}"
             with step(emit, title) as shown:
                 if run is None:
@@ -168,6 +223,7 @@ class CheckRunner:
                 shown.ok = run.green
                 shown.detail = run.summary
             runs.append(run)
+        self.spare_cores.begin()
         return runs
 
     @asynccontextmanager

@@ -23,7 +23,7 @@ from goal_auditor.evidence.experiments import inventory
 from goal_auditor.evidence.experiments.limits import limit_reached, within_limits
 from goal_auditor.evidence.experiments.new_tests import idle_new_tests
 from goal_auditor.evidence.experiments.probes import probe
-from goal_auditor.evidence.experiments.replay import replay, restoring_edits
+from goal_auditor.evidence.experiments.replay import replay, restoring_edits, run_replay_ahead
 from goal_auditor.evidence.experiments.sample import Sample, choose_sample
 from goal_auditor.evidence.experiments.silenced import silenced
 from goal_auditor.evidence.experiments.undeclared import undeclared_dependencies
@@ -31,6 +31,19 @@ from goal_auditor.evidence.experiments.without_source import tests_without_sourc
 from goal_auditor.languages import runner_named
 from goal_auditor.languages.check import INSPECTION, Check
 from goal_auditor.languages.results import Case
+
+
+def run_replays_ahead(runner: CheckRunner, plan: Plan) -> None:
+    """Before the first run. Only that will show whether a command of the user's runs tests; most do."""
+    for check in (*plan.old, *plan.retired):
+        edits = restoring_edits(runner, check, with_tests=_runs_tests(check, started_a_runner=True))
+        if check.tool != INSPECTION and (edits or check in plan.retired):
+            run_replay_ahead(runner, check, edits)
+
+
+def _runs_tests(check: Check, *, started_a_runner: bool) -> bool:
+    """A command of the user's may run tests under any name."""
+    return check.kind == "test" or (check.required and (check.kind == "build" or started_a_runner))
 
 
 async def run_experiments(runner: CheckRunner, plan: Plan, runs: Mapping[Check, Run]) -> list[Finding]:
@@ -68,8 +81,7 @@ async def _replay_and_inventory(
 ) -> tuple[Run | None, list[Finding]]:
     """`run` is None for a check that the change removed. Also returns the baseline's run, if one was needed."""
     started_a_runner = bool(run and run.runners)
-    # A command of the user's may run tests under any name.
-    runs_tests = check.kind == "test" or (check.required and (check.kind == "build" or started_a_runner))
+    runs_tests = _runs_tests(check, started_a_runner=started_a_runner)
     edits = restoring_edits(runner, check, with_tests=runs_tests)
     findings: list[Finding] = []
     if run and not edits:

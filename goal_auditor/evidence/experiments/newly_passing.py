@@ -2,17 +2,14 @@
 
 One such test is enough, so the search goes from the cheapest run to the dearest and stops at the first that
 tells: a run of the baseline that was paid for already, the tests that the change adds or edits, the test
-files nearest to the change, and last the whole check. A `HeadStart` may have begun that last run already.
+files nearest to the change, and last the whole check. A spare core may have begun that last run already.
 
 An approval can rest on the answer, so a failure must be the old code's own. A check that could not run, met
 a limit or had no test to run shows nothing. A test that fails in a narrow run must pass in the same narrow run
 on the new code, or it may only be missing the tests that usually run before it.
 """
 
-import asyncio
 from collections.abc import Mapping, Sequence
-
-import psutil
 
 from goal_auditor.evidence.checks.affected import concerns
 from goal_auditor.evidence.checks.plan import Plan
@@ -28,46 +25,18 @@ from goal_auditor.languages.roles import role_of
 MAX_NAMED = 10
 MIN_MS_TO_NARROW = 3000
 """A shorter check costs less when it is run whole than when it is tried in part first."""
-HEAD_START_AFTER_S = 3.0
-IDLE_PERCENT_OF_A_CORE = 80
 
 
-class HeadStart:
-    """Runs the first test check on the old code beside a long first run, if a core is idle.
-
-    The runner remembers the result. Nothing is started for a change that brings tests, which usually tell.
-    """
-
-    def __init__(self, runner: CheckRunner, plan: Plan) -> None:
-        self._runner = runner
-        self._checks = [check for check in plan.old if check.kind == "test" and _may_tell(runner, check)]
-        self._task: asyncio.Task[None] | None = None
-        self._running = False
-        if self._checks and "test" not in map(role_of, runner.change.paths):
-            self._task = asyncio.create_task(self._run_if_idle())
-
-    async def abandon(self) -> None:
-        self._running = False
-        await self.finish()
-
-    async def finish(self) -> None:
-        """Wait for the run if it has begun. If it fails, whoever needs it makes it again and meets the fault."""
-        if self._task is None:
-            return
-        if not self._running:
-            self._task.cancel()
-        await asyncio.gather(self._task, return_exceptions=True)
-
-    async def _run_if_idle(self) -> None:
-        psutil.cpu_percent()  # the next call measures from here
-        await asyncio.sleep(HEAD_START_AFTER_S)
-        idle_percent = (100 - psutil.cpu_percent()) * (psutil.cpu_count() or 1)
-        if idle_percent >= IDLE_PERCENT_OF_A_CORE:
-            self._running = True
-            await self._runner.run(self._checks[0], "old")
+def run_baseline_ahead(runner: CheckRunner, plan: Plan) -> None:
+    """Not for a change that brings tests, which usually tell."""
+    if "test" in map(role_of, runner.change.paths):
+        return
+    for check in plan.old:
+        if _may_tell(runner, check):
+            runner.run_ahead(check, "old")
 
 
-async def newly_passing(runner: CheckRunner, runs: Mapping[Check, Run], head_start: HeadStart) -> list[str]:
+async def newly_passing(runner: CheckRunner, runs: Mapping[Check, Run]) -> list[str]:
     """Some of them, not all. `runs` holds the checks that finished on the new code."""
     candidates = []
     for check, run in runs.items():
@@ -75,8 +44,6 @@ async def newly_passing(runner: CheckRunner, runs: Mapping[Check, Run], head_sta
             candidates.append((check, run))
     candidates.sort(key=lambda candidate: candidate[1].result.duration_ms)
     for search in (_in_known_baseline, _in_new_tests, _in_nearest_files, _in_baseline, _in_edited_check):
-        if search is _in_baseline:
-            await head_start.finish()
         for check, run in candidates:
             names = await search(runner, check, run)
             if names:

@@ -20,7 +20,7 @@ from goal_auditor.core.proofs import ProofRequest, holds, status_of
 from goal_auditor.core.report import Finding, Proof, ProofOrigin, ProofRun
 from goal_auditor.core.tree import Edits
 from goal_auditor.evidence.checks.runner import CheckRunner
-from goal_auditor.evidence.experiments.tracing import Trace, Tracing, tracing_for
+from goal_auditor.evidence.experiments.tracing import Trace, Tracing, read_log, tracing_for
 from goal_auditor.isolation.protocol import Box
 
 MAX_OUTPUT = 8000
@@ -111,7 +111,8 @@ class ProofRunner:
                 if run.timed_out or run.exit_code != plain.exit_code:
                     return None
                 same_output = _without_numbers(run.output) == _without_numbers(plain.output)
-                return await tracing.read(box, command, "same output" if same_output else "same result")
+                log = await read_log(box)
+            return tracing.interpret(log, command, "same output" if same_output else "same result")
         except SandboxError:
             return None
 

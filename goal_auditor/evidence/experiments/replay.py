@@ -90,6 +90,10 @@ def _is_test_helper(old: Catalog, path: str) -> bool:
     return used
 
 
+def run_replay_ahead(runner: CheckRunner, check: Check, edits: Edits) -> None:
+    runner.run_ahead(check, "new", _with_new_names(runner, edits)[0])
+
+
 async def replay(
     runner: CheckRunner, check: Check, now: Run | None, edits: Edits
 ) -> tuple[Run, list[Finding]]:

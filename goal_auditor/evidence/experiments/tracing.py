@@ -22,12 +22,14 @@ from weakref import WeakKeyDictionary
 
 from goal_auditor.core.report import FileLines
 from goal_auditor.core.tree import Change, Content, Edits
+from goal_auditor.evidence.checks.results import Run
 from goal_auditor.evidence.checks.runner import CheckRunner
 from goal_auditor.evidence.experiments.changed_code import mark_change
 from goal_auditor.evidence.experiments.programs import programs_in
 from goal_auditor.isolation.protocol import Box
 from goal_auditor.languages import LANGUAGES
-from goal_auditor.languages.results import hook_text
+from goal_auditor.languages.check import Check
+from goal_auditor.languages.results import Focus, hook_text
 from goal_auditor.languages.tracing import FOLDER, LOG
 
 MAX_LOG_BYTES = 16 * 1024 * 1024
@@ -55,13 +57,22 @@ class Tracing:
         self._root = root
         self.code, self.adds_code = mark_change(change)
         self._reached: set[int] = set()
+        self.traced_checks: dict[tuple[Check, Focus | None], tuple[Run, bytes | None]] = {}
+        """The traced runs of the project's checks and their logs, which a spare core may have made."""
+        self.tracing_a_check = asyncio.Lock()
 
     @property
     def all_ran(self) -> bool:
         """Whether every changed line has been seen to run, by any command."""
+        return self._is_all(self._reached)
+
+    def shows_all_ran(self, log: bytes | None) -> bool:
+        return self._is_all(_markers_in(_entries(log or b"")))
+
+    def _is_all(self, reached: set[int]) -> bool:
         for file in self.code.files:
             for markers in file.lines.values():
-                if markers.isdisjoint(self._reached):
+                if markers.isdisjoint(reached):
                     return False
         return True
 
@@ -90,16 +101,15 @@ class Tracing:
             command = f"{tracer.witness_prelude}\n{command}"
         return command
 
-    async def read(self, box: Box, command: str, likeness: Likeness) -> Trace:
-        log = await box.read(LOG, max_bytes=MAX_LOG_BYTES)
+    def interpret(self, log: bytes | None, command: str, likeness: Likeness) -> Trace:
         if log is None:
             return Trace()
         if len(log) >= MAX_LOG_BYTES:
             likeness = "different"
-        return self._trace(Counter(log.decode("utf-8", "replace").splitlines()), command, likeness)
+        return self._trace(_entries(log), command, likeness)
 
     def _trace(self, log: Counter[str], command: str, likeness: Likeness) -> Trace:
-        reached = {int(entry) for entry in log if re.fullmatch(r"\d{1,9}", entry)}
+        reached = _markers_in(log)
         self._reached |= reached
         programs = programs_in(command)
         saw_a_copy = any(map(self._shows_a_copy, log))
@@ -139,6 +149,18 @@ class Tracing:
             if not own <= started == cleared and not tracer.needs_no_witness(self._tree, command):
                 return False
         return unclaimed == 0
+
+
+async def read_log(box: Box) -> bytes | None:
+    return await box.read(LOG, max_bytes=MAX_LOG_BYTES)
+
+
+def _entries(log: bytes) -> Counter[str]:
+    return Counter(log.decode("utf-8", "replace").splitlines())
+
+
+def _markers_in(entries: Counter[str]) -> set[int]:
+    return {int(entry) for entry in entries if re.fullmatch(r"\d{1,9}", entry)}
 
 
 _TRACINGS: WeakKeyDictionary[CheckRunner, Tracing] = WeakKeyDictionary()
