@@ -34,7 +34,8 @@ def volumes_of(containers):
 
 def volumes_left_by(pid):
     with docker_api() as api:
-        return api.volumes(filters={"label": f"{OWNER_LABEL}={owner(pid)}"})["Volumes"] or []
+        volumes = api.volumes(filters={"label": f"{OWNER_LABEL}={owner(pid)}"})["Volumes"] or []
+    return {volume["Name"] for volume in volumes}
 
 
 def existing(volumes):
@@ -80,6 +81,8 @@ async def test_cancelling_at_any_moment_of_opening_leaves_nothing(sandbox, root)
 
 async def test_twenty_boxes_at_once(sandbox, root):
     together = asyncio.Barrier(20)
+    # A test that removes a container behind the host's back leaves its volumes until this process ends.
+    earlier = volumes_left_by(os.getpid())
 
     async def use(number):
         async with sandbox.open(Project(root)) as box:
@@ -91,7 +94,7 @@ async def test_twenty_boxes_at_once(sandbox, root):
         tasks = [group.create_task(use(number)) for number in range(20)]
     assert [task.result() for task in tasks] == list(range(20))
     assert containers_of(os.getpid()) == []
-    await until(lambda: not volumes_left_by(os.getpid()))
+    await until(lambda: volumes_left_by(os.getpid()) <= earlier)
 
 
 async def test_containers_of_a_dead_host_are_swept_and_a_live_host_s_kept(root):
