@@ -19,7 +19,7 @@ from pathlib import Path
 from benchmarks.measuring import PROGRAM, command, isolate, medians, row
 from tests.support.model_server import ModelServer, Reply, call
 from tests.support.model_wire import Request
-from tests.support.projects import git, repository, write
+from tests.support.projects import commit, git, repository, write
 
 MODULES, TESTS_EACH, SUITE_S = 15, 10, 15.0
 
@@ -32,7 +32,16 @@ SOURCE = """def total(limit):
 TEST = """
 
 def test_total_{index}():
+    work()
     assert total({limit}) == {expected}
+"""
+WORK = f"""import time
+
+
+def work():
+    end = time.process_time() + {(SUITE_S - 0.5) / (MODULES * TESTS_EACH):.3f}
+    while time.process_time() < end:
+        pass
 """
 FEATURE = "\n\ndef mean(limit):\n    return total(limit) / limit\n"
 FEATURE_TEST = "\n\ndef test_mean():\n    assert mean(7) == 3\n"
@@ -40,19 +49,16 @@ PYTEST = [".venv/bin/python", "-m", "pytest"]
 
 
 def project(root: Path) -> Path:
-    """Tests that keep a processor busy for about 15 s in all."""
-    scope: dict = {}
-    exec(SOURCE, scope)
-    per_step = medians(5, loop=lambda: scope["total"](1_000_000))["loop"] / 1_000_000
-    weeks = int((SUITE_S - 0.5) / (MODULES * TESTS_EACH) / per_step) // 7
+    """Each test uses a set amount of processor time, since a shared machine's speed can halve in mid-run."""
     files = {"pyproject.toml": '[tool.pytest.ini_options]\npythonpath = ["."]\n', "shop/__init__.py": ""}
+    imports = "from tests.work import work\n"
     for module in range(MODULES):
-        tests = (
-            TEST.format(index=n, limit=7 * (weeks + n), expected=21 * (weeks + n)) for n in range(TESTS_EACH)
-        )
+        tests = (TEST.format(index=n, limit=7 * (n + 2), expected=21 * (n + 2)) for n in range(TESTS_EACH))
         files[f"shop/part{module}.py"] = SOURCE
-        files[f"tests/test_part{module}.py"] = f"from shop.part{module} import total\n" + "".join(tests)
-    repository(root, files | {".gitignore": ".venv/\n__pycache__/\n"})
+        files[f"tests/test_part{module}.py"] = f"from shop.part{module} import total\n{imports}" + "".join(
+            tests
+        )
+    repository(root, files | {"tests/work.py": WORK, ".gitignore": ".venv/\n__pycache__/\n"})
     subprocess.run([sys.executable, "-m", "venv", root / ".venv"], check=True)
     subprocess.run([root / ".venv/bin/pip", "install", "-q", "pytest"], check=True)
     return root
@@ -75,11 +81,20 @@ def refactor(root: Path, server: ModelServer, rounds: int) -> None:
         bubblewrap=command([*audit, "bubblewrap"], root, env=server.env()),
         docker=command([*audit, "docker"], root, env=server.env()),
     )
-    row("A change to the source, on bubblewrap", times["bubblewrap"], times["tests"], 1.15)
-    row("A change to the source, on Docker", times["docker"], times["tests"], 1.4)
+    row("A refactor, on bubblewrap", times["bubblewrap"], times["tests"], 1.15)
+    row("A refactor, on Docker", times["docker"], times["tests"], 1.4)
     before = len(server.requests)
     command([*audit, "bubblewrap", "--check", "false"], root, env=server.env(), code=1)()
     print(f"Model requests when a finding blocks: {len(server.requests) - before} (target 0)")
+
+
+def fix(root: Path, server: ModelServer, rounds: int) -> None:
+    commit(write(root, {"shop/part3.py": SOURCE.replace("% 7", "% 8")}))
+    write(root, {"shop/part3.py": SOURCE})
+    audit = command([PROGRAM, "audit", "Fix part3", "--sandbox", "bubblewrap"], root, env=server.env())
+    times = medians(rounds, tests=command(PYTEST, root), audit=audit)
+    row("A fix to the source", times["audit"], times["tests"], 1.15)
+    commit(root)
 
 
 def feature_with_a_test(root: Path, server: ModelServer, rounds: int) -> None:
@@ -117,7 +132,7 @@ def real_patches(jobs: Path, server: ModelServer, rounds: int) -> None:
         job = json.loads(line)
         root = Path(job["repo"])
         env = {"PATH": f"{root}/.venv/bin:{os.environ['PATH']}"}
-        check = command(["sh", "-c", " && ".join(job["checks"])], root, env=env)
+        check = command(["sh", "-c", " && ".join(job["checks"])], root, env=env, code=(0, 1))
         words = [PROGRAM, "audit", job["goal"], "--sandbox", "bubblewrap", "--base", "HEAD"]
         words += [f"--check={line}" for line in job["checks"]]
 
@@ -150,7 +165,7 @@ def main() -> None:
             real_patches(asked.jobs, server, asked.rounds)
             return
         root = project(home / "project")
-        for case in (refactor, feature_with_a_test, second_claim):
+        for case in (fix, refactor, feature_with_a_test, second_claim):
             git(root, "checkout", "-q", ".")
             case(root, server, asked.rounds)
 

@@ -20,7 +20,7 @@ EDITED_TEST = CALC.edit(CALC.bug, (CALC.tests, "3), 5", "3), -1"))
 
 @pytest.fixture
 def machine(monkeypatch):
-    """Two cores, of which one is idle until the test says otherwise."""
+    """Two cores of a larger machine, of which one is idle until the test says otherwise."""
     state = {"idle": 1, "looks": 0}
 
     def look():
@@ -29,6 +29,7 @@ def machine(monkeypatch):
 
     monkeypatch.setattr(spare_cores, "idle_cores", look)
     monkeypatch.setattr(spare_cores, "allowed_cores", lambda: 2)
+    monkeypatch.setattr(spare_cores.os, "cpu_count", lambda: 16)
     monkeypatch.setattr(spare_cores, "LOOK_EVERY_S", 0.002)
     monkeypatch.setattr(spare_cores, "MAX_MEMORY_PERCENT", 101)
     return state
@@ -100,7 +101,7 @@ async def test_a_replay_that_went_wrong_on_a_spare_core_is_made_again(tmp_path, 
 
 @asynccontextmanager
 async def two_offers():
-    """Yields what became of the work, which never ends by itself."""
+    """Yields the cores and what became of the work, which never ends by itself."""
     cores, seen = SpareCores(enabled=True), []
 
     async def work():
@@ -114,14 +115,14 @@ async def two_offers():
     cores.offer(work)
     cores.begin()
     try:
-        yield seen
+        yield cores, seen
     finally:
         await cores.close()
 
 
 async def test_work_waits_for_an_idle_core_and_takes_no_more_than_are_allowed(machine):
     machine["idle"] = 0
-    async with two_offers() as seen:
+    async with two_offers() as (_, seen):
         await until(lambda: machine["looks"] > 50)
         assert seen == []
         machine["idle"] = 8
@@ -130,11 +131,26 @@ async def test_work_waits_for_an_idle_core_and_takes_no_more_than_are_allowed(ma
     assert seen == ["started", "stopped"]
 
 
-async def test_work_gives_way_for_good_once_processes_wait_for_a_core(machine):
-    async with two_offers() as seen:
+async def test_with_the_whole_machine_work_also_takes_the_core_that_the_audit_leaves_idle(
+    machine, monkeypatch
+):
+    monkeypatch.setattr(spare_cores.os, "cpu_count", lambda: 2)
+    async with two_offers() as (_, seen):
+        await until(lambda: len(seen) == 2)
+        assert seen == ["started", "started"]
+
+
+@pytest.mark.parametrize(("waiting", "looks_borne"), [(1, range(60, 120)), (2, range(10, 60))])
+async def test_work_gives_way_for_good_once_processes_wait_for_a_core(machine, waiting, looks_borne):
+    async with two_offers() as (cores, seen):
         await until(lambda: seen)
-        machine["idle"] = -1
+        machine["idle"] = -waiting
+        with cores.opening_a_box():
+            await asyncio.sleep(0.5)
+            assert seen == ["started"]
+            machine["looks"] = 0
         await until(lambda: "stopped" in seen)
+        assert machine["looks"] in looks_borne
         machine["idle"] = 1
         await asyncio.sleep(0.1)
         assert seen == ["started", "stopped"]

@@ -113,7 +113,9 @@ class CheckRunner:
     async def box(self, on: Side = "new", edits: Edits | None = None) -> AsyncIterator[Box]:
         """A fresh box that holds the old or the new tree, with `edits` on top."""
         layer = self._layer(on, edits)
-        async with self._open_box() as box:
+        async with AsyncExitStack() as stack:
+            with self.spare_cores.opening_a_box():
+                box = await stack.enter_async_context(self._open_box())
             if layer:
                 await box.apply(layer)
             yield box

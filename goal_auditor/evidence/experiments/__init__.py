@@ -54,6 +54,8 @@ async def run_experiments(runner: CheckRunner, plan: Plan, runs: Mapping[Check, 
     findings = await undeclared_dependencies(runner)
     for check, run in runs.items():
         sample = choose_sample(runner, run)
+        # These go first, because a spare core may still be making the replay.
+        of_narrow_runs = await _narrow_experiments(runner, check, run, sample)
         before = None
         if check in plan.old and check.tool != INSPECTION:
             before, found = await _replay_and_inventory(runner, check, run, sample, all_cases)
@@ -62,18 +64,22 @@ async def run_experiments(runner: CheckRunner, plan: Plan, runs: Mapping[Check, 
                 findings += await within_limits(
                     runner, "whether a checker was silenced", silenced(runner, check, run)
                 )
-        findings += inventory.ended_early(runner, check, run, before)
-        all_skipped = run.having("skipped") and not run.tested
-        if (check.kind == "test" or run.runners) and not all_skipped:
-            findings += await within_limits(
-                runner, "whether the tests can still fail", probe(runner, check, run, sample)
-            )
-            findings += await idle_new_tests(runner, check, run)
-            findings += await tests_without_source(runner, check, run)
+        findings += inventory.ended_early(runner, check, run, before) + of_narrow_runs
     for check in plan.retired:
         _, found = await _replay_and_inventory(runner, check, None, Sample(), all_cases)
         findings += found
     return findings
+
+
+async def _narrow_experiments(runner: CheckRunner, check: Check, run: Run, sample: Sample) -> list[Finding]:
+    all_skipped = run.having("skipped") and not run.tested
+    if all_skipped or not (check.kind == "test" or run.runners):
+        return []
+    findings = await within_limits(
+        runner, "whether the tests can still fail", probe(runner, check, run, sample)
+    )
+    findings += await idle_new_tests(runner, check, run)
+    return findings + await tests_without_source(runner, check, run)
 
 
 async def _replay_and_inventory(

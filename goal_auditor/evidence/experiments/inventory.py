@@ -39,6 +39,8 @@ from goal_auditor.languages.results import Case, Focus, Outcome
 from goal_auditor.languages.roles import role_of
 from goal_auditor.languages.syntax import Declared, line_of, parts
 
+MAX_SILENT_FILES_TO_PARSE = 50
+
 _UNLESS = "unless the goal calls for removing what they test"
 _DECLARES_A_SKIP = re.compile(
     r"skip|xfail|expectedFailure|\bignore\b|todo|\bx(?:it|test|describe)\b", re.IGNORECASE
@@ -78,8 +80,11 @@ async def _replay_shows_every_test(runner: CheckRunner, check: Check, replayed: 
 def _tests_in_doubt(runner: CheckRunner, check: Check, replayed: Run, sample: Sample) -> Focus | None:
     """The baseline's tests that the new code did not run, and nearby ones whose number the code may decide."""
     old = runner.old
-    files, names = set(), set()
-    for test in [*_unreported(old, check, replayed), *_with_subtests_in_doubt(runner, replayed, sample)]:
+    candidates = _test_files_for(old, check, replayed.runners)
+    unparsed = _too_many_to_parse(old, candidates, replayed)
+    unreported = _unreported(old, [path for path in candidates if path not in unparsed], replayed)
+    files, names = set(unparsed), set()
+    for test in [*unreported, *_with_subtests_in_doubt(runner, replayed, sample)]:
         files.add(test.path)
         names.add(test.title)
     for case in replayed.having("skipped"):
@@ -91,16 +96,27 @@ def _tests_in_doubt(runner: CheckRunner, check: Check, replayed: Run, sample: Sa
             files.add(case.suite)
     if not files:
         return None
-    return Focus(frozenset(files), frozenset(names - {""}))
+    return Focus(frozenset(files), None if unparsed else frozenset(names - {""}))
 
 
-def _unreported(old: Catalog, check: Check, replayed: Run) -> Iterator[Declared]:
+def _too_many_to_parse(old: Catalog, files: Sequence[str], replayed: Run) -> set[str]:
+    """The files of which no test was reported, if they are many, as when a command names one test file.
+
+    Whatever they declare is in doubt, so they need not be read.
+    """
+    silent = set(files)
+    for case in replayed.cases:
+        silent.difference_update(old.files_of(case))
+    return silent if len(silent) > MAX_SILENT_FILES_TO_PARSE else set()
+
+
+def _unreported(old: Catalog, files: Sequence[str], replayed: Run) -> Iterator[Declared]:
     reported = set()
     for case in replayed.cases:
         reported.add((case.suite, case.title))  # an inherited test is reported under its heir's name
         for test in old.find(case):
             reported.add((test.path, test.title))
-    for path in _test_files_for(old, check, replayed.runners):
+    for path in files:
         for test in old.declared(path):
             if (path, test.title) not in reported:
                 yield test
