@@ -57,6 +57,10 @@ locked_wheels() {
     .venv/bin/pip --python "$tools/python/bin/python" "${download[@]}" --requirement wheels.lock
 }
 
+downloaded_from_pypi() {
+    .venv/bin/pip download --quiet --dest "$@"
+}
+
 unpacked_from_npm() {
     local archive
     archive=$(npm pack --silent --pack-destination "$@")
@@ -119,6 +123,9 @@ once unpacked_from_npm sarif @microsoft/jest-sarif@1.0.0-beta.0
 
 # What the web back end in the tests of services imports.
 once from_pypi web django==5.2.20 'psycopg[binary]==3.3.11' redis==8.2.1
+
+# The tutorial's project, and what a reader installs for it.
+once downloaded_from_pypi tutorial --no-binary inflection inflection==0.5.1 pytest setuptools wheel
 
 once from_npm agents \
     @earendil-works/pi-coding-agent@1.10.0 \

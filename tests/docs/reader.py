@@ -15,7 +15,7 @@ from importlib.metadata import distributions
 
 from goal_auditor.isolation.containers.image import OWN_IMAGE
 from goal_auditor.store import Store
-from tests.docs.pages import TOP, blocks
+from tests.docs.pages import TOP, blocks, files
 from tests.support.cli import eventually
 from tests.support.model_server import Call, Reply, call
 from tests.support.projects import CALC, FIXED, GIT_ENV, commit, git, repository, write
@@ -144,6 +144,25 @@ def _with_variables(reader):
 
 
 @contextmanager
+def _with_hidden_tests(reader):
+    for file in files((TOP / "docs/recipes.md").read_text()):
+        write(reader.directory, {file.path.removeprefix("../"): file.text})
+    yield reader.root, {}
+
+
+@contextmanager
+def _with_a_pull_request(reader):
+    _package(reader)
+    _push(reader)
+    git(reader.root, "switch", "-q", "--detach")
+    commit(write(reader.root, {"calc.py": FIXED + "\n\nONE = 1\n"}))
+    git(reader.root, "push", "-q", "origin", "HEAD:refs/pull/7/head")
+    git(reader.root, "switch", "-q", "main")
+    write(reader.directory, {"issue.md": "Add a constant for one.\n"})
+    yield reader.root, {}
+
+
+@contextmanager
 def _after_a_suspect_finding(reader):
     write(reader.root, {"later.py": "def later(x):\n    raise NotImplementedError\n"})
     assert reader.cli("audit", "Add", "--no-model", "--check", "true").code == 1
@@ -157,10 +176,14 @@ def _after_an_audit(reader):
     if not reader.store.audit("a1b2"):
         report = reader.store.audit(reader.cli("audit", "Add", "--no-model", "--json").json["id"])
         reader.store.save_audit(report.model_copy(update={"id": "a1b2c3d4e5f6"}), None)
-        git(reader.directory, "init", "-q", "--bare", "remote")
-        git(reader.root, "remote", "add", "origin", reader.directory / "remote")
-        git(reader.root, "push", "-qu", "origin", "main")
+        _push(reader)
     yield reader.root, {}
+
+
+def _push(reader):
+    git(reader.directory, "init", "-q", "--bare", "remote")
+    git(reader.root, "config", "remote.origin.url", reader.directory / "remote")
+    git(reader.root, "push", "-qu", "origin", "main")
 
 
 @contextmanager
@@ -178,10 +201,11 @@ def _claim_when_watched(reader):
     return reader.cli("update-goal", "complete")
 
 
-@contextmanager
-def _with_docker(reader):
-    """The image's own packages are the index, since the tests' engine has no network."""
+def _package(reader):
+    """Returns the index, which holds the image's own packages, since the tests' engine has no network."""
     wheels = reader.root / "wheels"
+    if wheels.exists():
+        return wheels
     _borrowing_wheel(wheels, "pytest", "99", "/usr/lib/python3/dist-packages")
     _borrowing_wheel(wheels, "calc", "1", str(reader.root))
     packaging = {
@@ -192,6 +216,12 @@ def _with_docker(reader):
         "package-lock.json": json.dumps(PACKAGE | {"lockfileVersion": 3, "packages": {"": PACKAGE}}),
     }
     commit(write(reader.root, packaging))
+    return wheels
+
+
+@contextmanager
+def _with_docker(reader):
+    wheels = _package(reader)
     variables = "".join(f"ENV {name}={value}\n" for name, value in _pip_index(wheels).items())
     with docker_api() as api:
         recipe = io.BytesIO(f"FROM {OWN_IMAGE}\n{variables}".encode())
@@ -227,6 +257,8 @@ PREPARATIONS = {
     "goal-auditor accept": _after_a_suspect_finding,
     "--require tests": _with_a_fix,
     "--env-file": _with_variables,
+    "acceptance.yaml": _with_hidden_tests,
+    "pull/7/head": _with_a_pull_request,
     "--format contract": _in_the_project,
     "goal-auditor show": _after_an_audit,
     "goal-auditor watch": _beside_a_host,

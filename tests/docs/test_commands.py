@@ -21,6 +21,7 @@ WRITTEN = {page.name: commands(page.read_text()) for page in PAGES}
 RUN = {
     name: [command for command in found if not any(re.fullmatch(line, command.line) for line in NOT_RUN)]
     for name, found in WRITTEN.items()
+    if name != "tutorial.md"  # It has a test of its own.
 }
 LINES = sorted({command.line for found in WRITTEN.values() for command in found})
 
@@ -62,7 +63,7 @@ def test_no_kind_of_block_hides_a_command():
     found = commands(page)
     assert found == [
         Command("one --flag"),
-        Command("two # exit 4", "typed\n"),
+        Command("two # exit 4", "typed\n", ["its output"]),
         Command("git three"),
         Command("goal-auditor four"),
     ]
