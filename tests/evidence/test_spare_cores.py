@@ -10,7 +10,9 @@ from goal_auditor.core.errors import SandboxError
 from goal_auditor.core.events import ignore
 from goal_auditor.evidence import CheckRunner, EvidenceOptions, gather, with_tested_lines
 from goal_auditor.evidence.checks import spare_cores
+from goal_auditor.evidence.checks.plan import plan_for
 from goal_auditor.evidence.checks.spare_cores import SpareCores
+from goal_auditor.evidence.experiments import newly_passing
 from tests.support.calculators import UNITTEST as CALC
 from tests.support.evidence import stage
 
@@ -87,6 +89,22 @@ async def test_the_evidence_is_the_same_and_no_run_is_made_twice(tmp_path, machi
     assert alone.newly_passing and alone.lines
     assert gist(together) == gist(alone)
     assert commands[:2] == ["full", "full"] and commands.count("full") == commands_alone.count("full")
+
+
+async def test_a_whole_old_run_that_ends_in_time_spares_the_narrow_runs(tmp_path, machine, monkeypatch):
+    monkeypatch.setattr(newly_passing, "MIN_MS_TO_NARROW", 0)
+    monkeypatch.setattr(CheckRunner, "_is_half_done", lambda *_: True)
+    far = "import unittest\nclass Far(unittest.TestCase):\n    def test_it(self):\n        pass\n"
+    before = BROKEN | {f"test_far_{n}.py": far for n in range(10)}
+    change, open_box, commands = await stage(tmp_path, before, CALC.files)
+    [check] = plan_for(change, tmp_path.resolve(), ()).checks
+    options = EvidenceOptions(use_spare_cores=True)
+    async with CheckRunner(change, tmp_path.resolve(), open_box, options) as runner:
+        [run] = await runner.run_all([check])
+        runner.run_ahead(check, "old")
+        await until(lambda: len(commands) == 2)
+        assert await newly_passing.newly_passing(runner, {check: run}) == ["test_calc.py::Calc::test_add"]
+    assert commands == ["full", "full"]
 
 
 def break_down(result):

@@ -84,6 +84,8 @@ async def _in_nearest_files(runner: CheckRunner, check: Check, run: Run) -> list
     if not cases or 2 * len(cases) > len(run.tested):
         return []
     before = await runner.run(check, "old", focus=focus_on(runner, cases))
+    if runner.remembered_baseline(check):  # a spare core has just ended the whole run, which needs no control
+        return await _in_baseline(runner, check, run)
     return await _confirmed_narrowly(runner, check, cases, before)
 
 
