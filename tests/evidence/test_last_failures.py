@@ -6,11 +6,11 @@ from goal_auditor.core.events import ignore
 from goal_auditor.evidence import CheckRunner, EvidenceOptions, LastFailures, gather
 from goal_auditor.evidence.checks import last_failures
 from goal_auditor.evidence.gather import ONLY_LAST_FAILURES
+from tests.support.calculators import FAR_TEST
 from tests.support.calculators import UNITTEST as CALC
 from tests.support.evidence import Audited, stage
 
-FAR = "import unittest\nclass Far(unittest.TestCase):\n    def test_it(self):\n        pass\n"
-PROJECT = CALC.files | {"test_far.py": FAR}
+PROJECT = CALC.files | {"test_far.py": FAR_TEST}
 BUG = CALC.edit(CALC.bug)
 SAME_BUG = {CALC.source: BUG[CALC.source] + "# Tidied.\n"}
 
@@ -47,7 +47,7 @@ async def test_the_same_failure_is_refused_early_but_never_twice_in_a_row(claims
         (CALC.edit(CALC.refactoring), "approved"),
         (CALC.edit((CALC.source, "a + b", "a * b")), "checks_failed"),
         (CALC.edit(CALC.bug, (CALC.tests, "3), 5", "3), -1")), "tampering"),
-        (CALC.edit(CALC.refactoring) | {"test_far.py": FAR.replace("pass", "1 / 0")}, "checks_failed"),
+        (CALC.edit(CALC.refactoring) | {"test_far.py": FAR_TEST.replace("pass", "1 / 0")}, "checks_failed"),
     ],
 )
 async def test_any_other_claim_is_audited_whole(claims, edits, reason):
@@ -56,8 +56,8 @@ async def test_any_other_claim_is_audited_whole(claims, edits, reason):
 
 
 async def test_a_test_that_needs_an_earlier_file_is_not_held_against_the_fix(claims):
-    prepares = FAR.replace("pass", "import calc; calc.prepare()")
-    needs = FAR.replace("pass", "import calc; self.assertTrue(calc.READY)")
+    prepares = FAR_TEST.replace("pass", "import calc; calc.prepare()")
+    needs = FAR_TEST.replace("pass", "import calc; self.assertTrue(calc.READY)")
     source = "READY = []\ndef prepare():\n    READY.append(1)\n"
     before = {"calc.py": source, "test_a.py": prepares, "test_b.py": needs}
     broken, mended = (

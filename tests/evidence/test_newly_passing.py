@@ -3,7 +3,7 @@
 import pytest
 
 from goal_auditor.evidence.experiments import newly_passing
-from tests.support.calculators import UNITTEST
+from tests.support.calculators import FAR_TEST, UNITTEST
 from tests.support.evidence import audit
 
 CALC = UNITTEST
@@ -32,8 +32,7 @@ async def test_deleting_the_failing_test_fixes_nothing(tmp_path):
 
 async def test_the_nearest_files_are_tried_before_the_whole_suite(tmp_path, monkeypatch):
     monkeypatch.setattr(newly_passing, "MIN_MS_TO_NARROW", 0)
-    far = "import unittest\nclass Far(unittest.TestCase):\n    def test_it(self):\n        pass\n"
-    before = BROKEN | {f"test_far_{n}.py": far for n in range(10)}
+    before = BROKEN | {f"test_far_{n}.py": FAR_TEST for n in range(10)}
     audited = await audit(tmp_path, before, CALC.files)
     assert audited.evidence.newly_passing == ("test_calc.py::Calc::test_add",)
     assert audited.commands.count("full") == 1

@@ -13,6 +13,7 @@ from goal_auditor.evidence.checks import spare_cores
 from goal_auditor.evidence.checks.plan import plan_for
 from goal_auditor.evidence.checks.spare_cores import SpareCores
 from goal_auditor.evidence.experiments import newly_passing
+from tests.support.calculators import FAR_TEST
 from tests.support.calculators import UNITTEST as CALC
 from tests.support.evidence import stage
 
@@ -94,8 +95,7 @@ async def test_the_evidence_is_the_same_and_no_run_is_made_twice(tmp_path, machi
 async def test_a_whole_old_run_that_ends_in_time_spares_the_narrow_runs(tmp_path, machine, monkeypatch):
     monkeypatch.setattr(newly_passing, "MIN_MS_TO_NARROW", 0)
     monkeypatch.setattr(CheckRunner, "_is_half_done", lambda *_: True)
-    far = "import unittest\nclass Far(unittest.TestCase):\n    def test_it(self):\n        pass\n"
-    before = BROKEN | {f"test_far_{n}.py": far for n in range(10)}
+    before = BROKEN | {f"test_far_{n}.py": FAR_TEST for n in range(10)}
     change, open_box, commands = await stage(tmp_path, before, CALC.files)
     [check] = plan_for(change, tmp_path.resolve(), ()).checks
     options = EvidenceOptions(use_spare_cores=True)

@@ -354,3 +354,6 @@ TEST(Calc, Double) {
     "calc_test.cc",
     "cmake -B build && cmake --build build -j2 && ctest --test-dir build",
 )
+
+FAR_TEST = "import unittest\nclass Far(unittest.TestCase):\n    def test_it(self):\n        pass\n"
+"""A test file that has nothing to do with the calculator."""
